@@ -1,0 +1,1 @@
+"""Getting a wanted object onto the server: the write ladder and what surrounds it."""

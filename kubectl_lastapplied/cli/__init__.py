@@ -1,0 +1,1 @@
+"""Flags and completion: calls a command and hands its result to output."""

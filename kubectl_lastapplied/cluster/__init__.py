@@ -1,0 +1,1 @@
+"""Talking to one API server: kubeconfig, requests, discovery, schemas, objects."""

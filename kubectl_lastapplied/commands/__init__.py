@@ -1,0 +1,1 @@
+"""One module a verb. Each returns results and prints nothing."""

@@ -1,0 +1,1 @@
+"""This machine: manifest sources, editor, diff viewer, backups, cache."""

@@ -1,0 +1,1 @@
+"""Results as lines, diffs, tables and reports. The only code that prints."""
