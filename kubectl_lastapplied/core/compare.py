@@ -1,0 +1,139 @@
+"""The one comparison of a configuration with a live object.
+
+It knows what the server does to a manifest on the way in, so that only real differences are left.
+Drift, the three-way diff, the client dry run and --overwrite=false all rest on it.
+"""
+
+import base64
+from collections.abc import Iterator
+
+from kubectl_lastapplied.core.changes import Change, is_reordered
+from kubectl_lastapplied.core.fields import children, members, schema_below
+from kubectl_lastapplied.core.ownership import Manager, Owners
+from kubectl_lastapplied.core.paths import Path
+from kubectl_lastapplied.core.quantity import same_quantity
+from kubectl_lastapplied.core.schema import Schema
+from kubectl_lastapplied.core.values import MISSING, Json, Object, is_absent, same
+
+# The server leaves these out when they are false. The schema cannot tell them from the flags where
+# false and unset differ, such as allowPrivilegeEscalation, and new APIs add only the latter sort.
+_OMITTED_WHEN_FALSE = frozenset(
+    """
+    chapAuthDiscovery chapAuthSession deprecated exclusiveMaximum exclusiveMinimum globalDefault
+    hostIPC hostNetwork hostPID insecureSkipTLSVerify nullable paused preserveUnknownFields
+    publishNotReadyAddresses readOnly sslEnabled stdin stdinOnce tty uniqueItems unschedulable
+    x-kubernetes-embedded-resource x-kubernetes-int-or-string
+    """.split()  # noqa: SIM905
+)
+
+
+class Comparison:
+    """Yields changes with the configuration's value as `before` and the live one as `after`."""
+
+    def __init__(self, live: Object, schema: Schema, applier: str | None = None) -> None:
+        self.owners = Owners(live, schema)
+        self._schema = schema
+        self._applier = applier
+
+    def others(self, path: Path) -> list[Manager]:
+        """Who wrote this field other than by applying it, latest first."""
+        owners = self.owners.of(path)
+        return [each for each in owners if not each.is_declarative and each.name != self._applier]
+
+    def differences(self, config: Object, live: Object, *, extras: bool) -> Iterator[Change]:
+        """With `extras`, also the fields only live has: defaults and additions alike."""
+        return self._compare(config, live, self._schema, (), extras)
+
+    def _compare(
+        self, config: Json, live: Json, schema: Schema, path: Path, extras: bool
+    ) -> Iterator[Change]:
+        if is_absent(config):
+            if extras and not is_absent(live) and not same(live, schema.default):
+                yield Change(path, MISSING, live)
+        elif same(config, live):
+            return
+        elif isinstance(config, dict) and (
+            isinstance(live, dict) or (is_absent(live) and _is_left_out_when_empty(schema, path))
+        ):
+            yield from self._compare_children(config, live, schema, path, extras)
+        elif isinstance(config, list) and (isinstance(live, list) or is_absent(live)):
+            yield from self._compare_lists(config, live, schema, path, extras)
+        elif not self._is_stored_as(config, live, schema, path):
+            yield Change(path, config, MISSING if live is None else live)
+
+    def _compare_children(
+        self, config: Json, live: Json, schema: Schema, path: Path, extras: bool
+    ) -> Iterator[Change]:
+        ours, theirs = children(config, schema), children(live, schema)
+        for step in ours | theirs if extras else ours:
+            mine, there = ours.get(step, MISSING), theirs.get(step, MISSING)
+            if type(mine) is not str or mine != there:
+                below = schema_below(schema, step)
+                yield from self._compare(mine, there, below, (*path, step), extras)
+
+    def _compare_lists(
+        self, config: list[Json], live: Json, schema: Schema, path: Path, extras: bool
+    ) -> Iterator[Change]:
+        whole = Change(path, config, MISSING if live is None else live)
+        if schema.item_keys and (config or not is_absent(live)):
+            if is_reordered(children(config, schema), children(live, schema)):
+                yield whole
+            else:
+                yield from self._compare_children(config, live, schema, path, extras)
+        elif is_absent(live):
+            if config or not _is_left_out_when_empty(schema, path):
+                yield whole
+        elif schema.is_merged_list:
+            ours, theirs = members(config, schema), members(live, schema)
+            if ours.keys() - theirs.keys():
+                yield whole
+            elif extras:
+                for index, key in enumerate(theirs):
+                    if key not in ours:
+                        yield Change((*path, index), MISSING, theirs[key])
+        elif len(config) == len(live):
+            yield from self._compare_children(config, live, schema, path, extras)
+        elif self.others(path) or not self._begins_with(live, config, schema, path):
+            yield whole
+        elif extras:
+            # Admission appends to some lists, such as a Pod's tolerations.
+            for index in range(len(config), len(live)):
+                yield Change((*path, index), MISSING, live[index])
+
+    def _begins_with(self, live: Json, config: Json, schema: Schema, path: Path) -> bool:
+        return not any(self._compare_children(config, live, schema, path, extras=False))
+
+    def _is_stored_as(self, config: Json, live: Json, schema: Schema, path: Path) -> bool:
+        if schema.custom:
+            return False
+        if schema.is_quantity:
+            return same_quantity(config, live)
+        if schema.format == "byte" and config and isinstance(live, str):
+            return same(_decoded(config), _decoded(live))
+        if config or isinstance(config, dict | list) or not self._is_named_field(path):
+            return False
+        if not is_absent(live):
+            # A zero value asks for the default, unless somebody is on record for the live one.
+            return config is not False and path[-1] != "replicas" and not self.others(path)
+        if config is False:
+            return path[-1] in _OMITTED_WHEN_FALSE
+        # 64-bit numbers are the optional ones, where zero is kept: runAsUser, tolerationSeconds.
+        return schema.format != "int64"
+
+    def _is_named_field(self, path: Path) -> bool:
+        """As opposed to a map entry or list item, which is stored even when empty."""
+        schema = self._schema
+        for step in path[:-1]:
+            schema = schema_below(schema, step)
+        return path[-1] in schema.properties
+
+
+def _is_left_out_when_empty(schema: Schema, path: Path) -> bool:
+    return schema.omits_empty or path[0] == "metadata"
+
+
+def _decoded(text: Json) -> Json:
+    try:
+        return base64.b64decode(str(text))
+    except ValueError:
+        return text

@@ -1,0 +1,65 @@
+"""What others changed since the last apply."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from kubectl_lastapplied.core.changes import Change, content
+from kubectl_lastapplied.core.compare import Comparison
+from kubectl_lastapplied.core.fields import children, schemas_along
+from kubectl_lastapplied.core.merge import managed_part
+from kubectl_lastapplied.core.ownership import Manager, Owners
+from kubectl_lastapplied.core.paths import Path, Pattern, is_within
+from kubectl_lastapplied.core.schema import Schema
+from kubectl_lastapplied.core.values import MISSING, Json, Object
+
+
+@dataclass(frozen=True)
+class Ignored:
+    paths: tuple[Pattern, ...] = ()
+    managers: tuple[str, ...] = ()
+
+    def covers(self, path: Path, manager: str | None) -> bool:
+        return manager in self.managers or any(is_within(path, each) for each in self.paths)
+
+
+def find_drift(last: Object, live: Object, schema: Schema, ignored: Ignored) -> list[Change]:
+    comparison = Comparison(live, schema)
+    touched_by_hand = any(manager.is_hand_tool for manager in comparison.owners.managers)
+    found: list[Change] = []
+    for change in comparison.differences(
+        managed_part(last, schema), content(live, schema), extras=touched_by_hand
+    ):
+        if change.path[0] == "status":
+            continue
+        if change.before is MISSING:
+            found += _added_by_hand(change.path, change.after, comparison.owners, schema)
+        elif change.after is MISSING and not _is_inside_whole_value(change.path, schema):
+            found.append(change)
+        else:
+            found.append(_attributed(change, comparison.others(change.path)))
+    return [change for change in found if not ignored.covers(change.path, change.manager)]
+
+
+def _attributed(change: Change, managers: list[Manager]) -> Change:
+    return replace(change, manager=managers[0].name, time=managers[0].time) if managers else change
+
+
+def _is_inside_whole_value(path: Path, schema: Schema) -> bool:
+    """A removal leaves no trace, except that it makes its author the owner of such a value."""
+    in_list = any(isinstance(step, int) for step in path)
+    return in_list or any(each.is_atomic_map for each in schemas_along(schema, path[:-1]))
+
+
+def _added_by_hand(path: Path, value: Json, owners: Owners, root: Schema) -> Iterator[Change]:
+    people = [manager for manager in owners.of(path) if manager.is_hand_tool]
+    if not people:
+        return
+    schema = schemas_along(root, path)[-1]
+    # Entries of labels or env each have an author; a probe or a container has one as a whole.
+    has_own_entries = schema.is_typed_map or schema.is_metadata or bool(schema.item_keys)
+    entries = children(value, schema)
+    if entries and (has_own_entries or not owners.added(path, people[0])):
+        for step, entry in entries.items():
+            yield from _added_by_hand((*path, step), entry, owners, root)
+    elif entries or not has_own_entries:
+        yield _attributed(Change(path, MISSING, value), people)

@@ -1,0 +1,114 @@
+"""Taking a field out of a configuration, where apply would then really leave it alone."""
+
+from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.core.fields import (
+    item_identity,
+    matching_steps,
+    schema_below,
+    schemas_along,
+    value_at,
+    with_value,
+)
+from kubectl_lastapplied.core.paths import Item, Path, Step, spell
+from kubectl_lastapplied.core.schema import Schema
+from kubectl_lastapplied.core.validation import is_unknown_field, nearest_field
+from kubectl_lastapplied.core.values import MISSING, Json, Object
+
+_IDENTITY = [("apiVersion",), ("kind",), ("metadata",), ("metadata", "name")]
+
+
+def without_fields(config: Object, fields: list[Path], schema: Schema) -> Object:
+    # All are found before any goes, so that an index means what the user saw.
+    found = [path for loose in fields if (path := _find(config, loose, schema))]
+    remaining = config
+    for path in sorted(set(found), key=_position, reverse=True):
+        remaining = _remove(remaining, path, schema)
+    for path in found:
+        _check_left_alone(remaining, path, schema)
+    return remaining
+
+
+def _position(path: Path) -> tuple[int, int]:
+    """Removing deeper fields first, then later items first, leaves the other paths valid."""
+    step = path[-1]
+    return len(path), step.occurrence if isinstance(step, Item) else step if type(
+        step
+    ) is int else 0
+
+
+def _find(config: Object, loose: Path, schema: Schema) -> Path | None:
+    """The exact path, or None if the field is not there. The whole path is checked either way."""
+    if loose in _IDENTITY or loose == ("metadata", "namespace"):
+        raise Failure("BadField", f"{spell(loose)} names the object and cannot be forgotten")
+    value: Json = config
+    found: list[Step] = []
+    for depth, step in enumerate(loose):
+        steps = matching_steps(value, step, schema)
+        if not steps:
+            _check_step(loose[: depth + 1], schema)
+        if isinstance(step, Item) and item_identity(dict(step.keys), schema) in steps:
+            steps = [each for each in steps if each == item_identity(dict(step.keys), schema)]
+        if len(steps) > 1:
+            choices = " or ".join(spell((*found, each)) for each in steps)
+            raise Failure("BadField", f"{spell(loose[: depth + 1])} could mean {choices}")
+        found.append(steps[0] if steps else step)
+        value, schema = value_at(value, (found[-1],), schema), schema_below(schema, step)
+    return None if value is MISSING else tuple(found)
+
+
+def _check_step(path: Path, parent: Schema) -> None:
+    step, holder = path[-1], spell(path[:-1])
+    problem = None
+    if isinstance(step, str):
+        if parent.type == "array":
+            problem = f"{holder} is a list; name an item, as in {_example_item(path, parent)}"
+        elif parent.type not in (None, "object") or parent.is_quantity:
+            problem = f"{holder} has no fields"
+        elif is_unknown_field(step, parent):
+            problem = f"this kind has no field {spell(path)}{nearest_field(path, parent)}"
+    elif parent.type not in (None, "array"):
+        problem = f"{holder} is not a list"
+    elif isinstance(step, Item) and not {key for key, _ in step.keys} <= set(parent.item_keys):
+        problem = f"items of {holder} are named as in {_example_item(path, parent)}"
+    if problem:
+        raise Failure("BadField", problem)
+
+
+def _example_item(path: Path, parent: Schema) -> str:
+    keys = tuple((key, key.upper()) for key in parent.item_keys)
+    return spell((*path[:-1], Item(keys) if keys else 0))
+
+
+def _remove(config: Object, path: Path, schema: Schema) -> Object:
+    remaining: Object = with_value(config, path, MISSING, schema)
+    parent = path[:-1]
+    # An emptied `labels: {}` would still be ours, and take the forgotten entry with it one day.
+    is_emptied = value_at(remaining, parent, schema) in ({}, [])
+    holder = schemas_along(schema, parent)[-1]
+    if (
+        is_emptied
+        and isinstance(parent[-1], str)
+        and (holder.is_typed_map or holder.is_merged_list)
+    ):
+        return _remove(remaining, parent, schema)
+    return remaining
+
+
+def _check_left_alone(remaining: Object, path: Path, schema: Schema) -> None:
+    holders = schemas_along(schema, path)
+    for depth in range(1, len(path)):
+        holder, place = holders[depth], path[:depth]
+        if value_at(remaining, place, schema) is MISSING:
+            return
+        is_last = depth == len(path) - 1
+        is_whole_list = not isinstance(path[depth], str) and not holder.is_merged_list
+        if is_whole_list or holder.is_replaced or (holder.retains_keys and is_last):
+            raise Failure(
+                "BadField",
+                f"apply sets {spell(place)} as a whole and would remove {spell(path)}; "
+                f"forget {spell(place)} instead",
+            )
+        if depth == len(path) - 2 and path[-1] in holder.item_keys:
+            raise Failure(
+                "BadField", f"{spell(path)} names its item; forget {spell(path[:-1])} instead"
+            )

@@ -1,0 +1,186 @@
+"""Rewriting managedFields, so that server-side apply later removes just what a file dropped."""
+
+from functools import reduce
+
+from kubectl_lastapplied.core.annotation import COMMENTS, LAST_APPLIED
+from kubectl_lastapplied.core.merge import managed_part
+from kubectl_lastapplied.core.ownership import (
+    CLIENT_SIDE_MANAGER,
+    SERVER_SIDE_MANAGER,
+    Manager,
+    child_for,
+    managers_of,
+)
+from kubectl_lastapplied.core.schema import Schema
+from kubectl_lastapplied.core.values import Json, Object, is_absent, with_metadata
+
+_REPLICAS: Object = {"f:spec": {"f:replicas": {}}}
+
+
+def _annotation_fields(*keys: str) -> Object:
+    return {"f:metadata": {"f:annotations": {f"f:{key}": {} for key in keys}}}
+
+
+def _union(left: Object, right: Object) -> Object:
+    return {key: _union(left.get(key, {}), right.get(key, {})) for key in left | right}
+
+
+def _subtract(fields: Object, removed: Object) -> Object:
+    left = {}
+    for key, below in fields.items():
+        if key not in removed:
+            left[key] = below
+        elif rest := _subtract(below, removed[key]):
+            # The server writes a lone "." as a leaf; doing the same keeps comparisons exact.
+            left[key] = {} if list(rest) == ["."] else rest
+        elif not below and removed[key] and "." not in removed[key]:
+            left[key] = below
+    return left
+
+
+def _intersect(fields: Object, others: Object) -> Object:
+    return _subtract(fields, _subtract(fields, others))
+
+
+def _present(fields: Object, config: Json, schema: Schema) -> Object:
+    """The part of a fieldsV1 tree that a configuration sets."""
+    found: Object = {}
+    for key, below in fields.items():
+        child, child_schema = child_for(key, config, schema)
+        if key == ".":
+            found[key] = below
+        elif not is_absent(child):
+            found[key] = _present(below, child, child_schema)
+    return found
+
+
+def _dropped(fields: Object, old: Json, new: Json, schema: Schema) -> Object:
+    """The part of a fieldsV1 tree under what `old` sets and `new` does not."""
+    found = {}
+    for key, below in fields.items():
+        was, child_schema = child_for(key, old, schema)
+        now, _ = child_for(key, new, schema)
+        if is_absent(was):
+            continue
+        if is_absent(now):
+            found[key] = below
+        elif inner := _dropped(below, was, now, child_schema):
+            found[key] = inner
+    return found
+
+
+def _with_fields(manager: Manager, fields: Object) -> Object:
+    """An entry left with no fields stays in the list: the server removes it."""
+    return {**manager.entry, "fieldsV1": fields}
+
+
+def _with_entries(obj: Object, entries: list[Object]) -> Object:
+    return with_metadata(obj, managedFields=entries) if entries else obj
+
+
+def release(obj: Object, old: Object, new: Object, schema: Schema, manager_name: str) -> Object:
+    """Give up the fields that left the annotation while staying on the object."""
+    old, new = managed_part(old, schema), managed_part(new, schema)
+    return _with_entries(
+        obj,
+        [
+            _with_fields(each, _subtract(each.fields, _dropped(each.fields, old, new, schema)))
+            if each.is_declarative or (each.name == manager_name and not each.subresource)
+            else each.entry
+            for each in managers_of(obj)
+        ],
+    )
+
+
+def release_comments(obj: Object) -> Object:
+    """kubectl's move to server-side apply deletes all our manager owns and the file lacks."""
+    comments = _annotation_fields(COMMENTS)
+    return _with_entries(
+        obj, [_with_fields(each, _subtract(each.fields, comments)) for each in managers_of(obj)]
+    )
+
+
+def client_side_managers(live: Object) -> list[Manager]:
+    return [
+        each
+        for each in managers_of(live)
+        if each.entry.get("operation") == "Update"
+        and (
+            each.name == CLIENT_SIDE_MANAGER
+            or (each.owns("metadata", "annotations", LAST_APPLIED) and not each.is_hand_tool)
+        )
+    ]
+
+
+def migrate(
+    live: Object, last: Object, file: Object, schema: Schema, name: str, *, keep_replicas: bool
+) -> Object:
+    """Hand the server-side manager `name` what the annotation has, and nothing more.
+
+    Defaults and forgotten fields end up with no owner, as if the object had always been applied
+    server-side.
+    """
+    last, file = managed_part(last, schema), managed_part(file, schema)
+    client_side = client_side_managers(live)
+    # The server keeps the annotation current for its default manager only. Any other would leave
+    # it stale, so that one is given it, and its apply then removes it.
+    stays = name == SERVER_SIDE_MANAGER
+    kept = _annotation_fields(COMMENTS, LAST_APPLIED) if stays else _annotation_fields(COMMENTS)
+    target = Manager(
+        {
+            "manager": name,
+            "operation": "Apply",
+            "apiVersion": live["apiVersion"],
+            "fieldsType": "FieldsV1",
+        }
+    )
+    managers = managers_of(live)
+    target = next((m for m in managers if m.is_server_side and m.name == name), target)
+
+    entries, gained = [], []
+    for manager in managers:
+        fields = manager.fields
+        if manager.subresource or manager == target:
+            entries.append(manager.entry)
+            continue
+        moved = {} if manager.is_server_side else _dropped(fields, last, file, schema)
+        if not stays:
+            moved = _union(moved, _intersect(fields, _annotation_fields(LAST_APPLIED)))
+        if manager in client_side:
+            left = _intersect(fields, kept)
+            moved = _union(moved, _present(_subtract(fields, left), last, schema))
+        else:
+            left = _subtract(fields, moved)
+        entries.append(_with_fields(manager, left))
+        gained.append(moved)
+
+    fields = reduce(_union, gained, target.fields)
+    if keep_replicas:
+        fields = _subtract(fields, _REPLICAS)
+    if target in managers:
+        entries[managers.index(target)] = _with_fields(target, fields)
+    elif fields:
+        entries.append(_with_fields(target, fields))
+    return _with_entries(live, entries)
+
+
+def carry_over(created: Object, old: Object, config: Object, schema: Schema) -> Object:
+    """A create makes its sender own everything; give other people their fields back."""
+    others = [m for m in managers_of(old) if not m.is_declarative and m.subresource != "status"]
+    others = [m for m in others if m not in client_side_managers(old)]
+    config = managed_part(config, schema)
+    ours = client_side_managers(created)
+    entries = [
+        _with_fields(
+            m, _union(_present(m.fields, config, schema), _annotation_fields(LAST_APPLIED))
+        )
+        if m in ours
+        else m.entry
+        for m in managers_of(created)
+    ]
+    present = {manager.name for manager in managers_of(created)}
+    return _with_entries(created, entries + [m.entry for m in others if m.name not in present])
+
+
+def owned_by(name: str, live: Object) -> Object:
+    return next((m.fields for m in managers_of(live) if m.is_server_side and m.name == name), {})

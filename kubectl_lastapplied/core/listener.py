@@ -1,0 +1,23 @@
+"""How the lower layers speak to the user without printing."""
+
+from typing import Protocol
+
+
+class Listener(Protocol):
+    def warn(self, message: str) -> None:
+        """Something that --warnings-as-errors should fail on."""
+
+    def note(self, message: str) -> None:
+        """Something worth knowing that is no cause for concern."""
+
+    def check_warnings(self) -> None:
+        """Raises if the warnings so far should end the run."""
+
+    def trace(self, message: str) -> None:
+        """A request, for -v."""
+
+    def expect(self, steps: int) -> None:
+        """This many more steps of work lie ahead."""
+
+    def advance(self) -> None:
+        """One step is done."""

@@ -1,0 +1,34 @@
+"""Whether something other than the file decides an object's replicas."""
+
+from collections.abc import Iterable
+
+from kubectl_lastapplied.core.identity import Ref, group_of
+from kubectl_lastapplied.core.ownership import managers_of
+from kubectl_lastapplied.core.values import Object, as_map, dig
+
+AUTOSCALER = ("autoscaling", "HorizontalPodAutoscaler")
+REPLICAS = ("spec", "replicas")
+
+ScaleTargets = dict[tuple[str, str, str], str]
+"""The name of the autoscaler for each (group, kind, name) in one namespace."""
+
+
+def scale_targets(autoscalers: Iterable[Object]) -> ScaleTargets:
+    found = {}
+    for autoscaler in autoscalers:
+        target = as_map(dig(autoscaler, "spec", "scaleTargetRef"))
+        group = group_of(str(target.get("apiVersion", "")))
+        found[group, str(target.get("kind")), str(target.get("name"))] = Ref.of(autoscaler).name
+    return found
+
+
+def autoscaler_of(ref: Ref, targets: ScaleTargets) -> str | None:
+    name = targets.get((ref.group, ref.kind, ref.name))
+    return f"HorizontalPodAutoscaler {name}" if name else None
+
+
+def last_scaler_of(live: Object) -> str | None:
+    for manager in managers_of(live):
+        if manager.subresource == "scale" and manager.owns(*REPLICAS):
+            return f"{manager.name} (through scale)"
+    return None

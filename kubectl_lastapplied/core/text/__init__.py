@@ -1,0 +1,1 @@
+"""Manifest text: reading it as kubectl does, writing it, and changing it in place."""

@@ -1,0 +1,90 @@
+"""New pieces of YAML for a person to edit, written by ruamel.yaml in a document's own style."""
+
+import io
+import json
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.representer import RoundTripRepresenter
+
+from kubectl_lastapplied.core.text.outline import Node, Outline
+from kubectl_lastapplied.core.text.scalars import needs_quotes
+from kubectl_lastapplied.core.values import Json
+
+
+@dataclass(frozen=True)
+class Quoted:
+    """A string that keeps the quotes its predecessor had."""
+
+    text: str
+    quote: str
+
+
+@dataclass(frozen=True)
+class Indentation:
+    mapping: int = 2
+    dash: int = 0
+
+    @classmethod
+    def of(cls, outline: Outline) -> "Indentation":
+        found: dict[str, int] = {}
+        pending: list[Node] = [outline.root]
+        while pending and len(found) < 2:
+            parent = pending.pop(0)
+            for entry in parent.entries:
+                if entry.value.is_block_collection:
+                    pending.append(entry.value)
+                    if parent.kind == "map":
+                        inner = outline.column(entry.value.entries[0].start)
+                        found.setdefault(entry.value.kind, inner - outline.column(entry.start))
+        return cls(found.get("map", 2), found.get("list", 0))
+
+
+def _style_for(text: str) -> str | None:
+    lines = text.removesuffix("\n").split("\n")
+    if "\n" not in text:
+        return '"' if needs_quotes(text) or not text.isprintable() else None
+    has_plain_edges = lines[0][:1].strip() and lines[-1].strip()
+    is_printable = all(line.replace("\t", " ").isprintable() for line in lines)
+    return "|" if has_plain_edges and is_printable else '"'
+
+
+class _Representer(RoundTripRepresenter):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def string(self, value: str | Quoted) -> Any:
+        text = value.text if isinstance(value, Quoted) else value
+        keeps_quote = isinstance(value, Quoted) and text.isprintable()
+        style = value.quote if isinstance(value, Quoted) and keeps_quote else _style_for(text)
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=style)
+
+    def null(self, value: None) -> Any:
+        return self.represent_scalar("tag:yaml.org,2002:null", json.dumps(value))
+
+
+_Representer.add_representer(str, _Representer.string)
+_Representer.add_representer(Quoted, _Representer.string)
+_Representer.add_representer(type(None), _Representer.null)
+
+
+def block_yaml(value: Json, indentation: Indentation) -> str:
+    """A map or list in block style and its own key order, with no final newline."""
+    writer = YAML()
+    writer.Representer = _Representer
+    writer.width = 2**30
+    writer.indent(indentation.mapping, indentation.dash + 2, indentation.dash)
+    stream = io.StringIO()
+    writer.dump(value, stream)
+    text = stream.getvalue().removesuffix("\n")
+    if isinstance(value, list) and indentation.dash:
+        text = "\n".join(line.removeprefix(" " * indentation.dash) for line in text.split("\n"))
+    return text
+
+
+def indented(text: str, column: int, newline: str) -> str:
+    """For a piece whose first line starts at `column`."""
+    text = textwrap.indent(text, " " * column, lambda line: line != "\n")
+    return text.removeprefix(" " * column).replace("\n", newline)

@@ -1,0 +1,126 @@
+"""What an unquoted YAML scalar means to kubectl. No mode of a Python loader agrees with it."""
+
+import base64
+import math
+import re
+import struct
+from decimal import Decimal
+
+from kubectl_lastapplied.core.values import Json
+
+_TAG = "tag:yaml.org,2002:"
+_INT64 = range(-(2**63), 2**63)
+_WORDS: dict[str, Json] = {
+    spelling: value
+    for words, value in [
+        (["y", "yes", "true", "on"], True),
+        (["n", "no", "false", "off"], False),
+        (["", "~", "null"], None),
+        ([".inf", "+.inf"], math.inf),
+        (["-.inf"], -math.inf),
+    ]
+    for word in words
+    for spelling in (word, word.title(), word.upper())
+} | dict.fromkeys([".nan", ".NaN", ".NAN"], math.nan)
+_NUMBER_START = frozenset("+-.0123456789")
+_INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|0|[1-9][0-9]{0,19})")
+_OLD_OCTAL = re.compile(r"[-+]?0[0-7]+")
+_SIGNED_BINARY = re.compile(r"0b([-+][01]+)")
+_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+_DOT_FLOAT = re.compile(r"\.[0-9]+(?:_[0-9]+)*(?:[eE][-+]?[0-9]+(?:_[0-9]+)*)?")
+# Strings to kubectl, but times, dates or errors to other readers of what we print.
+_RISKY_ELSEWHERE = re.compile(
+    r"[-+]?[0-9][0-9_]*(:[0-9_.]+)+|[0-9]{4}-[0-9]+-[0-9].*|<<|=|0[xXbB].*"
+)
+
+
+def resolve_plain(text: str) -> Json:
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in _NUMBER_START:
+        return text
+    digits = text.replace("_", "")
+    if text[0] == "." and not _DOT_FLOAT.fullmatch(text):
+        return text
+    integer = _integer(digits)
+    if integer is not None and (integer in _INT64 or (0 <= integer < 2**64 and text[0] != "+")):
+        return integer
+    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
+        return number
+    return text
+
+
+def _integer(digits: str) -> int | None:
+    if _INTEGER.fullmatch(digits):
+        return int(digits, 0)
+    if _OLD_OCTAL.fullmatch(digits):
+        return int(digits, 8)
+    match = _SIGNED_BINARY.fullmatch(digits)
+    return int(match[1], 2) if match else None
+
+
+def resolve(text: str, tag: str | None, *, quoted: bool) -> Json:
+    """Raises ValueError where the tag and the text disagree."""
+    if tag is None:
+        return text if quoted else resolve_plain(text)
+    kind = tag.removeprefix(_TAG)
+    if kind == "binary":
+        try:
+            return base64.b64decode("".join(text.split()), validate=True).decode(errors="replace")
+        except ValueError:
+            raise ValueError("the !!binary value is not base64") from None
+    types = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (type(None),)}.get(kind)
+    if types is None:
+        return text
+    value = resolve_plain(text)
+    if type(value) not in types:
+        raise ValueError(f"the value is not a !!{kind}")
+    return float(value) if kind == "float" else value
+
+
+def as_json_number(number: float) -> float:
+    """kubectl passes every number through JSON, where it is an int64 or else a float64."""
+    if isinstance(number, int):
+        return number if number in _INT64 else float(number)
+    if not math.isfinite(number):
+        raise ValueError("infinity and NaN have no JSON form; put the value in quotes")
+    if number.is_integer() and (whole := int(Decimal(repr(number)))) in _INT64:
+        return whole
+    return number
+
+
+def as_key(value: Json) -> str:
+    """Keys are resolved like values and then made strings again, so `on:` is "true"."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, float):
+        return _float_key(value)
+    raise ValueError("a key must be a string, a number or a boolean; put it in quotes")
+
+
+def _float_key(number: float) -> str:
+    """Go's shortest %g form of the nearest 32-bit float."""
+    if math.isnan(number):
+        return ".nan"
+    single = _single(number)
+    if math.isinf(single):
+        return ".inf" if single > 0 else "-.inf"
+    shortest = next(t for n in range(9) if _single(float(t := f"{single:.{n}e}")) == single)
+    digits = Decimal(shortest).normalize()
+    return format(digits, "f") if -4 <= digits.adjusted() < 6 else shortest
+
+
+def _single(number: float) -> float:
+    try:
+        return float(struct.unpack("<f", struct.pack("<f", number))[0])
+    except OverflowError:
+        return math.copysign(math.inf, number)
+
+
+def needs_quotes(text: str) -> bool:
+    """Whether the text, written bare, would be read as something else."""
+    return resolve_plain(text) is not text or bool(_RISKY_ELSEWHERE.fullmatch(text))

@@ -1,0 +1,171 @@
+"""One YAML document as kubectl reads it, built from libyaml's events."""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import yaml
+from yaml.cyaml import CParser  # type: ignore[attr-defined]
+
+from kubectl_lastapplied.core.text import scalars
+from kubectl_lastapplied.core.text.json_reader import repeated_key
+from kubectl_lastapplied.core.text.limits import (
+    MAX_DEPTH,
+    MAX_DOCUMENT_CHARACTERS,
+    MAX_VALUES,
+    TOO_DEEP,
+    TextError,
+)
+from kubectl_lastapplied.core.values import Json, Object
+
+_CONTENT_LINE = re.compile(r"^[ \t]*(?!\.\.\.\s)[^\s#]", re.MULTILINE)
+_TOO_MANY = f"more than {MAX_VALUES:,} values in one document, aliases expanded, which is the limit"
+
+
+class _Anchored(NamedTuple):
+    value: Json
+    values: int
+    characters: int
+    depth: int
+
+
+def read_yaml(text: str, warn: Callable[[str, int], None]) -> Json:
+    """Raises TextError. Messages never quote the text, which may be a Secret's."""
+    if not text.endswith("\n"):
+        text += "\n"
+    try:
+        return _Reader(text, warn).document()
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        if error.context_mark and (mark is None or "simple key" in (error.context or "")):
+            mark = error.context_mark
+        offset = mark.index if mark else 0
+        hint = "; indent with spaces, not tabs" if text[offset : offset + 1] == "\t" else ""
+        raise TextError(f"not valid YAML: {error.problem}{hint}", offset) from None
+    except yaml.reader.ReaderError as error:
+        offset = len(text.encode()[: error.position].decode(errors="ignore"))
+        raise TextError(f"not valid YAML: {error.reason}", offset) from None
+
+
+class _Reader:
+    def __init__(self, text: str, warn: Callable[[str, int], None]) -> None:
+        self._text = text
+        self._warn = warn
+        self._next: Callable[[], Any] = CParser(text).get_event
+        self._anchors: dict[str, _Anchored] = {}
+        self._values = 0
+        self._characters = 0
+        self._deepest = 0
+
+    def document(self) -> Json:
+        self._next()
+        if isinstance(self._next(), yaml.StreamEndEvent):
+            return None
+        value = self._value(self._next(), 1)
+        end = self._next().end_mark
+        if rest := _CONTENT_LINE.search(self._text[end.index :]):
+            self._warn(
+                "the document has ended, so the text from here to the next --- is ignored",
+                end.index + rest.start(),
+            )
+        return value
+
+    def _value(self, event: Any, depth: int) -> Json:
+        value = self._node(event, depth)
+        if type(value) is float or type(value) is int:
+            try:
+                return scalars.as_json_number(value)
+            except ValueError as error:
+                raise TextError(str(error), event.start_mark.index) from None
+        return value
+
+    def _node(self, event: Any, depth: int) -> Json:
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            return self._alias(event, depth)
+        if event.anchor is not None:
+            return self._anchored(event, depth)
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise TextError(_TOO_MANY, event.start_mark.index)
+        if kind is yaml.ScalarEvent:
+            self._characters += len(event.value)
+            try:
+                return scalars.resolve(event.value, event.tag, quoted=bool(event.style))
+            except ValueError as error:
+                raise TextError(str(error), event.start_mark.index) from None
+        if depth > MAX_DEPTH:
+            raise TextError(TOO_DEEP, event.start_mark.index)
+        self._deepest = max(self._deepest, depth)
+        if kind is yaml.MappingStartEvent:
+            return self._map(depth + 1)
+        items = []
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            items.append(self._value(event, depth + 1))
+        return items
+
+    def _anchored(self, event: Any, depth: int) -> Json:
+        name, event.anchor = event.anchor, None
+        self._anchors.pop(name, None)
+        values, characters, deepest = self._values, self._characters, self._deepest
+        self._deepest = depth - 1
+        value = self._node(event, depth)
+        self._anchors[name] = _Anchored(
+            value, self._values - values, self._characters - characters, self._deepest - depth
+        )
+        self._deepest = max(self._deepest, deepest)
+        return value
+
+    def _alias(self, event: Any, depth: int) -> Json:
+        offset = event.start_mark.index
+        anchored = self._anchors.get(event.anchor)
+        if anchored is None:
+            raise TextError(
+                "the alias has no anchor before it in this document; "
+                "if it is text that starts with *, put it in quotes",
+                offset,
+            )
+        self._values += anchored.values
+        self._characters += anchored.characters
+        self._deepest = max(self._deepest, depth + anchored.depth)
+        if self._values > MAX_VALUES:
+            raise TextError(_TOO_MANY, offset)
+        if self._characters > MAX_DOCUMENT_CHARACTERS:
+            raise TextError("aliases expand the document past the limit of 8 MiB", offset)
+        if self._deepest > MAX_DEPTH:
+            raise TextError(TOO_DEEP, offset)
+        return anchored.value
+
+    def _map(self, depth: int) -> Object:
+        found: Object = {}
+        inherited: set[str] = set()
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            key = self._node(event, depth)
+            value = self._value(self._next(), depth)
+            if key == "<<" and not getattr(event, "style", None):
+                merged = _merged(value, event.start_mark.index)
+                for name in merged:
+                    if name in found and name not in inherited:
+                        message = f'<< overrides the earlier key "{name}"; put << first to keep it'
+                        self._warn(message, event.start_mark.index)
+                found.update(merged)
+                inherited.update(merged)
+                continue
+            if type(key) is not str:
+                try:
+                    key = scalars.as_key(key)
+                except ValueError as error:
+                    raise TextError(str(error), event.start_mark.index) from None
+            if key in found:
+                if key not in inherited:
+                    self._warn(repeated_key(key), event.start_mark.index)
+                inherited.discard(key)
+            found[key] = value
+        return found
+
+
+def _merged(value: Json, offset: int) -> Object:
+    sources = value if isinstance(value, list) else [value]
+    if not all(isinstance(source, dict) for source in sources):
+        raise TextError("<< takes a map or a list of maps", offset)
+    return {key: item for source in reversed(sources) for key, item in source.items()}

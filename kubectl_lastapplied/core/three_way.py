@@ -1,0 +1,136 @@
+"""Last-applied, live and file for each field, and what apply would do about it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from kubectl_lastapplied.core.changes import Change, changes_between, content
+from kubectl_lastapplied.core.compare import Comparison
+from kubectl_lastapplied.core.drift import Ignored, find_drift
+from kubectl_lastapplied.core.fields import children, schemas_along, value_at
+from kubectl_lastapplied.core.merge import managed_part
+from kubectl_lastapplied.core.paths import Path, is_within
+from kubectl_lastapplied.core.schema import Schema
+from kubectl_lastapplied.core.values import MISSING, Json, Object, is_absent, same
+
+
+class Action(StrEnum):
+    SET = "set"
+    REMOVE = "remove"
+    OVERWRITE = "overwrite"
+    LEAVE = "leave"
+
+
+@dataclass(frozen=True)
+class Row:
+    path: Path
+    action: Action
+    last: Json
+    live: Json
+    file: Json
+    wanted: Json
+    manager: str | None
+    time: str | None
+
+
+class ThreeWay:
+    """Explains a merge, given its three inputs and its result."""
+
+    def __init__(
+        self, last: Object, file: Object, live: Object, wanted: Object, schema: Schema, applier: str
+    ) -> None:
+        self._last, self._file = managed_part(last, schema), managed_part(file, schema)
+        self._live, self._wanted = content(live, schema), content(wanted, schema)
+        self._schema = schema
+        self._comparison = Comparison(live, schema, applier)
+        self._drift = find_drift(last, live, schema, Ignored())
+
+    def effects(self) -> list[Row]:
+        """The fields whose stored value apply would change."""
+        return [self._row(path, self._action(path)) for path in self._changing()]
+
+    def rows(self) -> list[Row]:
+        """The effects, then the fields where the three differ but apply changes nothing."""
+        rows = self.effects()
+        edited = changes_between(self._last, self._file, self._schema)
+        for change in [*self._drift, *edited]:
+            if not any(_overlap(change.path, row.path) for row in rows):
+                rows.append(self._row(change.path, Action.LEAVE))
+        return rows
+
+    def _changing(self) -> Iterator[Path]:
+        found = list(self._comparison.differences(self._wanted, self._live, extras=True))
+        certain = [each for each in found if not self._may_come_back(each)]
+        parents = {change.path[:-1] for change in certain}
+        certain_paths = {change.path for change in certain}
+        for change in found:
+            # A default goes for good with the choice it belonged to: rollingUpdate with its type.
+            superseded = (
+                change.path[:-1] in parents and self._schema_at(change.path[:-1]).retains_keys
+            )
+            if change.path in certain_paths or superseded:
+                yield from self._entries(change)
+        # The comparison lets a zero value pass for a default, which a new one need not be.
+        for change in changes_between(self._live, self._wanted, self._schema):
+            is_new_zero = change.after in (0, "") and not is_absent(change.before)
+            if (
+                is_new_zero
+                and not same(self._at(self._last, change.path), change.after)
+                and not any(_overlap(change.path, other.path) for other in found)
+            ):
+                yield change.path
+
+    def _may_come_back(self, change: Change) -> bool:
+        """Whether this is a default: left out of the write, and filled in again by the server."""
+        return (
+            change.before is MISSING
+            and not self._schema.custom
+            and self._at(self._last, change.path) is MISSING
+            and self._at(self._file, change.path) is not None
+            and not self._comparison.others(change.path)
+            and not self._is_typed_in(change.path)
+        )
+
+    def _is_typed_in(self, path: Path) -> bool:
+        """Map entries and scalar list items are never defaults."""
+        parent = self._schema_at(path[:-1])
+        return parent.is_typed_map or (isinstance(path[-1], int) and not parent.items.properties)
+
+    def _entries(self, change: Change) -> list[Path]:
+        schema = self._schema_at(change.path)
+        if change.before is MISSING and change.after and (schema.is_typed_map or schema.item_keys):
+            return [(*change.path, step) for step in children(change.after, schema)]
+        return [change.path]
+
+    def _action(self, path: Path) -> Action:
+        drifted = any(_overlap(path, change.path) for change in self._drift)
+        is_theirs = (
+            self._at(self._last, path) is MISSING and self._at(self._live, path) is not MISSING
+        )
+        if drifted or (is_theirs and self._comparison.others(path)):
+            return Action.OVERWRITE
+        return Action.REMOVE if self._at(self._wanted, path) is MISSING else Action.SET
+
+    def _row(self, path: Path, action: Action) -> Row:
+        live = self._at(self._live, path)
+        others = [] if live is MISSING else self._comparison.others(path)
+        return Row(
+            path,
+            action,
+            self._at(self._last, path),
+            live,
+            self._at(self._file, path),
+            live if action is Action.LEAVE else self._at(self._wanted, path),
+            others[0].name if others else None,
+            others[0].time if others else None,
+        )
+
+    def _at(self, value: Object, path: Path) -> Json:
+        return value_at(value, path, self._schema)
+
+    def _schema_at(self, path: Path) -> Schema:
+        return schemas_along(self._schema, path)[-1]
+
+
+def _overlap(left: Path, right: Path) -> bool:
+    return is_within(left, right) or is_within(right, left)
