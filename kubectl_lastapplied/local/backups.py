@@ -1,0 +1,35 @@
+"""Copies of objects being replaced. One outlives its run only if the replace did not end."""
+
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.core.identity import Ref
+from kubectl_lastapplied.core.text.printing import to_json
+from kubectl_lastapplied.core.values import Object
+from kubectl_lastapplied.local.cache import digest
+from kubectl_lastapplied.local.files import write_atomically
+
+
+class Backups:
+    def __init__(self, server: str) -> None:
+        state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+        self._folder = Path(state) / "kubectl-lastapplied" / "backups" / digest(server)
+
+    def save(self, obj: Object, uid: str) -> Path:
+        ref = Ref.of(obj)
+        name = quote(f"{ref.kind.lower()}_{ref.namespace}_{ref.name}", safe="")[:160]
+        path = self._folder / f"{name}_{digest(f'{uid} {os.getpid()}')[:8]}.json"
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_atomically(path, (to_json(obj) + "\n").encode())
+        except OSError as error:
+            raise Failure(
+                "ReplaceRefused",
+                f"not replaced: no backup can be saved in {self._folder}: {error.strerror}",
+            ) from None
+        return path
+
+    def left_over(self) -> list[Path]:
+        return sorted(self._folder.glob("*.json")) if os.access(self._folder, os.R_OK) else []

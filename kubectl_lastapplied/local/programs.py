@@ -1,0 +1,48 @@
+"""Running a program that the user named in a flag or variable."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+
+from kubectl_lastapplied.core.errors import Failure
+
+
+def _words(command: str) -> list[str]:
+    if shutil.which(command):
+        return [command]
+    # An unquoted path with spaces, then arguments: the longest prefix that is a program.
+    for end in reversed([index for index, character in enumerate(command) if character == " "]):
+        if shutil.which(command[:end]):
+            return [command[:end], *shlex.split(command[end:])]
+    return [os.path.expanduser(word) for word in shlex.split(command)]  # noqa: PTH111
+
+
+def run(role: str, command: str, arguments: list[str], *, needs_keyboard: bool = False) -> int:
+    """Without a shell, so that nothing in a file's name is ever interpreted."""
+    try:
+        words = _words(command.strip()) or [command]
+        process = subprocess.Popen([*words, *arguments], stdin=_keyboard(needs_keyboard))
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise Failure("ProgramFailed", f"the {role} `{command}` cannot be run: {cause}") from None
+    # Ctrl-C in the terminal is the program's to handle.
+    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        status = process.wait()
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if status == -signal.SIGINT:
+        raise KeyboardInterrupt
+    return status
+
+
+def _keyboard(needed: bool) -> int | None:
+    """After `-f -`, standard input is spent and the terminal has to be opened again."""
+    if not needed or os.isatty(0) or not os.isatty(1):
+        return None
+    try:
+        return os.open("/dev/tty", os.O_RDONLY)
+    except OSError:
+        return None

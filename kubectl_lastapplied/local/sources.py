@@ -1,0 +1,96 @@
+"""Where manifests come from: files, directories, globs, standard input, URLs and kustomize."""
+
+import glob
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kubectl_lastapplied.core.errors import Failure, InputError, UsageError
+from kubectl_lastapplied.core.text.manifests import Manifest, Source, decode, read_manifests
+from kubectl_lastapplied.local.files import read_text
+
+EXTENSIONS = (".json", ".yaml", ".yml")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    filenames: tuple[str, ...] = ()
+    recursive: bool = False
+    kustomization: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.kustomization is not None and (self.filenames or self.recursive):
+            raise UsageError("-k cannot be used with -f or -R")
+        if self.filenames.count("-") > 1:
+            raise UsageError("-f - can be given only once")
+        if "" in (*self.filenames, self.kustomization):
+            raise UsageError("-f and -k need a name, not an empty string")
+
+    def __bool__(self) -> bool:
+        return bool(self.filenames or self.kustomization)
+
+
+def load(inputs: Inputs, warn: Callable[[str], None]) -> list[Manifest]:
+    manifests = [each for source in _sources(inputs) for each in read_manifests(source, warn)]
+    if not manifests:
+        raise Failure("NoObjects", "the input holds no objects")
+    return manifests
+
+
+def _sources(inputs: Inputs) -> Iterator[Source]:
+    if inputs.kustomization:
+        yield _kustomized(inputs.kustomization)
+    for name in inputs.filenames:
+        try:
+            if name == "-":
+                yield Source("STDIN", read_text(sys.stdin.buffer, "STDIN") if sys.stdin else "")
+            elif name.startswith(("http://", "https://")):
+                from kubectl_lastapplied.local.download import download
+
+                yield download(name)
+            else:
+                yield from map(read_file, _paths(name, inputs.recursive))
+        except OSError as error:
+            raise InputError(str(error.filename or name), error.strerror or str(error)) from None
+
+
+def read_file(path: Path) -> Source:
+    with path.open("rb") as stream:
+        return Source(str(path), read_text(stream, str(path)), is_file=path.is_file())
+
+
+def _paths(name: str, recursive: bool) -> Iterator[Path]:
+    matches = [name] if Path(name).exists() else glob.glob(name, include_hidden=True)  # noqa: PTH207
+    if not matches:
+        raise InputError(name, "no such file or directory")
+    for path in map(Path, sorted(matches, key=os.fsencode)):
+        found = list(_directory(path, recursive)) if path.is_dir() else [path]
+        if not found and len(matches) == 1:
+            hint = "" if recursive else "; -R also reads its subdirectories"
+            raise InputError(name, f"the directory has no .json, .yaml or .yml file{hint}")
+        yield from found
+
+
+def _directory(folder: Path, recursive: bool) -> Iterator[Path]:
+    for path in sorted(folder.iterdir(), key=lambda each: os.fsencode(each.name)):
+        if not path.is_dir():
+            if path.name.endswith(EXTENSIONS):
+                yield path
+        elif recursive and not path.is_symlink():
+            yield from _directory(path, recursive)
+
+
+def _kustomized(directory: str) -> Source:
+    try:
+        run = subprocess.run(
+            ["kubectl", "kustomize", "--", directory], capture_output=True, check=False
+        )
+    except OSError as error:
+        raise InputError(directory, f"-k needs kubectl on PATH: {error.strerror}") from None
+    complaints = decode(run.stderr).strip()
+    if run.returncode != 0:
+        raise InputError(directory, f"kubectl kustomize: {complaints.removeprefix('error: ')}")
+    return Source(f"kustomize {directory}", decode(run.stdout))
