@@ -1,0 +1,18 @@
+"""The query parameters of a write."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class WriteParameters:
+    manager: str
+    dry_run: bool = False
+    validation: str | None = None
+
+    @property
+    def query(self) -> dict[str, str | None]:
+        return {
+            "fieldManager": self.manager,
+            "dryRun": "All" if self.dry_run else None,
+            "fieldValidation": self.validation,
+        }

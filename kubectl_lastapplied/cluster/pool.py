@@ -1,0 +1,92 @@
+"""The official client's connection pool, set up for TLS and proxies as kubectl would be."""
+
+import ipaddress
+import ssl
+import tempfile
+from urllib.parse import urlsplit
+
+import urllib3
+
+from kubectl_lastapplied.cluster.kubeconfig import Settings, config_error, pem
+from kubectl_lastapplied.core.values import Object
+from kubectl_lastapplied.local.urls import split_user_info
+
+
+def server_url(settings: Settings) -> str:
+    server = str(settings.cluster["server"])
+    if "://" not in server:
+        tls_fields = ("certificate-authority", "client-certificate", "insecure-skip-tls-verify")
+        entries = {**settings.cluster, **settings.user}
+        uses_tls = any(value and key.startswith(tls_fields) for key, value in entries.items())
+        server = f"{'https' if uses_tls else 'http'}://{server}"
+    server = split_user_info(server)[0].rstrip("/")
+    try:
+        parts = urlsplit(server)
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise config_error(f"the server address {server} is not an http or https URL")
+    return server
+
+
+def open_pool(
+    server: str, cluster: Object, certificate_and_key: bytes | None, size: int
+) -> urllib3.PoolManager:
+    # The slowest import by far, so a run that ends before its first request does without it.
+    from kubernetes.client.configuration import Configuration
+    from kubernetes.client.rest import RESTClientObject
+
+    configuration = Configuration(host=server)
+    configuration.connection_pool_maxsize = size
+    configuration.verify_ssl = not cluster.get("insecure-skip-tls-verify")
+    configuration.tls_server_name = cluster.get("tls-server-name")
+    if cluster.get("proxy-url"):
+        configuration.proxy, configuration.no_proxy = str(cluster["proxy-url"]), ""
+    elif _is_loopback(urlsplit(server).hostname or ""):
+        configuration.proxy = ""
+    if proxy := configuration.proxy:
+        proxy, authorization = split_user_info(proxy if "://" in proxy else f"http://{proxy}")
+        configuration.proxy = proxy
+        if authorization:
+            configuration.proxy_headers = {"Proxy-Authorization": authorization}
+    try:
+        pool = RESTClientObject(configuration).pool_manager
+    except (ImportError, ValueError, urllib3.exceptions.HTTPError):
+        raise config_error(f"the proxy {proxy} is not an http or https URL") from None
+    if server.startswith("https"):
+        pool.connection_pool_kw["ssl_context"] = _tls_context(cluster, certificate_and_key)
+    return pool
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _tls_context(cluster: Object, certificate_and_key: bytes | None) -> ssl.SSLContext:
+    """One for all connections, so that a private key is on disk only while it is being loaded."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if cluster.get("insecure-skip-tls-verify"):
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        elif authority := pem(cluster, "certificate-authority"):
+            # Go trusts any certificate it is given, a root or not.
+            context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+            context.load_verify_locations(cadata=authority.decode("ascii", errors="ignore"))
+        else:
+            context.load_default_certs()
+    except (ssl.SSLError, ValueError):
+        raise config_error("the certificate authority is not a PEM certificate") from None
+    if certificate_and_key:
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(certificate_and_key)
+            file.flush()
+            try:
+                context.load_cert_chain(file.name, password="")
+            except ssl.SSLError:
+                raise config_error("the client certificate and key are not a PEM pair") from None
+    return context

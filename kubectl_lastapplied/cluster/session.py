@@ -1,0 +1,98 @@
+"""One cluster, as one user, for one run."""
+
+import shlex
+from collections.abc import Iterator
+
+from kubectl_lastapplied.cluster import kubeconfig
+from kubectl_lastapplied.cluster.discovery import Discovery, Resource
+from kubectl_lastapplied.cluster.kubeconfig import Connection
+from kubectl_lastapplied.cluster.objects import ObjectApi, pages
+from kubectl_lastapplied.cluster.once import Once
+from kubectl_lastapplied.cluster.schemas import Schemas
+from kubectl_lastapplied.cluster.transport import Request, Trail, Transport
+from kubectl_lastapplied.core import scaling
+from kubectl_lastapplied.core.errors import Failure, UsageError
+from kubectl_lastapplied.core.identity import Ref, is_valid_name
+from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.schema import Schema
+from kubectl_lastapplied.core.values import Object, as_map, dig
+from kubectl_lastapplied.local.backups import Backups
+from kubectl_lastapplied.local.cache import Cache
+
+_AUTOSCALERS = Resource("autoscaling/v1", scaling.AUTOSCALER[1], "horizontalpodautoscalers", True)
+
+
+class Session:
+    def __init__(self, connection: Connection, listener: Listener) -> None:
+        settings = kubeconfig.resolve(connection)
+        if not is_valid_name(settings.namespace):
+            raise UsageError(f'"{settings.namespace}" is not a valid namespace')
+        self.listener = listener
+        self.context = settings.context
+        self.namespace = settings.namespace
+        self.namespace_is_explicit = bool(connection.namespace)
+        self.concurrency = connection.concurrency
+        self.transport = Transport(settings, connection, listener)
+        cache = Cache(connection.cache_dir, self.transport.server)
+        self.discovery = Discovery(self.transport, cache)
+        self.schemas = Schemas(self.transport, cache)
+        self.backups = Backups(self.transport.server)
+        self.scale_targets = Once(self._read_scale_targets)
+        for backup in self.backups.left_over():
+            listener.warn(
+                "a replace on this cluster has not finished; if its object is missing, restore it "
+                f"with `kubectl create -f {shlex.quote(str(backup))}`, then delete that file"
+            )
+
+    def api(self, resource: Resource, ref: Ref, *, metadata_only: bool = False) -> ObjectApi:
+        return ObjectApi(self.transport, resource, ref, metadata_only=metadata_only)
+
+    def objects(
+        self,
+        resource: Resource,
+        namespace: str,
+        selector: str | None = None,
+        *,
+        metadata_only: bool = False,
+        quiet: bool = False,
+    ) -> Iterator[Object]:
+        """Of every namespace if `namespace` is empty.
+
+        `quiet` is for a type that the user did not name, whose deprecation is no news to them.
+        """
+        for page in pages(
+            self.transport,
+            resource,
+            namespace,
+            selector=selector,
+            metadata_only=metadata_only,
+            trail=Trail() if quiet else None,
+        ):
+            yield from page.items
+
+    def serves(self, api_version: str, kind: str) -> bool:
+        try:
+            self.discovery.for_kind(api_version, kind)
+        except Failure as error:
+            if error.code != "UnknownKind":
+                raise
+            return False
+        return True
+
+    def in_version(self, live: Object, api_version: str) -> tuple[Object, Schema]:
+        """The object as an annotation's own API version shows it, if that is still served."""
+        ref = Ref.of(live)
+        if api_version != ref.api_version and self.serves(api_version, ref.kind):
+            resource = self.discovery.for_kind(api_version, ref.kind)
+            if other := self.api(resource, ref).get():
+                return other, self.schemas.of(resource)
+        return live, self.schemas.of(self.discovery.for_kind(ref.api_version, ref.kind))
+
+    def who_am_i(self) -> Object:
+        review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+        path = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+        answer = self.transport.send(Request("POST", path, body=review)).json()
+        return as_map(dig(answer, "status", "userInfo"))
+
+    def _read_scale_targets(self, namespace: str) -> scaling.ScaleTargets:
+        return scaling.scale_targets(self.objects(_AUTOSCALERS, namespace)) if namespace else {}
