@@ -1,0 +1,73 @@
+"""The one place where an error becomes a message and an exit code."""
+
+import gc
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from kubectl_lastapplied.cli import exit_codes
+
+
+def main() -> NoReturn:
+    # Nearly all we allocate is acyclic JSON, which the collector would only walk again and again.
+    gc.set_threshold(200_000, 20, 20)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    arguments = sys.argv[1:]
+    try:
+        code = _run(arguments)
+    except KeyboardInterrupt:
+        code = exit_codes.INTERRUPTED
+    except BaseException as error:
+        # Python's own exit code, 1, would tell a script that `diff` found differences.
+        os.write(2, f"error: internal error: {type(error).__name__}\n".encode())
+        code = exit_codes.for_failure(arguments)
+    # Nothing is left to clean up, and a request that hangs on another thread must not hold us.
+    os._exit(code)
+
+
+def _run(arguments: list[str]) -> int:
+    import typer
+
+    from kubectl_lastapplied.cli.app import dispatch
+    from kubectl_lastapplied.cli.invocation import Invocation
+    from kubectl_lastapplied.core.errors import Failure, Interrupted, UsageError
+
+    invocation = Invocation()
+    failure_code = code = exit_codes.for_failure(arguments)
+    failure: Failure | None = None
+    try:
+        result = dispatch(arguments, invocation)
+        invocation.finish(None)
+        code = result
+    except Failure as error:
+        failure = error
+    except typer.TyperException as error:
+        failure = UsageError(f"{error.format_message().rstrip('.')}; see {invocation.help_command}")
+    except KeyboardInterrupt as error:
+        message = error.message if isinstance(error, Interrupted) else "interrupted"
+        failure, code = Failure("Interrupted", message), exit_codes.INTERRUPTED
+    except BrokenPipeError:
+        pass
+    except Exception as error:
+        failure = Failure("Internal", _internal_error(error))
+    if failure:
+        invocation.console.error(failure.message)
+        invocation.finish(failure)
+    invocation.console.clear_progress()
+    return failure_code if invocation.console.lost_output and not failure else code
+
+
+def _internal_error(error: Exception) -> str:
+    """The exception's own text may quote a Secret, so only its place is given."""
+    import traceback
+
+    if os.environ.get("LASTAPPLIED_TRACEBACK"):
+        traceback.print_exception(error)
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{frame.filename.rpartition(os.sep)[2]}:{frame.lineno}"
+    return f"internal error: {type(error).__name__} at {place}; LASTAPPLIED_TRACEBACK=1 shows more"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,203 @@
+"""The flags that several commands share."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from kubectl_lastapplied.applying.options import DryRun, WriteOptions
+from kubectl_lastapplied.cli import exit_codes
+from kubectl_lastapplied.cli.go_flags import comma_separated, seconds
+from kubectl_lastapplied.cluster.kubeconfig import Connection
+from kubectl_lastapplied.cluster.query import Query
+from kubectl_lastapplied.core import paths
+from kubectl_lastapplied.core.drift import Ignored
+from kubectl_lastapplied.core.errors import UsageError
+from kubectl_lastapplied.local.sources import Inputs
+from kubectl_lastapplied.output.console import Console
+from kubectl_lastapplied.output.formats import Format, JsonList, Lines, Report, Verdict, YamlStream
+
+Text = str | None
+Texts = list[str] | None
+
+
+def flag(
+    names: str, help: str, metavar: str | None = None, panel: str | None = None, **limits: Any
+) -> Any:
+    return Option(
+        *names.split(),
+        help=help,
+        metavar=metavar,
+        rich_help_panel=panel,
+        show_default=False,
+        **limits,
+    )
+
+
+def _connection(names: str, help: str, metavar: str | None = None, **limits: Any) -> Any:
+    return flag(names, help, metavar, "Connection", **limits)
+
+
+def _objects(names: str, help: str, metavar: str | None = None) -> Any:
+    return flag(names, help, metavar, "Objects")
+
+
+def _messages(names: str, help: str, metavar: str | None = None) -> Any:
+    return flag(names, help, metavar, "Messages")
+
+
+Names = Annotated[Texts, Argument(metavar="[TYPE/NAME... | TYPE NAME...]", hidden=True)]
+AllNamespaces = Annotated[bool, _objects("--all-namespaces -A", "In every namespace.")]
+KeepComments = Annotated[bool, flag("--keep-comments", "Also store the file's own comments.")]
+WriteBack = Annotated[bool, flag("--write-back", "Make the same change in the file given with -f.")]
+FieldManager = Annotated[
+    Text, flag("--field-manager", "Who the server records as the writer.", "NAME")
+]
+
+
+@dataclass(frozen=True)
+class ObjectFlags:
+    filename: Annotated[
+        Texts, _objects("--filename -f", "File, directory, glob, URL or - for stdin.", "FILE")
+    ] = None
+    recursive: Annotated[bool, _objects("--recursive -R", "Read subdirectories too.")] = False
+    kustomize: Annotated[Text, _objects("--kustomize -k", "A kustomization.", "DIR")] = None
+    selector: Annotated[Text, _objects("--selector -l", "Only with these labels.", "LABELS")] = None
+    everything: Annotated[bool, _objects("--all", "Whatever their labels.")] = False
+
+    def query(self, names: Texts = None, all_namespaces: bool = False) -> Query:
+        inputs = Inputs(tuple(comma_separated(self.filename)), self.recursive, self.kustomize)
+        return Query(tuple(names or ()), inputs, self.selector, self.everything, all_namespaces)
+
+
+@dataclass(frozen=True)
+class IgnoreFlags:
+    ignore: Annotated[Texts, flag("--ignore", "Leave out this field; * is any step.", "PATH")] = (
+        None
+    )
+    ignore_manager: Annotated[
+        Texts, flag("--ignore-manager", "Leave out this manager's changes.", "NAME")
+    ] = None
+
+    def ignored(self) -> Ignored:
+        patterns = tuple(map(paths.parse_pattern, self.ignore or ()))
+        return Ignored(patterns, tuple(comma_separated(self.ignore_manager)))
+
+
+@dataclass(frozen=True)
+class WriteFlags:
+    dry_run: Annotated[
+        DryRun, flag("--dry-run", "Write nothing: =client predicts, =server asks.", "=MODE")
+    ] = DryRun.NONE
+    fail_when_unchanged: Annotated[
+        int | None,
+        flag("--fail-when-unchanged", "Exit 2, or N, if nothing changed.", "[=N]", min=2, max=125),
+    ] = None
+    detailed_exitcode: Annotated[
+        bool, flag("--detailed-exitcode", "Exit 2 if something changed.")
+    ] = False
+    field_manager: FieldManager = None
+
+    def __post_init__(self) -> None:
+        if self.detailed_exitcode and self.fail_when_unchanged:
+            raise UsageError("--fail-when-unchanged and --detailed-exitcode exclude each other")
+
+    def options(self, output: str | None, **others: Any) -> WriteOptions:
+        return WriteOptions(
+            self.dry_run,
+            self.field_manager,
+            explain=output == "report",
+            keep_objects=output in ("yaml", "json"),
+            **others,
+        )
+
+    def format(self, console: Console, output: str | None) -> Format:
+        dry_run = None if self.dry_run is DryRun.NONE else self.dry_run.value
+        if output == "report":
+            return Report(console, dry_run)
+        if output in ("yaml", "json"):
+            return YamlStream(console) if output == "yaml" else JsonList(console, by_name=True)
+        return Lines(console, dry_run, names_only=output == "name")
+
+    def exit_code(self, verdict: Verdict) -> int:
+        if verdict.failed:
+            return 1
+        if verdict.changed:
+            return exit_codes.CHANGED if self.detailed_exitcode else 0
+        return self.fail_when_unchanged or 0
+
+
+@dataclass(frozen=True)
+class CommonFlags:
+    show_secrets: Annotated[bool, _messages("--show-secrets", "Do not mask Secret values.")] = False
+    color: Annotated[
+        Literal["auto", "always", "never"], _messages("--color", "auto, always or never.", "WHEN")
+    ] = "auto"
+    warnings_as_errors: Annotated[
+        bool, _messages("--warnings-as-errors", "Fail if there is a warning.")
+    ] = False
+    verbosity: Annotated[int, _messages("--v -v", "From 6, log each request.", "LEVEL")] = 0
+
+    namespace: Annotated[Text, _connection("--namespace -n", "The namespace.", "NAME")] = None
+    context: Annotated[Texts, _connection("--context", "A kubeconfig context.", "NAME")] = None
+    kubeconfig: Annotated[Text, _connection("--kubeconfig", "The kubeconfig.", "FILE")] = None
+    cluster: Annotated[Text, _connection("--cluster", "A kubeconfig cluster.", "NAME")] = None
+    user: Annotated[Text, _connection("--user", "A kubeconfig user.", "NAME")] = None
+    server: Annotated[Text, _connection("--server -s", "The API server.", "URL")] = None
+    token: Annotated[Text, _connection("--token", "A bearer token.", "TOKEN")] = None
+    username: Annotated[Text, _connection("--username", "For basic auth.", "NAME")] = None
+    password: Annotated[Text, _connection("--password", "For basic auth.", "TEXT")] = None
+    as_user: Annotated[Text, _connection("--as", "Impersonate a user.", "NAME")] = None
+    as_group: Annotated[Texts, _connection("--as-group", "Impersonate a group.", "NAME")] = None
+    as_uid: Annotated[Text, _connection("--as-uid", "Impersonate a uid.", "UID")] = None
+    authority: Annotated[Text, _connection("--certificate-authority", "The CA.", "FILE")] = None
+    certificate: Annotated[Text, _connection("--client-certificate", "For TLS.", "FILE")] = None
+    key: Annotated[Text, _connection("--client-key", "For TLS.", "FILE")] = None
+    insecure: Annotated[bool, _connection("--insecure-skip-tls-verify", "Trust any server.")] = (
+        False
+    )
+    server_name: Annotated[Text, _connection("--tls-server-name", "Name to verify.", "NAME")] = None
+    request_timeout: Annotated[
+        str, _connection("--request-timeout", "For each request; 0 is none.", "TIME")
+    ] = "0"
+    cache_dir: Annotated[Text, _connection("--cache-dir", "kubectl's cache.", "DIR")] = None
+    uncompressed: Annotated[bool, _connection("--disable-compression", "Ask for no gzip.")] = False
+    concurrency: Annotated[
+        int, _connection("--concurrency", "Requests at once (8).", "N", min=1, max=256)
+    ] = 8
+
+    def start(self, console: Console) -> Connection:
+        """Sets up the console, and says how to connect."""
+        console.show_secrets = self.show_secrets
+        console.color = self.color
+        console.warnings_are_errors = self.warnings_as_errors
+        console.verbosity = self.verbosity
+        cluster_fields = {
+            "server": self.server,
+            "certificate-authority": self.authority,
+            "insecure-skip-tls-verify": self.insecure,
+            "tls-server-name": self.server_name,
+            "disable-compression": self.uncompressed,
+        }
+        user_fields = {
+            "token": self.token,
+            "username": self.username,
+            "password": self.password,
+            "as": self.as_user,
+            "as-groups": self.as_group,
+            "as-uid": self.as_uid,
+            "client-certificate": self.certificate,
+            "client-key": self.key,
+        }
+        return Connection(
+            self.kubeconfig,
+            self.context[-1] if self.context else None,
+            self.cluster,
+            self.user,
+            self.namespace,
+            {name: value for name, value in cluster_fields.items() if value},
+            {name: value for name, value in user_fields.items() if value},
+            seconds("--request-timeout", self.request_timeout) or None,
+            self.cache_dir,
+            self.concurrency,
+        )

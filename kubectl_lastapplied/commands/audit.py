@@ -1,0 +1,191 @@
+"""audit: the checks, over a namespace, a cluster or several."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from kubectl_lastapplied.applying.job import Job, attempt
+from kubectl_lastapplied.applying.options import DryRun, WriteOptions
+from kubectl_lastapplied.applying.recording import recorded, required_config, write_record
+from kubectl_lastapplied.cluster.discovery import Resource
+from kubectl_lastapplied.cluster.kubeconfig import Connection
+from kubectl_lastapplied.cluster.parallel import in_order
+from kubectl_lastapplied.cluster.query import Query
+from kubectl_lastapplied.cluster.selecting import Target, select
+from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.core import annotation, checks, scaling, secrets
+from kubectl_lastapplied.core.checks import Inspection
+from kubectl_lastapplied.core.drift import Ignored
+from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.core.findings import FIXABLE, Audit, Finding, Unreadable
+from kubectl_lastapplied.core.identity import Ref
+from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.schema import Schema
+from kubectl_lastapplied.core.text.manifests import Manifest
+from kubectl_lastapplied.core.values import Object
+
+# Each holds a page in memory, and more would only queue for the interpreter.
+_TYPES_AT_ONCE = 3
+_CLUSTERS_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class AuditOptions:
+    checks: frozenset[str]
+    ignored: Ignored
+    fix: WriteOptions | None
+
+
+def audit(
+    connections: list[Connection], query: Query, listener: Listener, options: AuditOptions
+) -> Audit:
+    manifests = query.manifests(listener)
+    listener.check_warnings()
+
+    def of_cluster(connection: Connection) -> Audit:
+        scan = None
+        try:
+            scan = _Scan(Session(connection, listener), query, options)
+            scan.run(manifests)
+        except Failure as error:
+            context = scan.context if scan else connection.context or ""
+            found = scan.found if scan else Audit()
+            found.unreadable.append(Unreadable(context, "", error))
+            return found
+        return scan.found
+
+    total = Audit()
+    for part in in_order(of_cluster, connections, _CLUSTERS_AT_ONCE):
+        total.findings += part.findings
+        total.unreadable += part.unreadable
+        total.origins += part.origins
+    return total
+
+
+@dataclass(frozen=True, slots=True)
+class _Seen:
+    uid: str
+    origin: str
+    findings: tuple[Finding, ...]
+
+
+class _Scan:
+    """One cluster. Objects are checked page by page and not kept."""
+
+    def __init__(self, session: Session, query: Query, options: AuditOptions) -> None:
+        self._session = session
+        self._query = query
+        self._options = options
+        self._metadata_only = not options.checks & checks.NEED_WHOLE_OBJECT
+        self._unreadable: dict[str, Failure] = {}
+        self.context = session.context
+        self.found = Audit()
+
+    def run(self, manifests: list[Manifest]) -> None:
+        uids: set[str] = set()
+        is_named = self._query.inputs or self._query.names
+        for batch in [self._named(manifests)] if is_named else self._listed():
+            for seen in batch:
+                # Events, for one, are served by two API groups.
+                if not seen.uid or seen.uid not in uids:
+                    uids.add(seen.uid)
+                    self.found.origins[seen.origin] += 1
+                    self.found.findings += seen.findings
+        for what, error in sorted(self._unreadable.items()):
+            self.found.unreadable.append(Unreadable(self.context, what, error))
+
+    def _named(self, manifests: list[Manifest]) -> list[_Seen]:
+        found = []
+        for target in select(self._session, self._query, manifests, metadata_only=False):
+            if isinstance(target, Target) and target.live:
+                found.append(self._inspect(target.resource, target.live))
+            else:
+                error = target.error if isinstance(target, Outcome) else None
+                self._unreadable[target.ref.described] = error or Failure("NotFound", "not found")
+        return found
+
+    def _listed(self) -> Iterator[list[_Seen]]:
+        discovery, query = self._session.discovery, self._query
+        resources = [each for name in query.types for each in discovery.for_name(name)]
+        if not resources:
+            resources = [
+                each
+                for each in discovery.preferred()
+                # What cannot be written cannot have been applied: metrics and the like.
+                if {"list", "patch"} <= set(each.verbs)
+                and (each.namespaced or query.all_namespaces)
+            ]
+            for api_version in discovery.unavailable():
+                self._unreadable[api_version] = Failure(
+                    "ServiceUnavailable", "the API is not answering"
+                )
+        self._session.listener.expect(len(resources))
+        return in_order(self._of_type, resources, min(_TYPES_AT_ONCE, self._session.concurrency))
+
+    def _of_type(self, resource: Resource) -> list[_Seen]:
+        namespace = "" if self._query.all_namespaces else self._session.namespace
+        found = []
+        try:
+            for live in self._session.objects(
+                resource,
+                namespace,
+                self._query.selector,
+                metadata_only=self._metadata_only,
+                quiet=True,
+            ):
+                found.append(self._inspect(resource, live))
+        except Failure as error:
+            self._unreadable[resource.name] = error
+        self._session.listener.advance()
+        return found
+
+    def _inspect(self, resource: Resource, live: Object) -> _Seen:
+        options = self._options
+        findings: list[Finding] = []
+        try:
+            for finding in Inspection(
+                live, self.context, options.checks, options.ignored, self
+            ).findings():
+                findings.append(finding)
+        except Failure as error:
+            self._unreadable[resource.name] = error
+        if options.fix and any(finding.check in FIXABLE for finding in findings):
+            findings = self._fixed(Target(resource, Ref.of(live), live=live), findings, options.fix)
+        has_annotation = annotation.LAST_APPLIED in annotation.annotations_of(live)
+        origin = "applied" if has_annotation else checks.origin_of(live)
+        return _Seen(live["metadata"].get("uid", ""), origin, tuple(findings))
+
+    def _fixed(
+        self, target: Target, findings: list[Finding], options: WriteOptions
+    ) -> list[Finding]:
+        fixable = [each.check for each in findings if each.check in FIXABLE]
+
+        def fix(job: Job) -> Outcome:
+            def plan(live: Object) -> Object:
+                config = checks.mended(required_config(live), fixable)
+                return recorded(job, live, config, options, lambda obj: obj)
+
+            return write_record(job, target.existing, plan, options)
+
+        outcome = attempt(self._session, target, fix, metadata_only=self._metadata_only)
+        if outcome.error:
+            message = secrets.scrub(f"not fixed: {outcome.error.message}", outcome.secret_values)
+            self._unreadable[target.ref.described] = Failure(outcome.error.code, message)
+            return findings
+        if options.dry_run is not DryRun.NONE:
+            self._session.listener.note(f"{target.ref.described}: would be fixed (dry run)")
+            return findings
+        return [replace(each, fixed=each.check in fixable) for each in findings]
+
+    def serves(self, api_version: str, kind: str) -> bool:
+        return self._session.serves(api_version, kind)
+
+    def in_version(self, live: Object, api_version: str) -> tuple[Object, Schema]:
+        return self._session.in_version(live, api_version)
+
+    def autoscaler_of(self, ref: Ref) -> str | None:
+        try:
+            return scaling.autoscaler_of(ref, self._session.scale_targets(ref.namespace))
+        except Failure as error:
+            self._unreadable["horizontalpodautoscalers.autoscaling"] = error
+            return None

@@ -1,0 +1,47 @@
+"""view: the last-applied configuration of objects."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kubectl_lastapplied.applying.job import Job, attempt
+from kubectl_lastapplied.cluster.kubeconfig import Connection
+from kubectl_lastapplied.cluster.query import Query
+from kubectl_lastapplied.commands.opening import open_targets
+from kubectl_lastapplied.commands.reading import whole_if_needed, without_annotation
+from kubectl_lastapplied.core import comments, secrets
+from kubectl_lastapplied.core.baseline import baseline_of
+from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.outcome import Outcome, Result
+from kubectl_lastapplied.core.text.commenting import with_comments
+from kubectl_lastapplied.core.text.printing import to_yaml
+from kubectl_lastapplied.core.values import Object
+
+
+def view(
+    connection: Connection, query: Query, listener: Listener, *, commented: bool
+) -> Iterator[Outcome]:
+    session, targets = open_targets(connection, query, listener, metadata_only=True)
+    for target in targets:
+        yield attempt(session, target, lambda job: _view(job, commented))
+
+
+def _view(job: Job, commented: bool) -> Outcome:
+    live = whole_if_needed(job)
+    baseline = baseline_of(live, lambda: job.schema)
+    if baseline is None:
+        return without_annotation(job)
+    job.note(*baseline.notes)
+    text = _with_stored_comments(job, live, baseline.config) if commented else None
+    return replace(job.outcome(Result.UNCHANGED), after=baseline.config, text=text)
+
+
+def _with_stored_comments(job: Job, live: Object, config: Object) -> str | None:
+    stored = comments.read(live, job.warn)
+    if not stored or not stored.comments or secrets.is_secret(live) or secrets.is_secret(config):
+        return None
+    try:
+        return with_comments(to_yaml(config), config, job.schema, stored.comments)
+    except Failure as error:
+        job.warn(f"its comments are not shown: {error.message}")
+        return None

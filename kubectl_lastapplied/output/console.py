@@ -1,0 +1,150 @@
+"""The two streams, with colour and progress where they are a terminal."""
+
+import contextlib
+import os
+import re
+import sys
+import threading
+import time
+from typing import TextIO
+
+import typer
+
+from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.core.text.printing import UNSAFE_BEYOND_ASCII
+
+_UNPRINTABLE = re.compile(f"[\x00-\x08\x0a-\x1f{UNSAFE_BEYOND_ASCII}\ud800-\udfff]")
+_LONGEST_MESSAGE = 2000
+_TRACE_LEVEL = 6
+_PROGRESS_AFTER_SECONDS = 0.3
+_BAR_WIDTH = 30
+
+
+def printable(text: str) -> str:
+    """For text that others wrote: it stays one line, and cannot steer the terminal."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(message: str) -> str:
+    line = printable(re.sub(r"\s*\n\s*", " ", message.strip()))
+    half = _LONGEST_MESSAGE // 2
+    return line if len(line) <= _LONGEST_MESSAGE else f"{line[:half]} … {line[-half:]}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+class Console:
+    """The listener of a run."""
+
+    def __init__(self) -> None:
+        self.color = "auto"
+        self.verbosity = 0
+        self.warnings_are_errors = False
+        self.show_secrets = False
+        self.warnings: list[str] = []
+        self.lost_output = False
+        self._has_warned = False
+        self._lock = threading.RLock()
+        self._steps = self._done = 0
+        self._bar = ""
+        self._next_drawing = time.monotonic() + _PROGRESS_AFTER_SECONDS
+        self._has_progress = _is_terminal(sys.stderr)
+
+    @property
+    def is_terminal(self) -> bool:
+        return _is_terminal(sys.stdout)
+
+    def paint(
+        self, text: str, color: str | None, *, bold: bool = False, error: bool = False
+    ) -> str:
+        wanted = self.color == "always" or (
+            self.color == "auto"
+            and not os.environ.get("NO_COLOR")
+            and _is_terminal(sys.stderr if error else sys.stdout)
+        )
+        return (
+            typer.style(text, fg=color, bold=bold or None) if wanted and (color or bold) else text
+        )
+
+    def print(self, text: str) -> None:
+        self.write(text + "\n")
+
+    def write(self, text: str) -> None:
+        """A closed pipe must not leave an apply half done, so it is only remembered."""
+        with self._lock:
+            if self._bar and self.is_terminal:
+                self.clear_progress()
+            try:
+                sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+                sys.stdout.buffer.flush()
+            except (OSError, AttributeError) as error:
+                if not self.lost_output and not isinstance(error, BrokenPipeError):
+                    self.error(
+                        f"cannot write the output: {getattr(error, 'strerror', 'it is closed')}"
+                    )
+                self.lost_output = True
+
+    def error(self, message: str) -> None:
+        self._remark("error", "red", message)
+
+    def warn(self, message: str) -> None:
+        """About the run as a whole. Said once, however many requests bring it up."""
+        with self._lock:
+            if message not in self.warnings:
+                self.warnings.append(message)
+                self.show_warning(message)
+
+    def show_warning(self, message: str) -> None:
+        self._has_warned = True
+        self._remark("Warning", "yellow", message)
+
+    def note(self, message: str) -> None:
+        self._remark("note", "cyan", message)
+
+    def check_warnings(self) -> None:
+        if self.warnings_are_errors and self._has_warned:
+            raise Failure("Warnings", "there was a warning, and --warnings-as-errors was given")
+
+    def trace(self, message: str) -> None:
+        if self.verbosity >= _TRACE_LEVEL:
+            self._remark("request", None, message)
+
+    def expect(self, steps: int) -> None:
+        with self._lock:
+            self._steps += steps
+
+    def advance(self) -> None:
+        if not self._has_progress:
+            return
+        with self._lock:
+            self._done += 1
+            if self._steps > 1 and time.monotonic() >= self._next_drawing:
+                self._next_drawing = time.monotonic() + 0.05
+                filled = _BAR_WIDTH * self._done // self._steps
+                self._bar = (
+                    f"{'█' * filled}{'░' * (_BAR_WIDTH - filled)} {self._done}/{self._steps}"
+                )
+                _to_stderr(f"\r{self._bar}")
+
+    def clear_progress(self) -> None:
+        with self._lock:
+            if self._bar:
+                _to_stderr("\r\x1b[K")
+            self._bar = ""
+
+    def _remark(self, label: str, color: str | None, message: str) -> None:
+        with self._lock:
+            self.clear_progress()
+            _to_stderr(f"{self.paint(f'{label}:', color, error=True)} {one_line(message)}\n")
+
+
+def _is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def _to_stderr(text: str) -> None:
+    with contextlib.suppress(OSError, AttributeError):
+        sys.stderr.write(text)
+        sys.stderr.flush()

@@ -1,0 +1,116 @@
+"""The ways to show a command's outcomes, and the run that feeds one of them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.text.printing import to_json, to_yaml
+from kubectl_lastapplied.core.values import Json
+from kubectl_lastapplied.output.console import Console, printable
+from kubectl_lastapplied.output.masking import masked
+from kubectl_lastapplied.output.report import report
+
+
+class Format:
+    def __init__(self, console: Console) -> None:
+        self.console = console
+
+    def show(self, outcome: Outcome) -> None:
+        """Called for each outcome as it comes, failures too."""
+
+    def finish(self, error: Failure | None) -> None:
+        """Called once, also after an error that ended the run."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    changed: bool
+    failed: bool
+
+
+def present(outcomes: Iterable[Outcome], output: Format) -> Verdict:
+    console = output.console
+    changed = failed = False
+    for outcome in outcomes:
+        if not console.show_secrets:
+            outcome = masked(outcome)
+        about = outcome.ref.described
+        for message in outcome.notes:
+            console.note(f"{about}: {message}")
+        for message in outcome.warnings:
+            console.show_warning(f"{about}: {message}")
+        if outcome.error:
+            console.error(f"{about}: {outcome.error.message}")
+        output.show(outcome)
+        changed |= outcome.changed
+        failed |= outcome.error is not None
+    console.check_warnings()
+    return Verdict(changed, failed)
+
+
+class Lines(Format):
+    def __init__(self, console: Console, dry_run: str | None, *, names_only: bool) -> None:
+        super().__init__(console)
+        self._suffix = {"client": " (dry run)", "server": " (server dry run)"}.get(
+            dry_run or "", ""
+        )
+        self._names_only = names_only
+
+    def show(self, outcome: Outcome) -> None:
+        if outcome.error:
+            return
+        result = self.console.paint(outcome.result, "green" if outcome.changed else None)
+        label = printable(outcome.ref.label)
+        self.console.print(label if self._names_only else f"{label} {result}{self._suffix}")
+
+
+class YamlStream(Format):
+    _separator = ""
+
+    def show(self, outcome: Outcome) -> None:
+        if outcome.after is not None:
+            self.console.write(self._separator + (outcome.text or to_yaml(outcome.after)))
+            self._separator = "---\n"
+
+
+class JsonList(Format):
+    """One object asked for by name prints as itself."""
+
+    def __init__(self, console: Console, *, by_name: bool) -> None:
+        super().__init__(console)
+        self._by_name = by_name
+        self._count = 0
+        self._items: list[Json] = []
+
+    def item(self, outcome: Outcome) -> Json:
+        return outcome.after
+
+    def alone(self, item: Json) -> Json:
+        return item
+
+    def show(self, outcome: Outcome) -> None:
+        self._count += 1
+        if not outcome.error and (item := self.item(outcome)) is not None:
+            self._items.append(item)
+
+    def finish(self, error: Failure | None) -> None:
+        if self._by_name and self._count == 1:
+            if self._items:
+                self.console.print(to_json(self.alone(self._items[0])))
+        elif self._items or not error:
+            self.console.print(to_json({"apiVersion": "v1", "kind": "List", "items": self._items}))
+
+
+class Report(Format):
+    def __init__(self, console: Console, dry_run: str | None = None) -> None:
+        super().__init__(console)
+        self._dry_run = dry_run
+        self._outcomes: list[Outcome] = []
+
+    def show(self, outcome: Outcome) -> None:
+        self._outcomes.append(outcome)
+
+    def finish(self, error: Failure | None) -> None:
+        content = report(self._outcomes, error, self.console.warnings, self._dry_run)
+        self.console.print(to_json(content))

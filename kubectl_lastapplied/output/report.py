@@ -1,0 +1,71 @@
+"""The JSON that scripts read. docs/report.schema.json is its contract."""
+
+from collections import Counter
+
+from kubectl_lastapplied.core.changes import Change
+from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.core.identity import Ref
+from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.paths import spell
+from kubectl_lastapplied.core.three_way import Row
+from kubectl_lastapplied.core.values import MISSING, Json, Object
+
+API_VERSION = "kubectl-lastapplied/v1"
+
+
+def applicable(**fields: Json) -> Object:
+    """Without the fields that do not apply."""
+    return {name: value for name, value in fields.items() if value not in (None, "", [], MISSING)}
+
+
+def _values(**fields: Json) -> Object:
+    """Null and the empty string are values; only an absent field is left out."""
+    return {name: value for name, value in fields.items() if value is not MISSING}
+
+
+def identity(ref: Ref) -> Object:
+    return applicable(
+        apiVersion=ref.api_version, kind=ref.kind, namespace=ref.namespace, name=ref.name
+    )
+
+
+def error_of(error: Failure | None) -> Object | None:
+    return {"code": error.code, "message": error.message} if error else None
+
+
+def report(
+    outcomes: list[Outcome], error: Failure | None, warnings: list[str], dry_run: str | None
+) -> Object:
+    return {
+        "apiVersion": API_VERSION,
+        "kind": "Report",
+        "changed": any(outcome.changed for outcome in outcomes),
+        "summary": dict(Counter(outcome.result.value for outcome in outcomes)),
+        **applicable(dryRun=dry_run, error=error_of(error), warnings=warnings),
+        "items": [_item(outcome) for outcome in outcomes],
+    }
+
+
+def _item(outcome: Outcome) -> Object:
+    return identity(outcome.ref) | applicable(
+        result=outcome.result.value,
+        error=error_of(outcome.error),
+        warnings=list(outcome.warnings),
+        notes=list(outcome.notes),
+        method=outcome.method,
+        new=outcome.is_new or None,
+        annotationOnly=outcome.annotation_only,
+        changes=[_change(change) for change in outcome.changes],
+        fields=[_row(row) for row in outcome.rows],
+    )
+
+
+def _change(change: Change) -> Object:
+    values = _values(path=spell(change.path), before=change.before, after=change.after)
+    return values | applicable(manager=change.manager, time=change.time)
+
+
+def _row(row: Row) -> Object:
+    values = _values(lastApplied=row.last, live=row.live, file=row.file)
+    named = {"path": spell(row.path), "action": row.action.value}
+    return named | values | applicable(manager=row.manager, time=row.time)
