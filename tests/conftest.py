@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.lab.server import Lab
+from tests.lab.user import User
+
+
+@pytest.fixture(scope="session")
+def lab():
+    """Shared by most tests. No controller runs, so only a test changes an object."""
+    with Lab() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def lab_with_controllers():
+    with Lab(controllers="*") as running:
+        yield running
+
+
+@pytest.fixture
+def user(lab, tmp_path):
+    return User(lab, tmp_path)
+
+
+@pytest.fixture
+def user_with_controllers(lab_with_controllers, tmp_path):
+    return User(lab_with_controllers, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """Other people's manifests, which are not part of this project."""
+    if not os.environ.get("LASTAPPLIED_CORPUS"):
+        pytest.skip("LASTAPPLIED_CORPUS does not name a folder of manifests")
+    folder = Path(os.environ["LASTAPPLIED_CORPUS"]).resolve()
+    assert folder.is_dir(), f"{folder} is not a folder"
+    return folder

@@ -1,0 +1,109 @@
+"""Somebody at a shell, in a namespace and a folder of their own."""
+
+import json
+import secrets
+import subprocess
+import time
+from dataclasses import dataclass
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+@dataclass(frozen=True)
+class Run:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def lines(self):
+        return self.out.splitlines()
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition did not come true"
+        time.sleep(0.05)
+    return value
+
+
+class User:
+    def __init__(self, lab, folder):
+        self.lab = lab
+        self.folder = folder
+        self.namespace = f"t-{secrets.token_hex(5)}"
+        lab.request("POST", "/api/v1/namespaces", {"metadata": {"name": self.namespace}})
+        kubeconfig = self.write("kubeconfig", lab.config(self.namespace))
+        self.env = {**lab.environment(folder, kubeconfig), "LASTAPPLIED_TRACEBACK": "1"}
+
+    def write(self, name, *contents):
+        """A file of text, of bytes, or of objects as JSON documents. Returns its path."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(contents[0], str | bytes):
+            contents = ["\n".join(json.dumps(each) for each in contents)]
+        path.write_bytes(contents[0].encode() if isinstance(contents[0], str) else contents[0])
+        return path
+
+    def script(self, name, body):
+        path = self.write(name, f"#!/bin/sh\n{body}\n")
+        path.chmod(0o755)
+        return path
+
+    def start(self, *command, env=None, **streams):
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
+        environment = {**self.env, **{name: str(value) for name, value in (env or {}).items()}}
+        return subprocess.Popen(
+            list(map(str, command)), env=environment, cwd=self.folder, **streams
+        )
+
+    def shell(self, *command, code=0, stdin="", env=None):
+        """Runs a program and checks its exit code, unless `code` is None."""
+        with self.start(*command, env=env, stdin=subprocess.PIPE) as process:
+            try:
+                data = stdin.encode() if isinstance(stdin, str) else stdin
+                out, err = process.communicate(data, timeout=300)
+            finally:
+                process.kill()
+        run = Run(process.returncode, out.decode(), err.decode())
+        assert "Traceback" not in run.err and "internal error" not in run.err, run.err
+        assert code in (None, run.code), f"exit {run.code}\n{run.out[-3000:]}\n{run.err[-3000:]}"
+        return run
+
+    def run(self, *arguments, **options):
+        """The real executable."""
+        return self.shell("kubectl-lastapplied", *arguments, **options)
+
+    def kubectl(self, *arguments, **options):
+        return self.shell("kubectl", *arguments, **options)
+
+    def apply(self, objects, *flags, **options):
+        """Applies one object, a list of them, or YAML text."""
+        return self.run("apply", "-f", self.file(objects), *flags, **options)
+
+    def file(self, objects):
+        return self.write("input.yaml", *(objects if isinstance(objects, list) else [objects])).name
+
+    def live(self, name, *flags):
+        """As kubectl gets it, or None."""
+        flags = (*flags, "-o=json", "--show-managed-fields", "--ignore-not-found")
+        return json.loads(self.kubectl("get", name, *flags).out or "null")
+
+    def last_applied(self, name, *flags):
+        return json.loads(self.live(name, *flags)["metadata"]["annotations"][LAST_APPLIED])
+
+    def version(self, name, *flags):
+        return self.live(name, *flags)["metadata"]["resourceVersion"]
+
+    def grant(self, verbs, resources, to="viewer"):
+        """Rights in this namespace, for `--context viewer` or `--context other`."""
+        name = f"{to}-{secrets.token_hex(3)}"
+        self.kubectl("create", "role", name, f"--verb={verbs}", f"--resource={resources}")
+        self.kubectl("create", "rolebinding", name, f"--role={name}", f"--user={to}")
+        question = ("auth", "can-i", verbs.split(",")[0], resources.split(",")[0], f"--as={to}")
+        eventually(lambda: self.kubectl(*question, code=None).code == 0)
