@@ -1,0 +1,94 @@
+"""The story that `make demo` tells, with kubectl as the launcher."""
+
+import shlex
+import subprocess
+import sys
+
+WEB = """\
+# The shop's front end.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 3
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+        - name: web
+          image: example.invalid/web:1.0
+          env:
+            - name: LOG_LEVEL
+              value: info  # debug is very noisy
+            - name: LEGACY_CHECKOUT
+              value: "on"
+"""
+
+
+class Story:
+    def __init__(self, lab):
+        self.folder = lab.folder / "demo"
+        self.folder.mkdir()
+        self.env = lab.environment(self.folder)
+        if sys.stdout.isatty():
+            self.env["TERM"] = "xterm"
+
+    def say(self, text):
+        print(f"\n\x1b[1m# {text}\x1b[0m" if sys.stdout.isatty() else f"\n# {text}", flush=True)
+
+    def run(self, command, code=0):
+        print(f"$ {command}", flush=True)
+        status = subprocess.run(shlex.split(command), cwd=self.folder, env=self.env).returncode
+        if status:
+            print(f"(exit code {status})", flush=True)
+        if status != code:
+            sys.exit(f"the demo expected exit code {code}")
+
+    def change(self, name, old, new):
+        path = self.folder / name
+        path.write_text(path.read_text().replace(old, new))
+
+
+def tell_story(lab):
+    story = Story(lab)
+    (story.folder / "web.yaml").write_text(WEB)
+    (story.folder / "api.yaml").write_text(WEB.replace("web", "api").replace("front", "back"))
+    replicas = "-o 'custom-columns=NAME:.metadata.name,REPLICAS:.spec.replicas'"
+
+    story.say("Apply, then apply again: the exit code tells a script that nothing changed.")
+    story.run("kubectl lastapplied apply -f web.yaml -f api.yaml")
+    story.run("kubectl lastapplied apply -f web.yaml --fail-when-unchanged", code=2)
+
+    story.say("An autoscaler is to decide web's replicas, so the line leaves web.yaml.")
+    story.change("web.yaml", "  replicas: 3\n", "")
+    story.run("kubectl lastapplied diff -f web.yaml", code=1)
+
+    story.say("set records the file as applied. Now even kubectl apply leaves replicas alone.")
+    story.run("kubectl lastapplied set -f web.yaml")
+    story.run("kubectl autoscale deployment/web --min=3 --max=9")
+    story.run("kubectl apply -f web.yaml")
+    story.run(f"kubectl get deployment/web {replicas}")
+    story.run("kubectl lastapplied view deployment/web")
+
+    story.say("The same hand-over in one step: forget changes the annotation and the file.")
+    story.run("kubectl lastapplied forget -f api.yaml --field spec.replicas --write-back")
+    story.run("head -n 8 api.yaml")
+    story.run(f"kubectl get deployment/api {replicas}")
+
+    story.say("During an incident, somebody changes web by hand. Who, what and when?")
+    story.run("kubectl set env deployment/web LOG_LEVEL=debug")
+    story.run("kubectl label deployment/web incident=checkout")
+    story.run("kubectl lastapplied diff --drift deployment/web", code=1)
+
+    story.say("Meanwhile the file has moved on. What would the next apply do?")
+    story.change("web.yaml", "web:1.0", "web:1.1")
+    story.change("web.yaml", WEB[WEB.index("            - name: LEGACY") :], "")
+    story.run("kubectl lastapplied diff --three-way -f web.yaml", code=1)
+
+    story.say("audit asks such questions of everything, and names the command that mends each.")
+    story.run("kubectl create configmap handmade --from-literal=colour=blue")
+    story.run("kubectl lastapplied audit", code=1)
