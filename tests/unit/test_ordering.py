@@ -1,0 +1,36 @@
+from kubectl_lastapplied.applying.ordering import waves
+from kubectl_lastapplied.core.identity import Ref
+
+RBAC = "rbac.authorization.k8s.io/v1"
+
+
+def names_by_wave(*objects):
+    refs = {n: Ref(version, kind, "", name) for n, (version, kind, name) in enumerate(objects)}
+    return [[refs[index].name for index in wave] for wave in waves(refs)]
+
+
+def test_what_others_need_goes_first():
+    assert names_by_wave(
+        ("apps/v1", "Deployment", "web"),
+        (RBAC, "RoleBinding", "binding"),
+        ("v1", "ConfigMap", "settings"),
+        (RBAC, "Role", "role"),
+        ("v1", "ServiceAccount", "account"),
+        ("v1", "Namespace", "shop"),
+    ) == [["shop"], ["role", "account"], ["binding", "settings"], ["web"]]
+
+
+def test_other_kinds_keep_the_order_in_which_they_first_appear():
+    assert names_by_wave(
+        ("example.com/v1", "Issuer", "a"),
+        ("example.com/v1", "Certificate", "b"),
+        ("example.com/v1", "Issuer", "c"),
+    ) == [["a", "c"], ["b"]]
+
+
+def test_one_object_is_never_written_twice_at_once_even_in_two_versions():
+    assert names_by_wave(
+        ("autoscaling/v1", "HorizontalPodAutoscaler", "web"),
+        ("autoscaling/v2", "HorizontalPodAutoscaler", "web"),
+        ("autoscaling/v2", "HorizontalPodAutoscaler", "api"),
+    ) == [["web", "api"], ["web"]]
