@@ -79,9 +79,12 @@ class ObjectApi:
         self.trail = Trail()
         self._transport = transport
         self._resource = resource
-        self._collection = resource.path(ref.namespace)
-        self._path = resource.path(ref.namespace, ref.name)
+        self._ref = ref
         self._metadata_only = metadata_only
+
+    @property
+    def _path(self) -> str:
+        return self._resource.path(self._ref.namespace, self._ref.name)
 
     def get(self, *, whole: bool = False) -> Object | None:
         headers = _accept(self._metadata_only and not whole)
@@ -93,7 +96,8 @@ class ObjectApi:
             return None
 
     def create(self, obj: Object, parameters: WriteParameters) -> Object:
-        return self._write("POST", self._collection, parameters.query, obj, JSON)
+        collection = self._resource.path(self._ref.namespace)
+        return self._write("POST", collection, parameters.query, obj, JSON)
 
     def patch(self, operations: list[Object], parameters: WriteParameters) -> Object:
         kind = "application/json-patch+json"
