@@ -1,101 +1,66 @@
 """From the command line to a command."""
 
-import sys
-from collections.abc import Callable
-from typing import Annotated, cast
-
-import typer
-from typer.core import TyperCommand, TyperGroup
-
 from kubectl_lastapplied import __version__
-from kubectl_lastapplied.cli import reading, writing
-from kubectl_lastapplied.cli.go_flags import normalized, options_of
-from kubectl_lastapplied.cli.groups import CarriedInterrupt, flattened
+from kubectl_lastapplied.cli import help
+from kubectl_lastapplied.cli.go_flags import BARE_VALUES, HELP_FLAGS, Words, unknown
 from kubectl_lastapplied.cli.invocation import PROGRAM, Invocation
-from kubectl_lastapplied.cli.shell import completion
+from kubectl_lastapplied.cli.verbs import VERBS
 from kubectl_lastapplied.core.errors import UsageError
 from kubectl_lastapplied.output.formats import Report
 
-COMMANDS: dict[str, Callable[..., int]] = {
-    "view": reading.view,
-    "set": writing.set_,
-    "edit": writing.edit,
-    "forget": writing.forget,
-    "diff": reading.diff,
-    "apply": writing.apply,
-    "audit": reading.audit,
-    "completion": completion,
-}
-
-
-def _root(
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-) -> None:
-    """View, set, edit, diff and audit kubectl's last-applied annotation, and apply safely.
-
-    \b
-    Examples:
-      kubectl lastapplied diff --three-way -f web.yaml
-      kubectl lastapplied apply -f web.yaml --detailed-exitcode
-      kubectl lastapplied audit -A
-    """
-
-
-def build(names: list[str], invocation: Invocation) -> TyperGroup:
-    app = typer.Typer(
-        add_completion=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-        callback=_root,
-    )
-    for name in names:
-        app.command(name)(flattened(COMMANDS[name], invocation))
-    return cast(TyperGroup, typer.main.get_command(app))
-
-
-def command_named(name: str, invocation: Invocation) -> tuple[TyperGroup, TyperCommand]:
-    """Only this command is built, since Typer takes a while over each."""
-    group = build([name], invocation)
-    return group, cast(TyperCommand, group.commands[name])
-
 
 def dispatch(arguments: list[str], invocation: Invocation) -> int:
-    name, *words = arguments or ["--help"]
-    if name == "--version":
-        invocation.console.print(f"kubectl-lastapplied {__version__}")
-        return 0
+    name, *rest = arguments or ["--help"]
+    if name in VERBS:
+        return _run(name, rest, invocation)
+    if name == "help":
+        return dispatch([*rest[:1], "--help"], invocation)
     if name == "__complete":
         from kubectl_lastapplied.cli.candidates import complete
 
-        return complete(
-            words, invocation, lambda each: command_named(each, invocation)[1], COMMANDS
-        )
-    if name == "help":
-        return dispatch([*words[:1], "--help"], invocation)
-    if name in COMMANDS:
-        invocation.help_command = f"{PROGRAM} {name} --help"
-        group, command = command_named(name, invocation)
-        words = list(normalized(words, options_of(command)))
-        _promise_report(name, words, invocation)
-    elif name.startswith("-") and name not in ("-h", "--help"):
-        raise UsageError(f"the command comes first, then its flags; see {invocation.help_command}")
+        invocation.console.print(complete(rest, invocation))
+    elif name == "--version":
+        invocation.console.print(f"kubectl-lastapplied {__version__}")
+    elif name in HELP_FLAGS:
+        invocation.console.print(help.overview())
+    elif name.startswith("-"):
+        raise _misuse("the command comes first, then its flags", invocation)
     else:
-        group = build(list(COMMANDS), invocation)
+        raise _misuse(unknown("command", name, [*VERBS, "--version"]), invocation)
+    return 0
+
+
+def _run(name: str, arguments: list[str], invocation: Invocation) -> int:
+    invocation.help_command = f"{PROGRAM} {name} --help"
+    command = VERBS[name].command(invocation)
+    words = Words(command, arguments)
+    if words.asks_for_help:
+        invocation.console.print(help.of_command(name, command))
+        return 0
+    _promise_report(name, words.last("--output"), invocation)
+    if words.faults:
+        raise _misuse(words.faults[0], invocation)
     try:
-        code = group.main([name, *words], PROGRAM, standalone_mode=False)
-    except CarriedInterrupt as carried:
-        raise carried.interrupt from None
-    if "-h" in words or "--help" in words:
-        invocation.output = None
-    if sys.stdout:
-        sys.stdout.flush()
-    return int(code)
+        values = words.converted()
+    except UsageError as error:
+        raise _misuse(error.message, invocation) from None
+    if words.names and not VERBS[name].takes_names:
+        bare = [flag for flag in BARE_VALUES if flag in arguments]
+        hint = f"a value for {bare[0]} goes after =" if bare else f"{name} takes only flags"
+        raise _misuse(f'unexpected argument "{words.names[0]}": {hint}', invocation)
+    assert command.callback
+    return int(command.callback(**values, **({"names": words.names} if words.names else {})))
 
 
-def _promise_report(name: str, words: list[str], invocation: Invocation) -> None:
+def _misuse(message: str, invocation: Invocation) -> UsageError:
+    return UsageError(f"{message}; see {invocation.help_command}")
+
+
+def _promise_report(name: str, output: str | None, invocation: Invocation) -> None:
     """A script that asks for a report gets one even if its other flags are wrong."""
-    if name == "audit" and "--output=json" in words:
+    if name == "audit" and output == "json":
         from kubectl_lastapplied.output.audit_formats import AuditFormat
 
         invocation.output = AuditFormat(invocation.console, "json")
-    elif "--output=report" in words:
+    elif output == "report":
         invocation.output = Report(invocation.console)

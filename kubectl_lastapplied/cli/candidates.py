@@ -1,110 +1,115 @@
 """Tab completion, in the protocol of kubectl: one candidate a line, then a directive."""
 
-import contextlib
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
-from typer.core import TyperCommand, TyperOption
+from typer.core import TyperOption
 
 from kubectl_lastapplied.cli.flags import CommonFlags, ObjectFlags
-from kubectl_lastapplied.cli.go_flags import BARE_VALUES, normalized, options_of
+from kubectl_lastapplied.cli.go_flags import Words, choices_of
+from kubectl_lastapplied.cli.help import ROOT_FLAGS
 from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.cli.verbs import VERBS, Verb
 from kubectl_lastapplied.cluster.kubeconfig import Connection, Kubeconfig
 from kubectl_lastapplied.core.findings import CHECKS
 from kubectl_lastapplied.output.console import Console, printable
 
-_FILES, _NO_FILES = 0, 4
-_TIMEOUT_SECONDS = 2
+# What the shell is to do besides offering the candidates.
+_FILES, _NO_SPACE, _NO_FILES, _DIRECTORIES = 0, 2, 4, 16
+_DIRECTIVES = {"FILE": _FILES, "COMMAND": _FILES, "DIR": _DIRECTORIES}
+_TIMEOUT_SECONDS = 5
 
 
 class _Silent(Console):
     def _remark(self, label: str, color: str | None, message: str) -> None:
         """Anything printed would land in the middle of the user's command line."""
 
+    def advance(self) -> None:
+        """So would a progress bar."""
 
-def complete(
-    words: list[str],
-    invocation: Invocation,
-    command_named: Callable[[str], TyperCommand],
-    commands: Mapping[str, Callable[..., int]],
-) -> int:
+
+def complete(words: list[str], invocation: Invocation) -> str:
     *before, current = words or [""]
-    candidates: Iterable[str] = []
+    candidates: list[str] = []
     directive = _NO_FILES
-    # A shell can do nothing with an error, such as a cluster that is away.
-    with contextlib.suppress(Exception):
-        if before:
-            line = _Line(command_named(before[0]), before[1:], current)
-            current, directive = line.current, _FILES if line.wants_file else _NO_FILES
+    if not before and current.startswith("-"):
+        candidates = [f"{name}\t{text}" for name, text in ROOT_FLAGS.items()]
+    elif before in ([], ["help"]):
+        candidates = [f"{name}\t{verb.summary}" for name, verb in VERBS.items()]
+    elif before[0] in VERBS:
+        line = _Line(VERBS[before[0]], invocation, before[1:], current)
+        current, directive = line.current, line.directive
+        try:
             candidates = list(line.candidates())
-        else:
-            summaries = {name: str(each.__doc__).split("\n")[0] for name, each in commands.items()}
-            candidates = [f"{name}\t{summary}" for name, summary in summaries.items()]
+        except Exception:  # A shell can do nothing with an error, such as a cluster that is away.
+            candidates = []
     matching = [printable(each) for each in candidates if each.startswith(current)]
-    invocation.console.print("\n".join([*matching, f":{directive}"]))
-    return 0
+    return "\n".join([*matching, f":{directive}"])
 
 
 class _Line:
     """A command line that ends in a word still being typed."""
 
-    def __init__(self, command: TyperCommand, before: list[str], current: str) -> None:
-        self._options = options_of(command)
-        self._takes_names = any(parameter.name == "names" for parameter in command.params)
-        self._awaiting: TyperOption | None = None
+    def __init__(self, verb: Verb, invocation: Invocation, before: list[str], current: str) -> None:
+        self._takes_names = verb.takes_names
+        self._words = Words(verb.command(invocation), before)
+        self._awaiting = self._words.awaiting
         name, equals, value = current.partition("=")
-        last = self._options.get(before[-1]) if before else None
-        if last and not last.is_flag and before[-1] not in BARE_VALUES:
-            self._awaiting, before = last, before[:-1]
-        elif equals and name in self._options:
-            self._awaiting, current = self._options[name], value
+        if not self._awaiting and equals and name in self._words.options:
+            # The shell puts `--flag=` back in front of each candidate.
+            self._awaiting, current = self._words.options[name], value
         self.current = current
-        self._values: dict[str, Any] = {}
-        self._names: list[str] = []
-        for word in normalized(before, self._options):
-            name, _, value = word.partition("=")
-            if option := self._options.get(name):
-                earlier = self._values.get(option.name, [])
-                self._values[option.name] = [*earlier, value] if option.multiple else value or True
-            elif not word.startswith("-"):
-                self._names.append(word)
 
     @property
-    def wants_file(self) -> bool:
-        return self._awaiting is not None and self._awaiting.metavar in ("FILE", "DIR", "COMMAND")
+    def directive(self) -> int:
+        if self._awaiting:
+            return _DIRECTIVES.get(str(self._awaiting.metavar), _NO_FILES)
+        return _NO_FILES | _NO_SPACE if self._needs_type_and_slash else _NO_FILES
+
+    @property
+    def _needs_type_and_slash(self) -> bool:
+        names, current = self._words.names, self.current
+        return bool(names) and "/" in names[0] and "/" not in current and current[:1] != "-"
 
     def candidates(self) -> Iterable[str]:
         if self._awaiting:
             return self._values_for(self._awaiting)
         if self.current.startswith("-"):
-            return [f"{name}\t{option.help}" for name, option in self._options.items()]
+            return [f"{name}\t{option.help}" for name, option in self._words.options.items()]
         if not self._takes_names:
             return []
+        return [each for each in self._targets() if each not in self._words.names]
+
+    def _targets(self) -> list[str]:
         from kubectl_lastapplied.commands import suggest
 
+        connection = self._connection()
         kind, slash, _ = self.current.partition("/")
         if slash:
-            return [f"{kind}/{name}" for name in suggest.names(self._connection(), _Silent(), kind)]
-        if self._names and "/" not in self._names[0]:
-            found = suggest.names(self._connection(), _Silent(), self._names[0])
-            return [name for name in found if name not in self._names[1:]]
-        return self._after_comma(suggest.types(self._connection(), _Silent()))
+            return [f"{kind}/{name}" for name in suggest.names(connection, _Silent(), kind)]
+        if self._needs_type_and_slash:
+            return [f"{kind}/" for kind in suggest.types(connection, _Silent())]
+        if self._words.names:
+            return suggest.names(connection, _Silent(), self._words.names[0])
+        return self._after_comma(suggest.types(connection, _Silent()))
 
     def _values_for(self, option: TyperOption) -> Iterable[str]:
-        if choices := option.type_descriptor.choices:
-            return map(str, choices)
+        if option.is_flag:
+            return ["true", "false"]
+        if choices := choices_of(option):
+            return choices
         if option.name in ("check", "skip"):
             return self._after_comma(CHECKS)
         if option.name in ("context", "cluster", "user"):
-            return Kubeconfig(self._values.get("kubeconfig")).entries[option.name]
-        if option.name not in ("namespace", "fields"):
+            return Kubeconfig(self._words.last("--kubeconfig")).entries[option.name]
+        if option.name not in ("namespace", "fields", "ignore"):
             return []
         from kubectl_lastapplied.commands import suggest
 
         if option.name == "namespace":
             return suggest.names(self._connection(), _Silent(), "namespaces")
-        query = ObjectFlags(**self._given(ObjectFlags)).query(self._names)
+        query = ObjectFlags(**self._given(ObjectFlags)).query(self._words.names)
         return suggest.fields(self._connection(), _Silent(), query)
 
     def _after_comma(self, words: Iterable[str]) -> list[str]:
@@ -112,9 +117,10 @@ class _Line:
         return [typed + word for word in words]
 
     def _given(self, group: Any) -> dict[str, Any]:
-        names = {field.name for field in dataclasses.fields(group)} - {"verbosity", "concurrency"}
-        return {name: value for name, value in self._values.items() if name in names}
+        names = {field.name for field in dataclasses.fields(group)}
+        return {name: value for name, value in self._words.converted().items() if name in names}
 
     def _connection(self) -> Connection:
         connection = CommonFlags(**self._given(CommonFlags)).start(_Silent())
-        return dataclasses.replace(connection, timeout=_TIMEOUT_SECONDS, interactive=False)
+        timeout = connection.timeout or _TIMEOUT_SECONDS
+        return dataclasses.replace(connection, timeout=timeout, interactive=False)

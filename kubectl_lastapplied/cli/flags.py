@@ -46,7 +46,7 @@ def _messages(names: str, help: str, metavar: str | None = None) -> Any:
     return flag(names, help, metavar, "Messages")
 
 
-Names = Annotated[Texts, Argument(metavar="[TYPE/NAME... | TYPE NAME...]", hidden=True)]
+Names = Annotated[Texts, Argument()]
 AllNamespaces = Annotated[bool, _objects("--all-namespaces -A", "In every namespace.")]
 KeepComments = Annotated[bool, flag("--keep-comments", "Also store the file's own comments.")]
 WriteBack = Annotated[bool, flag("--write-back", "Make the same change in the file given with -f.")]
@@ -61,9 +61,11 @@ class ObjectFlags:
         Texts, _objects("--filename -f", "File, directory, glob, URL or - for stdin.", "FILE")
     ] = None
     recursive: Annotated[bool, _objects("--recursive -R", "Read subdirectories too.")] = False
-    kustomize: Annotated[Text, _objects("--kustomize -k", "A kustomization.", "DIR")] = None
+    kustomize: Annotated[Text, _objects("--kustomize -k", "Build this kustomization.", "DIR")] = (
+        None
+    )
     selector: Annotated[Text, _objects("--selector -l", "Only with these labels.", "LABELS")] = None
-    everything: Annotated[bool, _objects("--all", "Whatever their labels.")] = False
+    everything: Annotated[bool, _objects("--all", "Every object, whatever its labels.")] = False
 
     def query(self, names: Texts = None, all_namespaces: bool = False) -> Query:
         inputs = Inputs(tuple(comma_separated(self.filename)), self.recursive, self.kustomize)
@@ -87,11 +89,11 @@ class IgnoreFlags:
 @dataclass(frozen=True)
 class WriteFlags:
     dry_run: Annotated[
-        DryRun, flag("--dry-run", "Write nothing: =client predicts, =server asks.", "=MODE")
+        DryRun, flag("--dry-run", "none, client (predict) or server (ask).", "MODE")
     ] = DryRun.NONE
     fail_when_unchanged: Annotated[
         int | None,
-        flag("--fail-when-unchanged", "Exit 2, or N, if nothing changed.", "[=N]", min=2, max=125),
+        flag("--fail-when-unchanged", "Exit 2, or N, if nothing changed.", "N", min=2, max=125),
     ] = None
     detailed_exitcode: Annotated[
         bool, flag("--detailed-exitcode", "Exit 2 if something changed.")
@@ -150,9 +152,13 @@ class CommonFlags:
     as_user: Annotated[Text, _connection("--as", "Impersonate a user.", "NAME")] = None
     as_group: Annotated[Texts, _connection("--as-group", "Impersonate a group.", "NAME")] = None
     as_uid: Annotated[Text, _connection("--as-uid", "Impersonate a uid.", "UID")] = None
-    authority: Annotated[Text, _connection("--certificate-authority", "The CA.", "FILE")] = None
-    certificate: Annotated[Text, _connection("--client-certificate", "For TLS.", "FILE")] = None
-    key: Annotated[Text, _connection("--client-key", "For TLS.", "FILE")] = None
+    authority: Annotated[Text, _connection("--certificate-authority", "The CA file.", "FILE")] = (
+        None
+    )
+    certificate: Annotated[Text, _connection("--client-certificate", "For TLS login.", "FILE")] = (
+        None
+    )
+    key: Annotated[Text, _connection("--client-key", "The certificate's key.", "FILE")] = None
     insecure: Annotated[bool, _connection("--insecure-skip-tls-verify", "Trust any server.")] = (
         False
     )

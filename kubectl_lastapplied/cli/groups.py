@@ -24,22 +24,11 @@ def flattened(command: Callable[..., int], invocation: Invocation) -> Callable[.
     def call(**values: Any) -> int:
         for name, group in groups.items():
             values[name] = group(**{f.name: values.pop(f.name) for f in _fields_of(group)})
-        try:
-            return command(invocation, **values)
-        except KeyboardInterrupt as interrupt:
-            raise CarriedInterrupt(interrupt) from None
+        return command(invocation, **values)
 
-    call.__doc__ = command.__doc__
     call.__annotations__ = {flag.name: flag.annotation for flag in flags}
     call.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
     return call
-
-
-class CarriedInterrupt(Exception):
-    """Takes Ctrl-C past Typer, which would swallow its message."""
-
-    def __init__(self, interrupt: KeyboardInterrupt) -> None:
-        self.interrupt = interrupt
 
 
 def _fields_of(group: Any) -> list[inspect.Parameter]:

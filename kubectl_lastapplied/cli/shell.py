@@ -17,7 +17,7 @@ def completion(
         Text, flag("--install", "Write it into this directory, which must be on PATH.", "DIR")
     ] = None,
 ) -> int:
-    """Print or install the script that gives kubectl tab completion for this plugin.
+    """Print or install the script that kubectl runs for tab completion.
 
     \b
     Examples:

@@ -22,13 +22,6 @@ Output = Annotated[
     Literal["name", "report", "yaml", "json"] | None,
     flag("--output -o", "name, report, yaml or json.", "FORMAT"),
 ]
-_VALIDATION = {
-    "strict": "Strict",
-    "true": "Strict",
-    "warn": "Warn",
-    "ignore": "Ignore",
-    "false": "Ignore",
-}
 _FOREVER = 7 * 24 * 3600
 
 
@@ -43,7 +36,7 @@ def apply(
     ] = False,
     cascade: Annotated[
         Literal["background", "foreground", "orphan"] | None,
-        flag("--cascade", "On delete: background, foreground or orphan.", "=MODE"),
+        flag("--cascade", "On delete: background, foreground or orphan.", "MODE"),
     ] = None,
     timeout: Annotated[str, flag("--timeout", "Wait for a delete or a CRD (60s).", "TIME")] = "60s",
     no_fallback: Annotated[
@@ -57,12 +50,10 @@ def apply(
     prune_allowlist: Annotated[
         Texts, flag("--prune-allowlist", "Prune only these, like core/v1/Secret.", "KIND")
     ] = None,
-    overwrite: Annotated[
-        bool, flag("--overwrite/--no-overwrite", "=false: fail on what others changed.")
-    ] = True,
+    overwrite: Annotated[bool, flag("--overwrite", "Fail on fields that others changed.")] = True,
     validate: Annotated[
-        Literal["strict", "true", "warn", "ignore", "false"],
-        flag("--validate", "Unknown fields: strict, warn or ignore.", "=MODE"),
+        Literal["strict", "warn", "ignore"],
+        flag("--validate", "Unknown fields: strict, warn or ignore.", "MODE"),
     ] = "strict",
     keep_comments: KeepComments = False,
 ) -> int:
@@ -88,7 +79,7 @@ def apply(
     options = writing.options(
         output,
         keep_comments=keep_comments,
-        validation=_VALIDATION[validate],
+        validation=validate.capitalize(),
         fallback=not no_fallback,
         overwrite=overwrite,
         server_side=server_side,
