@@ -153,6 +153,9 @@ def audit(
       kubectl lastapplied audit deployments,services -A --check drift
       kubectl lastapplied audit -A --all-contexts -o junit
     """
+    from kubectl_lastapplied.output.audit_formats import AuditFormat
+
+    run.output = shown = AuditFormat(run.console, output, Severity.__members__.get(fail_on.upper()))
     connection, query = common.start(run.console), objects.query(names, all_namespaces)
     chosen, skipped = comma_separated(check), comma_separated(skip)
     if unknown := [name for name in chosen + skipped if name not in CHECKS]:
@@ -168,9 +171,7 @@ def audit(
     if all_contexts and not contexts:
         raise config_error("the kubeconfig has no contexts")
     from kubectl_lastapplied.commands.audit import AuditOptions, audit
-    from kubectl_lastapplied.output.audit_formats import AuditFormat
 
-    run.output = shown = AuditFormat(run.console, output, Severity.__members__.get(fail_on.upper()))
     connections = [replace(connection, context=name) for name in dict.fromkeys(contexts or [""])]
     options = AuditOptions(checks, ignoring.ignored(), WriteOptions(dry_run) if fix else None)
     shown.audit = audit(connections, query, run.console, options)

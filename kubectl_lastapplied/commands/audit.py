@@ -1,5 +1,6 @@
 """audit: the checks, over a namespace, a cluster or several."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -8,12 +9,14 @@ from kubectl_lastapplied.applying.options import DryRun, WriteOptions
 from kubectl_lastapplied.applying.recording import recorded, required_config, write_record
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.kubeconfig import Connection
+from kubectl_lastapplied.cluster.objects import PAGE_SIZE, pages
 from kubectl_lastapplied.cluster.parallel import in_order
 from kubectl_lastapplied.cluster.query import Query
 from kubectl_lastapplied.cluster.selecting import Target, select
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core import annotation, checks, scaling, secrets
-from kubectl_lastapplied.core.checks import Inspection
+from kubectl_lastapplied.cluster.transport import Trail
+from kubectl_lastapplied.core import checks, scaling, secrets
+from kubectl_lastapplied.core.checks import Inspection, Place
 from kubectl_lastapplied.core.drift import Ignored
 from kubectl_lastapplied.core.errors import Failure
 from kubectl_lastapplied.core.findings import FIXABLE, Audit, Finding, Unreadable
@@ -45,7 +48,7 @@ def audit(
     def of_cluster(connection: Connection) -> Audit:
         scan = None
         try:
-            scan = _Scan(Session(connection, listener), query, options)
+            scan = _Scan(connection, listener, query, options)
             scan.run(manifests)
         except Failure as error:
             context = scan.context if scan else connection.context or ""
@@ -54,7 +57,7 @@ def audit(
             return found
         return scan.found
 
-    total = Audit()
+    total = Audit(clusters=len(connections))
     for part in in_order(of_cluster, connections, _CLUSTERS_AT_ONCE):
         total.findings += part.findings
         total.unreadable += part.unreadable
@@ -72,8 +75,13 @@ class _Seen:
 class _Scan:
     """One cluster. Objects are checked page by page and not kept."""
 
-    def __init__(self, session: Session, query: Query, options: AuditOptions) -> None:
-        self._session = session
+    def __init__(
+        self, connection: Connection, listener: Listener, query: Query, options: AuditOptions
+    ) -> None:
+        self._session = session = Session(connection, listener)
+        given = {"--kubeconfig": connection.kubeconfig, "--context": connection.context}
+        flags = [word for flag, value in given.items() if value for word in (flag, value)]
+        self._place = Place(session.context, tuple(flags))
         self._query = query
         self._options = options
         self._metadata_only = not options.checks & checks.NEED_WHOLE_OBJECT
@@ -106,8 +114,8 @@ class _Scan:
 
     def _listed(self) -> Iterator[list[_Seen]]:
         discovery, query = self._session.discovery, self._query
-        resources = [each for name in query.types for each in discovery.for_name(name)]
-        if not resources:
+        resources = list(dict.fromkeys(each for name in query.types for each in self._types(name)))
+        if not query.types:
             resources = [
                 each
                 for each in discovery.preferred()
@@ -122,38 +130,56 @@ class _Scan:
         self._session.listener.expect(len(resources))
         return in_order(self._of_type, resources, min(_TYPES_AT_ONCE, self._session.concurrency))
 
-    def _of_type(self, resource: Resource) -> list[_Seen]:
-        namespace = "" if self._query.all_namespaces else self._session.namespace
-        found = []
+    def _types(self, name: str) -> list[Resource]:
+        """One cluster of a fleet may lack a CRD, and its other types still count."""
         try:
-            for live in self._session.objects(
+            return self._session.discovery.for_name(name)
+        except Failure as error:
+            if error.code != "UnknownKind":
+                raise
+            self._unreadable[name] = error
+            return []
+
+    def _of_type(self, resource: Resource) -> list[_Seen]:
+        listener = self._session.listener
+        found: list[_Seen] = []
+        steps_left = 1
+        try:
+            for page in pages(
+                self._session.transport,
                 resource,
-                namespace,
-                self._query.selector,
+                "" if self._query.all_namespaces else self._session.namespace,
+                selector=self._query.selector,
                 metadata_only=self._metadata_only,
-                quiet=True,
+                # That a type is deprecated is no news to somebody who did not name it.
+                trail=None if self._query.types else Trail(),
             ):
-                found.append(self._inspect(resource, live))
+                if not found and page.remaining:
+                    steps_left += (more := math.ceil(page.remaining / PAGE_SIZE))
+                    listener.expect(more)
+                found += [self._inspect(resource, live) for live in page.items]
+                page.items.clear()  # Or it would still be held while the next one is read.
+                if steps_left > 1:
+                    steps_left -= 1
+                    listener.advance()
         except Failure as error:
             self._unreadable[resource.name] = error
-        self._session.listener.advance()
+        for _ in range(steps_left):
+            listener.advance()
         return found
 
     def _inspect(self, resource: Resource, live: Object) -> _Seen:
         options = self._options
+        inspection = Inspection(live, self._place, options.checks, options.ignored, self)
         findings: list[Finding] = []
         try:
-            for finding in Inspection(
-                live, self.context, options.checks, options.ignored, self
-            ).findings():
+            for finding in inspection.findings():
                 findings.append(finding)
         except Failure as error:
             self._unreadable[resource.name] = error
         if options.fix and any(finding.check in FIXABLE for finding in findings):
             findings = self._fixed(Target(resource, Ref.of(live), live=live), findings, options.fix)
-        has_annotation = annotation.LAST_APPLIED in annotation.annotations_of(live)
-        origin = "applied" if has_annotation else checks.origin_of(live)
-        return _Seen(live["metadata"].get("uid", ""), origin, tuple(findings))
+        return _Seen(live["metadata"].get("uid", ""), inspection.origin, tuple(findings))
 
     def _fixed(
         self, target: Target, findings: list[Finding], options: WriteOptions

@@ -17,10 +17,10 @@ from kubectl_lastapplied.cluster.selecting import (
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.opening import open_input, open_targets
 from kubectl_lastapplied.commands.reading import whole_if_needed, without_annotation
-from kubectl_lastapplied.core import annotation, secrets
+from kubectl_lastapplied.core import annotation, secrets, validation
 from kubectl_lastapplied.core.baseline import baseline_of
 from kubectl_lastapplied.core.changes import Change, changes_between
-from kubectl_lastapplied.core.checks import is_controllers_copy
+from kubectl_lastapplied.core.checks import is_controllers_copy, subject_of, unserved
 from kubectl_lastapplied.core.compare import Comparison
 from kubectl_lastapplied.core.drift import Ignored, find_drift
 from kubectl_lastapplied.core.errors import Failure
@@ -126,14 +126,18 @@ def _drift(job: Job, ignored: Ignored) -> Outcome:
         return without_annotation(job)
     job.note(*baseline.notes)
     if not annotation.describes(baseline.config, ref):
-        message = f"its annotation describes {Ref.of(baseline.config).described}"
+        message = f"its annotation {subject_of(baseline.config)}"
         if job.target.is_named or not is_controllers_copy(live):
             raise Failure(
                 "Mismatch", f"{message}; repair it with `kubectl lastapplied set -f FILE`"
             )
         job.note(f"skipped: {message}")
         return job.outcome(Result.UNCHANGED)
-    live, schema = job.session.in_version(live, Ref.of(baseline.config).api_version)
+    api_version = Ref.of(baseline.config).api_version
+    if not (api_version and job.session.serves(api_version, ref.kind)):
+        job.warn(f"{unserved(api_version)}; compared as {ref.api_version}")
+        api_version = ref.api_version
+    live, schema = job.session.in_version(live, api_version)
     changes = tuple(find_drift(baseline.config, live, schema, ignored))
     return replace(job.outcome(Result.DIFFERS if changes else Result.UNCHANGED), changes=changes)
 
@@ -143,6 +147,8 @@ def _three_way(job: Job, planner: Planner, ignored: Ignored) -> Outcome:
     if live is None:
         return _new(job)
     planned = planner.plan(job, config, live)
+    for problem in validation.problems(config, job.schema):
+        job.warn(f"apply may refuse it: {problem}")
     rows = planner.explain(job, config, live, planned).rows()
     rows = [row for row in rows if not ignored.covers(row.path, row.manager)]
     effects = [row for row in rows if row.action is not Action.LEAVE]

@@ -1,8 +1,8 @@
 """The audit's checks of one object."""
 
 import shlex
-from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Protocol
 
 from kubectl_lastapplied.core import annotation, scaling, secrets
@@ -10,13 +10,21 @@ from kubectl_lastapplied.core.annotation import LAST_APPLIED, SERVER_FIELDS, SIZ
 from kubectl_lastapplied.core.changes import Change
 from kubectl_lastapplied.core.drift import Ignored, find_drift
 from kubectl_lastapplied.core.errors import Failure
-from kubectl_lastapplied.core.fields import children, schema_below
+from kubectl_lastapplied.core.fields import children, schema_below, schemas_along, value_at
 from kubectl_lastapplied.core.findings import Finding
 from kubectl_lastapplied.core.identity import Ref
 from kubectl_lastapplied.core.ownership import managers_of
-from kubectl_lastapplied.core.paths import Path, spell
+from kubectl_lastapplied.core.paths import Item, Path, spell
 from kubectl_lastapplied.core.schema import Schema
-from kubectl_lastapplied.core.values import MISSING, Json, Object, as_map, dig, without_metadata
+from kubectl_lastapplied.core.values import (
+    MISSING,
+    Json,
+    Object,
+    as_list,
+    as_map,
+    dig,
+    without_metadata,
+)
 
 NEED_WHOLE_OBJECT = frozenset({"drift", "secret-data", "ambiguous-key"})
 
@@ -29,14 +37,22 @@ class Surroundings(Protocol):
     def autoscaler_of(self, ref: Ref) -> str | None: ...
 
 
+@dataclass(frozen=True)
+class Place:
+    """The cluster being audited, and the flags with which a remedy reaches it."""
+
+    context: str
+    flags: tuple[str, ...] = ()
+
+
 def origin_of(live: Object) -> str:
-    """Who looks after an object that has no annotation."""
+    """Who looks after an object that has no annotation of its own."""
     managers = managers_of(live)
     labels = as_map(dig(live, "metadata", "labels"))
     is_helm = "Helm" in (labels.get("app.kubernetes.io/managed-by"), labels.get("heritage"))
     if is_helm or any(manager.name == "helm" for manager in managers):
         return "helm"
-    if dig(live, "metadata", "ownerReferences"):
+    if is_controllers_copy(live):
         return "controller"
     if any(manager.is_server_side for manager in managers):
         return "server-side"
@@ -67,47 +83,63 @@ class Inspection:
     def __init__(
         self,
         live: Object,
-        context: str,
+        place: Place,
         checks: frozenset[str],
         ignored: Ignored,
         world: Surroundings,
     ) -> None:
         self._live = live
         self._ref = Ref.of(live)
-        self._context = context
+        self._place = place
         self._checks = checks
         self._ignored = ignored
         self._world = world
+        self._is_applied = bool(annotation.annotations_of(live).get(LAST_APPLIED))
+
+    @property
+    def origin(self) -> str:
+        """Final once the findings have been read."""
+        return "applied" if self._is_applied else origin_of(self._live)
 
     def findings(self) -> Iterator[Finding]:
         return (finding for finding in self._all() if finding.check in self._checks)
 
     def _all(self) -> Iterator[Finding]:
-        size = annotation.annotations_size(self._live)
-        if size > SIZE_LIMIT * 0.8:
-            message = f"its annotations take {size * 100 // SIZE_LIMIT}% of the 256 KiB allowed"
-            yield self._finding("near-limit", message, "apply --server-side -f FILE")
         try:
             last = annotation.read(self._live)
         except Failure:
             yield self._finding("corrupt", "the annotation is not a JSON object", "set -f FILE")
-            return
-        if last is None:
-            if "missing" in self._checks and origin_of(self._live) == "hand":
-                message = "made by hand with kubectl, so apply cannot tell what to remove"
-                yield self._finding("missing", message, "set --create-annotation -f FILE")
-        elif annotation.describes(last, self._ref):
-            yield from self._of_own_annotation(last)
-        elif not is_controllers_copy(self._live):
-            message = f"the annotation describes {Ref.of(last).described}"
-            yield self._finding("mismatch", message, "set -f FILE")
+        else:
+            if last is None:
+                if "missing" in self._checks and origin_of(self._live) == "hand":
+                    message = "made by hand with kubectl, so apply cannot tell what to remove"
+                    yield self._finding("missing", message, "set --create-annotation -f FILE")
+            elif annotation.describes(last, self._ref):
+                yield from self._of_own_annotation(last)
+            elif is_controllers_copy(self._live):
+                self._is_applied = False
+                return
+            else:
+                yield self._finding("mismatch", f"the annotation {subject_of(last)}", "set -f FILE")
+        if (size := annotation.annotations_size(self._live)) > SIZE_LIMIT * 0.8:
+            yield self._near_limit(size)
+
+    def _near_limit(self, size: int) -> Finding:
+        message = f"its annotations take {size * 100 // SIZE_LIMIT}% of the 256 KiB allowed"
+        annotations = annotation.annotations_of(self._live)
+        largest = max(annotations, key=lambda key: len(annotations[key]))
+        if largest == LAST_APPLIED:
+            return self._finding("near-limit", message, "apply --server-side -f FILE")
+        remedy = f"annotate {self._target()} {shlex.quote(f'{largest}-')}"
+        path = ("metadata", "annotations", largest)
+        return self._finding("near-limit", message, remedy, path, program="kubectl")
 
     def _of_own_annotation(self, last: Object) -> Iterator[Finding]:
-        api_version = Ref.of(last).api_version
-        if api_version != self._ref.api_version and not self._world.serves(
-            api_version, last["kind"]
+        api_version = str(last.get("apiVersion") or "")
+        if api_version != self._ref.api_version and not (
+            api_version and self._world.serves(api_version, self._ref.kind)
         ):
-            message = f"{api_version} is no longer served, so the source file is probably stale"
+            message = unserved(api_version)
             yield self._finding("unserved-api", message, "set -f FILE", ("apiVersion",))
             api_version = ""
         if LAST_APPLIED in annotation.annotations_of(last):
@@ -129,11 +161,21 @@ class Inspection:
         if api_version and self._checks & {"drift", "ambiguous-key"}:
             live, schema = self._world.in_version(self._live, api_version)
             if "ambiguous-key" in self._checks and not schema.custom:
-                for path, key in _ambiguous_lists(last, live, schema, ()):
-                    message = f"items share a {key}, so kubectl apply will mis-merge this list"
-                    yield self._finding("ambiguous-key", message, "apply -f FILE", path)
+                for path in _ambiguous_lists(last, live, schema, ()):
+                    yield self._of_ambiguous_list(path, last, live, schema)
             if "drift" in self._checks:
                 yield from map(self._of_drift, find_drift(last, live, schema, self._ignored))
+
+    def _of_ambiguous_list(self, path: Path, last: Object, live: Object, root: Schema) -> Finding:
+        schema = schemas_along(root, path)[-1]
+        message = f"items share a {schema.merge_key}, so kubectl apply will mis-merge this list"
+        steps = [
+            step for obj in (last, live) for step in children(value_at(obj, path, root), schema)
+        ]
+        # The server tells ports apart by protocol too, but refuses items that are true repeats.
+        has_repeats = any(isinstance(step, Item) and step.occurrence for step in steps)
+        remedy = f"edit {self._target()} --apply" if has_repeats else "apply --server-side -f FILE"
+        return self._finding("ambiguous-key", message, remedy, path)
 
     def _of_secret(self, last: Object) -> Iterator[Finding]:
         held = {k: v for k, v in as_map(secrets.as_stored(last).get("data")).items() if v}
@@ -153,6 +195,8 @@ class Inspection:
             message += f" by {change.manager}" + (f" at {change.time}" if change.time else "")
         # Apply leaves an added field alone, so it has to be adopted before it can be dropped.
         remedy = f"edit {self._target()} --apply" if added else "apply -f FILE"
+        if added and secrets.is_secret(self._live):
+            remedy += " --show-secrets"
         return self._finding("drift", message, remedy, change.path, change)
 
     def _target(self) -> str:
@@ -162,29 +206,41 @@ class Inspection:
         return f"audit {self._target()} --fix"
 
     def _finding(
-        self, check: str, message: str, command: str, path: Path = (), change: Change | None = None
+        self,
+        check: str,
+        message: str,
+        command: str,
+        path: Path = (),
+        change: Change | None = None,
+        program: str = "kubectl lastapplied",
     ) -> Finding:
-        remedy = f"kubectl lastapplied {command}"
-        if self._ref.namespace:
-            remedy += f" -n {shlex.quote(self._ref.namespace)}"
-        if self._context:
-            remedy += f" --context {shlex.quote(self._context)}"
+        namespace = ("-n", self._ref.namespace) if self._ref.namespace else ()
+        remedy = f"{program} {command} {shlex.join([*namespace, *self._place.flags])}".rstrip()
         manager, time = (change.manager, change.time) if change else (None, None)
-        return Finding(self._ref, self._context, check, message, remedy, spell(path), manager, time)
+        context = self._place.context
+        return Finding(self._ref, context, check, message, remedy, spell(path), manager, time)
 
 
-def _ambiguous_lists(
-    last: Json, live: Json, schema: Schema, path: Path
-) -> Iterator[tuple[Path, str]]:
-    if isinstance(last, list) and schema.merge_key:
-        for items in (last, live if isinstance(live, list) else []):
-            counts = Counter(str(dig(item, schema.merge_key)) for item in items)
-            if len(counts) < len(items):
-                yield path, schema.merge_key
+def subject_of(config: Object) -> str:
+    ref = Ref.of(config)
+    return f"describes {ref.described}" if ref.kind and ref.name else "names no object"
+
+
+def unserved(api_version: str) -> str:
+    if not api_version:
+        return "the annotation has no apiVersion"
+    return f"{api_version} is no longer served, so the source file is probably stale"
+
+
+def _ambiguous_lists(last: Json, live: Json, schema: Schema, path: Path) -> Iterator[Path]:
+    if isinstance(last, list) and (key := schema.merge_key):
+        for items in (last, as_list(live)):
+            if len(items) > 1 and len({str(dig(item, key)) for item in items}) < len(items):
+                yield path
                 break
-    if isinstance(last, dict) or schema.has_merge_strategy:
+    if (isinstance(last, dict) and not schema.is_typed_map) or schema.has_merge_strategy:
         there = children(live, schema)
         for step, child in children(last, schema).items():
-            if isinstance(child, dict | list):
+            if child and isinstance(child, dict | list):
                 below = schema_below(schema, step)
                 yield from _ambiguous_lists(child, there.get(step), below, (*path, step))

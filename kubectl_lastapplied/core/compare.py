@@ -7,24 +7,14 @@ Drift, the three-way diff, the client dry run and --overwrite=false all rest on 
 import base64
 from collections.abc import Iterator
 
+from kubectl_lastapplied.core import storage
 from kubectl_lastapplied.core.changes import Change, is_reordered
-from kubectl_lastapplied.core.fields import children, members, schema_below
+from kubectl_lastapplied.core.fields import children, members, schema_below, schemas_along
 from kubectl_lastapplied.core.ownership import Manager, Owners
 from kubectl_lastapplied.core.paths import Path
-from kubectl_lastapplied.core.quantity import same_quantity
+from kubectl_lastapplied.core.quantity import rounds_up_to, same_quantity
 from kubectl_lastapplied.core.schema import Schema
 from kubectl_lastapplied.core.values import MISSING, Json, Object, is_absent, same
-
-# The server leaves these out when they are false. The schema cannot tell them from the flags where
-# false and unset differ, such as allowPrivilegeEscalation, and new APIs add only the latter sort.
-_OMITTED_WHEN_FALSE = frozenset(
-    """
-    chapAuthDiscovery chapAuthSession deprecated exclusiveMaximum exclusiveMinimum globalDefault
-    hostIPC hostNetwork hostPID insecureSkipTLSVerify nullable paused preserveUnknownFields
-    publishNotReadyAddresses readOnly sslEnabled stdin stdinOnce tty uniqueItems unschedulable
-    x-kubernetes-embedded-resource x-kubernetes-int-or-string
-    """.split()  # noqa: SIM905
-)
 
 
 class Comparison:
@@ -37,8 +27,11 @@ class Comparison:
 
     def others(self, path: Path) -> list[Manager]:
         """Who wrote this field other than by applying it, latest first."""
-        owners = self.owners.of(path)
-        return [each for each in owners if not each.is_declarative and each.name != self._applier]
+        return [
+            each
+            for each in self.owners.of(path)
+            if not (each.is_declarative or each.name == self._applier or each.keeps_the_annotation)
+        ]
 
     def differences(self, config: Object, live: Object, *, extras: bool) -> Iterator[Change]:
         """With `extras`, also the fields only live has: defaults and additions alike."""
@@ -48,7 +41,7 @@ class Comparison:
         self, config: Json, live: Json, schema: Schema, path: Path, extras: bool
     ) -> Iterator[Change]:
         if is_absent(config):
-            if extras and not is_absent(live) and not same(live, schema.default):
+            if extras and not is_absent(live) and not storage.is_schema_default(live, schema):
                 yield Change(path, MISSING, live)
         elif same(config, live):
             return
@@ -67,6 +60,8 @@ class Comparison:
         ours, theirs = children(config, schema), children(live, schema)
         for step in ours | theirs if extras else ours:
             mine, there = ours.get(step, MISSING), theirs.get(step, MISSING)
+            if there is MISSING and storage.is_pruned(step, schema):
+                continue
             if type(mine) is not str or mine != there:
                 below = schema_below(schema, step)
                 yield from self._compare(mine, there, below, (*path, step), extras)
@@ -107,25 +102,27 @@ class Comparison:
         if schema.custom:
             return False
         if schema.is_quantity:
-            return same_quantity(config, live)
+            return same_quantity(config, live) or (
+                rounds_up_to(config, live) and not self.others(path)
+            )
         if schema.format == "byte" and config and isinstance(live, str):
             return same(_decoded(config), _decoded(live))
-        if config or isinstance(config, dict | list) or not self._is_named_field(path):
+        if not storage.means_unset(path[-1], config) or not self._is_named_field(path):
             return False
-        if not is_absent(live):
-            # A zero value asks for the default, unless somebody is on record for the live one.
-            return config is not False and path[-1] != "replicas" and not self.others(path)
-        if config is False:
-            return path[-1] in _OMITTED_WHEN_FALSE
-        # 64-bit numbers are the optional ones, where zero is kept: runAsUser, tolerationSeconds.
-        return schema.format != "int64"
+        # Unset asks for the default, unless somebody is on record for the live value.
+        return is_absent(live) or (config is not False and not self.others(path))
 
     def _is_named_field(self, path: Path) -> bool:
         """As opposed to a map entry or list item, which is stored even when empty."""
-        schema = self._schema
-        for step in path[:-1]:
-            schema = schema_below(schema, step)
-        return path[-1] in schema.properties
+        return path[-1] in schemas_along(self._schema, path[:-1])[-1].properties
+
+
+def is_inside_whole_value(path: Path, schema: Schema) -> bool:
+    """Inside a list or map that is written, and owned, only as a whole."""
+    return any(
+        each.is_atomic_map or (isinstance(step, int) and not each.is_merged_list)
+        for step, each in zip(path, schemas_along(schema, path), strict=False)
+    )
 
 
 def _is_left_out_when_empty(schema: Schema, path: Path) -> bool:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.core.changes import Change, content
-from kubectl_lastapplied.core.compare import Comparison
+from kubectl_lastapplied.core.compare import Comparison, is_inside_whole_value
 from kubectl_lastapplied.core.fields import children, schemas_along
 from kubectl_lastapplied.core.merge import managed_part
 from kubectl_lastapplied.core.ownership import Manager, Owners
 from kubectl_lastapplied.core.paths import Path, Pattern, is_within
 from kubectl_lastapplied.core.schema import Schema
+from kubectl_lastapplied.core.storage import is_usual_default
 from kubectl_lastapplied.core.values import MISSING, Json, Object
 
 
@@ -33,10 +34,10 @@ def find_drift(last: Object, live: Object, schema: Schema, ignored: Ignored) -> 
             continue
         if change.before is MISSING:
             found += _added_by_hand(change.path, change.after, comparison.owners, schema)
-        elif change.after is MISSING and not _is_inside_whole_value(change.path, schema):
-            found.append(change)
-        else:
+        elif _leaves_a_trace(change, schema):
             found.append(_attributed(change, comparison.others(change.path)))
+        else:
+            found.append(change)
     return [change for change in found if not ignored.covers(change.path, change.manager)]
 
 
@@ -44,15 +45,16 @@ def _attributed(change: Change, managers: list[Manager]) -> Change:
     return replace(change, manager=managers[0].name, time=managers[0].time) if managers else change
 
 
-def _is_inside_whole_value(path: Path, schema: Schema) -> bool:
-    """A removal leaves no trace, except that it makes its author the owner of such a value."""
-    in_list = any(isinstance(step, int) for step in path)
-    return in_list or any(each.is_atomic_map for each in schemas_along(schema, path[:-1]))
+def _leaves_a_trace(change: Change, schema: Schema) -> bool:
+    """Removing or reordering does not, except that it makes its author own a whole value."""
+    if is_inside_whole_value(change.path, schema):
+        return True
+    return change.after is not MISSING and not schemas_along(schema, change.path)[-1].is_merged_list
 
 
 def _added_by_hand(path: Path, value: Json, owners: Owners, root: Schema) -> Iterator[Change]:
     people = [manager for manager in owners.of(path) if manager.is_hand_tool]
-    if not people:
+    if not people or (is_inside_whole_value(path, root) and is_usual_default(path, value, root)):
         return
     schema = schemas_along(root, path)[-1]
     # Entries of labels or env each have an author; a probe or a container has one as a whole.

@@ -61,3 +61,4 @@ class Audit:
     unreadable: list[Unreadable] = field(default_factory=list)
     origins: Counter[str] = field(default_factory=Counter)
     """How many objects were seen, by who looks after them."""
+    clusters: int = 1

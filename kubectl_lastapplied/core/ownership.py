@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 
+from kubectl_lastapplied.core.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.fields import children, item_identity, schema_below
 from kubectl_lastapplied.core.paths import Path, Step
 from kubectl_lastapplied.core.schema import Schema
@@ -59,6 +60,11 @@ class Manager:
         is_tool = self.name.startswith("kubectl") or self.name in _OTHER_HAND_TOOLS
         return is_tool and not self.is_declarative and self.subresource != "status"
 
+    @property
+    def keeps_the_annotation(self) -> bool:
+        """It applies files under a name of its own, as with --field-manager."""
+        return not self.is_hand_tool and self.owns("metadata", "annotations", LAST_APPLIED)
+
     def owns(self, *names: str) -> bool:
         return dig(self.fields, *(f"f:{name}" for name in names)) is not None
 
@@ -106,7 +112,7 @@ class Owners:
         if exact:
             return exact
         deepest = max((depth for _, depth, _ in reached), default=0)
-        return [manager for manager, depth, below in reached if depth == deepest and not below]
+        return [manager for manager, depth, below in reached if 0 < depth == deepest and not below]
 
     def added(self, path: Path, manager: Manager) -> bool:
         """Whether the manager brought this map or item into being, not just a field inside it."""
@@ -114,17 +120,16 @@ class Owners:
         return not below or "." in below
 
     def _follow(self, manager: Manager, path: Path) -> tuple[int, Object]:
-        fields, value, schema = manager.fields, self._live, self._schema
+        fields, schema = manager.fields, self._schema
+        value: Json = self._live
         for depth, step in enumerate(path):
             if isinstance(step, str):
-                below: Json = fields.get(f"f:{step}")
+                key: str | None = f"f:{step}"
             else:
-                below = next(
-                    (fields[k] for k in fields if step_for(k, value, schema) == step), None
-                )
-            if below is None:
+                key = next((k for k in fields if step_for(k, value, schema) == step), None)
+            if key is None or key not in fields:
                 return depth, fields
-            fields, value = below, children(value, schema).get(step)
+            fields, value = fields[key], children(value, schema).get(step)
             schema = schema_below(schema, step)
         return len(path), fields
 

@@ -1,5 +1,6 @@
 """Resource quantities, which the server respells: `0.5` is stored as `500m`."""
 
+import math
 import re
 from fractions import Fraction
 
@@ -23,3 +24,9 @@ def _amount(value: Json) -> Fraction | None:
 def same_quantity(left: Json, right: Json) -> bool:
     amount = _amount(left)
     return amount is not None and amount == _amount(right)
+
+
+def rounds_up_to(written: Json, stored: Json) -> bool:
+    """Requests, limits and quotas are kept in whole thousandths."""
+    amount = _amount(written)
+    return amount is not None and Fraction(math.ceil(amount * 1000), 1000) == _amount(stored)

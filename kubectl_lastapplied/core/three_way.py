@@ -1,16 +1,17 @@
 """Last-applied, live and file for each field, and what apply would do about it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
 from kubectl_lastapplied.core.changes import Change, changes_between, content
-from kubectl_lastapplied.core.compare import Comparison
+from kubectl_lastapplied.core.compare import Comparison, is_inside_whole_value
 from kubectl_lastapplied.core.drift import Ignored, find_drift
 from kubectl_lastapplied.core.fields import children, schemas_along, value_at
 from kubectl_lastapplied.core.merge import managed_part
-from kubectl_lastapplied.core.paths import Path, is_within
+from kubectl_lastapplied.core.paths import Path
 from kubectl_lastapplied.core.schema import Schema
+from kubectl_lastapplied.core.storage import is_pruned, is_usual_default
 from kubectl_lastapplied.core.values import MISSING, Json, Object, is_absent, same
 
 
@@ -33,6 +34,23 @@ class Row:
     time: str | None
 
 
+class _Paths:
+    """Answers quickly whether a field is one of these, inside one, or holds one."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._exact: set[Path] = set()
+        self._holding: set[Path] = set()
+        for path in paths:
+            self.add(path)
+
+    def add(self, path: Path) -> None:
+        self._exact.add(path)
+        self._holding.update(path[:length] for length in range(len(path) + 1))
+
+    def overlap(self, path: Path) -> bool:
+        return path in self._holding or any(path[:n] in self._exact for n in range(len(path)))
+
+
 class ThreeWay:
     """Explains a merge, given its three inputs and its result."""
 
@@ -43,7 +61,9 @@ class ThreeWay:
         self._live, self._wanted = content(live, schema), content(wanted, schema)
         self._schema = schema
         self._comparison = Comparison(live, schema, applier)
+        self._is_adopting = not last
         self._drift = find_drift(last, live, schema, Ignored())
+        self._drifted = _Paths(change.path for change in self._drift)
 
     def effects(self) -> list[Row]:
         """The fields whose stored value apply would change."""
@@ -52,9 +72,11 @@ class ThreeWay:
     def rows(self) -> list[Row]:
         """The effects, then the fields where the three differ but apply changes nothing."""
         rows = self.effects()
-        edited = changes_between(self._last, self._file, self._schema)
+        shown = _Paths(row.path for row in rows)
+        edited = () if self._is_adopting else changes_between(self._last, self._file, self._schema)
         for change in [*self._drift, *edited]:
-            if not any(_overlap(change.path, row.path) for row in rows):
+            if not shown.overlap(change.path):
+                shown.add(change.path)
                 rows.append(self._row(change.path, Action.LEAVE))
         return rows
 
@@ -70,26 +92,34 @@ class ThreeWay:
             )
             if change.path in certain_paths or superseded:
                 yield from self._entries(change)
-        # The comparison lets a zero value pass for a default, which a new one need not be.
+        covered = _Paths(change.path for change in found)
         for change in changes_between(self._live, self._wanted, self._schema):
-            is_new_zero = change.after in (0, "") and not is_absent(change.before)
-            if (
-                is_new_zero
-                and not same(self._at(self._last, change.path), change.after)
-                and not any(_overlap(change.path, other.path) for other in found)
-            ):
+            if self._is_untried(change) and not covered.overlap(change.path):
                 yield change.path
+
+    def _is_untried(self, change: Change) -> bool:
+        """The comparison excuses a zero and an unknown field, but only once they were applied."""
+        path = change.path
+        if is_absent(change.after) or same(self._at(self._last, path), change.after):
+            return False
+        if is_absent(change.before):
+            return is_pruned(path[-1], self._schema_at(path[:-1]))
+        return change.after in (0, "")
 
     def _may_come_back(self, change: Change) -> bool:
         """Whether this is a default: left out of the write, and filled in again by the server."""
-        return (
-            change.before is MISSING
-            and not self._schema.custom
-            and self._at(self._last, change.path) is MISSING
-            and self._at(self._file, change.path) is not None
-            and not self._comparison.others(change.path)
-            and not self._is_typed_in(change.path)
-        )
+        path = change.path
+        if change.before is not MISSING or self._schema.custom:
+            return False
+        if is_inside_whole_value(path, self._schema):
+            if is_usual_default(path, change.after, self._schema):
+                return True
+            if self._is_adopting:
+                return False
+        last, file = self._at(self._last, path), self._at(self._file, path)
+        # A value that outlived the same omission, or the same null, was put there by the server.
+        has_outlived = last is None or (last is MISSING and file is not None)
+        return has_outlived and not self._comparison.others(path) and not self._is_typed_in(path)
 
     def _is_typed_in(self, path: Path) -> bool:
         """Map entries and scalar list items are never defaults."""
@@ -103,11 +133,10 @@ class ThreeWay:
         return [change.path]
 
     def _action(self, path: Path) -> Action:
-        drifted = any(_overlap(path, change.path) for change in self._drift)
         is_theirs = (
             self._at(self._last, path) is MISSING and self._at(self._live, path) is not MISSING
         )
-        if drifted or (is_theirs and self._comparison.others(path)):
+        if self._drifted.overlap(path) or (is_theirs and self._comparison.others(path)):
             return Action.OVERWRITE
         return Action.REMOVE if self._at(self._wanted, path) is MISSING else Action.SET
 
@@ -130,7 +159,3 @@ class ThreeWay:
 
     def _schema_at(self, path: Path) -> Schema:
         return schemas_along(self._schema, path)[-1]
-
-
-def _overlap(left: Path, right: Path) -> bool:
-    return is_within(left, right) or is_within(right, left)

@@ -2,9 +2,9 @@
 
 import csv
 import io
-import shutil
 import textwrap
 from collections import Counter
+from itertools import groupby
 from xml.etree import ElementTree
 
 from kubectl_lastapplied.core.errors import Failure
@@ -12,10 +12,12 @@ from kubectl_lastapplied.core.findings import Audit, Finding, Severity, Unreadab
 from kubectl_lastapplied.core.text.printing import to_json
 from kubectl_lastapplied.core.values import Object
 from kubectl_lastapplied.output.console import Console, counted, printable
+from kubectl_lastapplied.output.field_views import terminal_width, wrapped_path
 from kubectl_lastapplied.output.formats import Format
 from kubectl_lastapplied.output.report import API_VERSION, applicable, error_of, identity
 
-_COLORS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.INFO: "cyan"}
+_COLORS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.INFO: "blue"}
+_LEVEL_WIDTH = len("  warning  ")
 _COLUMNS = (
     "context",
     "apiVersion",
@@ -27,6 +29,8 @@ _COLUMNS = (
     "path",
     "message",
     "remedy",
+    "manager",
+    "time",
     "fixed",
 )
 
@@ -58,7 +62,7 @@ class AuditFormat(Format):
             self._junit()
         elif error is None:
             self._csv() if self._style == "csv" else self._table()
-        if error is None and audit.origins:
+        if error is None and (audit.origins or not audit.unreadable):
             self.console.note(_summary(audit))
 
     def _json(self, error: Failure | None) -> None:
@@ -102,6 +106,8 @@ class AuditFormat(Format):
 
         for finding in audit.findings:
             case = add(finding.check, f"{finding.context} {finding.ref.described} {finding.path}")
+            if finding.fixed:
+                continue
             tag = "failure" if self.fails(finding) else "skipped"
             detail = ElementTree.SubElement(case, tag, message=printable(finding.message))
             detail.text = printable(finding.remedy)
@@ -126,29 +132,52 @@ class AuditFormat(Format):
 
     def _table(self) -> None:
         findings = self.audit.findings
-        if not findings:
-            return
-        has_contexts = len({finding.context for finding in findings}) > 1
-        rows = [["SEVERITY", "CHECK", *["CONTEXT"] * has_contexts, "NAMESPACE", "OBJECT"]]
+        if findings:
+            self._by_object(findings) if self.console.is_terminal else self._by_line(findings)
+
+    def _by_line(self, findings: list[Finding]) -> None:
+        """For grep and awk."""
+        contexts = self.audit.clusters > 1
+        rows = [["SEVERITY", "CHECK", *["CONTEXT"] * contexts, "NAMESPACE", "OBJECT"]]
         for each in findings:
-            severity = "fixed" if each.fixed else each.severity.name.lower()
-            where = [*[each.context] * has_contexts, each.ref.namespace or "-", each.ref.label]
-            rows.append([severity, each.check, *map(printable, where)])
+            where = [*[each.context] * contexts, each.ref.namespace or "-", each.ref.label]
+            rows.append([_level(each), each.check, *map(printable, where)])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ("  ".join(map(str.ljust, row, widths)) for row in rows)
-        if not self.console.is_terminal:
-            self.console.print(f"{next(lines)}  CAUSE  →  REMEDY")
-            for line, each in zip(lines, findings, strict=True):
-                self.console.print(printable(f"{line}  {_cause(each)}  →  {each.remedy}"))
-            return
-        # A cause and a command do not fit beside the columns, and a command must not be wrapped.
-        paint, width = self.console.paint, shutil.get_terminal_size().columns
-        self.console.print(paint(next(lines).rstrip(), None, bold=True))
+        self.console.print(f"{next(lines)}  CAUSE  →  REMEDY")
         for line, each in zip(lines, findings, strict=True):
-            cause = textwrap.wrap(printable(_cause(each)), width - 4, break_on_hyphens=False)
-            remedy = [] if each.fixed else [paint(printable(f"$ {each.remedy}"), "bright_black")]
-            head = paint(line.rstrip(), "green" if each.fixed else _COLORS[each.severity])
-            self.console.print("\n    ".join([head, *cause, *remedy]))
+            self.console.print(printable(f"{line}  {_cause(each)}  →  {each.remedy}"))
+
+    def _by_object(self, findings: list[Finding]) -> None:
+        """A name, a cause and a command do not fit side by side, so each gets its own line."""
+        paint = self.console.paint
+        check_width = max(len(each.check) for each in findings) + 2
+        margin = " " * (_LEVEL_WIDTH + check_width)
+        room = terminal_width() - len(margin)
+        for (context, ref), group in groupby(findings, lambda each: (each.context, each.ref)):
+            where = f" ({context})" if self.audit.clusters > 1 else ""
+            lines = [paint(printable(ref.described + where), None, bold=True)]
+            for remedy, alike in groupby(group, lambda each: "" if each.fixed else each.remedy):
+                for each in alike:
+                    color = "green" if each.fixed else _COLORS[each.severity]
+                    head = paint(f"  {_level(each)}".ljust(_LEVEL_WIDTH), color, bold=True)
+                    cause = f"\n{margin}".join(_cause_lines(each, room))
+                    lines.append(f"{head}{each.check:{check_width}}{cause}")
+                if remedy:
+                    # The terminal wraps a long one itself, so that it can be copied whole.
+                    lines.append(paint(printable(f"  $ {remedy}"), "cyan"))
+            self.console.print("\n".join(lines) + "\n")
+
+
+def _level(finding: Finding) -> str:
+    return "fixed" if finding.fixed else finding.severity.name.lower()
+
+
+def _cause_lines(finding: Finding, room: int) -> list[str]:
+    if len(cause := printable(_cause(finding))) <= room:
+        return [cause]
+    path = wrapped_path(printable(finding.path), room) if finding.path else []
+    return [*path, *textwrap.wrap(printable(finding.message), room, break_on_hyphens=False)]
 
 
 def _fields(finding: Finding) -> Object:
@@ -183,4 +212,6 @@ def _summary(audit: Audit) -> str:
     origins = ", ".join(f"{count} {origin}" for origin, count in audit.origins.most_common())
     state = "; the audit is incomplete" if audit.unreadable else ""
     found, seen = counted(len(audit.findings), "finding"), counted(audit.origins.total(), "object")
-    return f"{found} in {seen} ({origins}){state}"
+    fixed = sum(finding.fixed for finding in audit.findings)
+    found += f", {fixed} of them fixed," if fixed else ""
+    return f"{found} in {seen}{f' ({origins})' if origins else ''}{state}"

@@ -2,8 +2,8 @@
 
 import re
 import shutil
+import sys
 from collections import Counter
-from collections.abc import Iterator
 
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.paths import Path, spell
@@ -11,7 +11,7 @@ from kubectl_lastapplied.core.secrets import Mask
 from kubectl_lastapplied.core.text.line_diff import hunks
 from kubectl_lastapplied.core.text.printing import to_json, to_yaml
 from kubectl_lastapplied.core.three_way import Action
-from kubectl_lastapplied.core.values import MISSING, Json
+from kubectl_lastapplied.core.values import MISSING, Json, same
 from kubectl_lastapplied.output.console import Console, counted, printable
 from kubectl_lastapplied.output.diffs import LINE_COLORS
 from kubectl_lastapplied.output.formats import Format
@@ -19,19 +19,44 @@ from kubectl_lastapplied.output.formats import Format
 _VERB_WIDTH = 14
 _LABEL_WIDTH = 14
 _MOST_LINES = 12
+_NARROWEST = 50
+_LONGEST_FLAT_LIST = 50
+_FAINT = "bright_black"
 _ACTIONS = {
     Action.OVERWRITE: ("! overwrite", "red"),
     Action.REMOVE: ("- remove", "yellow"),
     Action.SET: ("+ set", "green"),
     Action.LEAVE: ("= leave", "cyan"),
 }
+_Line = tuple[str, str | None]
+"""Text, and a colour if it has one of its own."""
+
+
+def terminal_width() -> int:
+    return max(shutil.get_terminal_size().columns, _NARROWEST)
+
+
+def wrapped_path(path: str, width: int) -> list[str]:
+    """Broken between steps where it can be."""
+    lines = [""]
+    for step in re.findall(r"\.?[^.\[]+|\[[^\]]*\]?|\.", path):
+        if lines[-1].strip() and len(lines[-1] + step) > width:
+            lines.append("  ")
+        lines[-1] += step
+    return [piece for line in lines for piece in _cut(line, width)]
+
+
+def _cut(text: str, width: int) -> list[str]:
+    return [text[start : start + width] for start in range(0, len(text) or 1, width)]
 
 
 class _FieldView(Format):
     def __init__(self, console: Console) -> None:
         super().__init__(console)
-        # In a pipe nothing is cut or wrapped, so that a path can be searched for.
-        self._width = max(shutil.get_terminal_size().columns, 50) if console.is_terminal else 10**9
+        # In a pipe nothing is cut or wrapped, so that a path or a value can be searched for.
+        self._width = terminal_width() if console.is_terminal else sys.maxsize
+        self._most_lines = _MOST_LINES if console.is_terminal else sys.maxsize
+        self._room = self._width - _VERB_WIDTH - _LABEL_WIDTH
         self._separator = ""
 
     def _print_object(self, outcome: Outcome, summary: str, blocks: list[str]) -> None:
@@ -42,61 +67,49 @@ class _FieldView(Format):
         self._separator = "\n"
 
     def _block(
-        self, verb: str, color: str, path: Path, values: dict[str, Json], author: str | None
+        self,
+        verb: str,
+        color: str,
+        path: Path,
+        values: dict[str, Json],
+        author: str | None,
+        decisive: str,
     ) -> str:
-        margin = " " * _VERB_WIDTH
-        heading = f"\n{margin}".join(self._wrapped(printable(spell(path))))
-        lines = [self.console.paint(f"  {verb}".ljust(_VERB_WIDTH), color, bold=True) + heading]
+        """`decisive` labels the value to catch the eye: the one that holds from here on."""
+        paint, margin = self.console.paint, " " * _VERB_WIDTH
+        steps = wrapped_path(printable(spell(path)), self._width - _VERB_WIDTH)
+        heading = f"\n{margin}".join(paint(line, None, bold=True) for line in steps)
+        lines = [paint(f"  {verb}".ljust(_VERB_WIDTH), color, bold=True) + heading]
         previous: tuple[str, Json] | None = None
         for label, value in values.items():
-            shown = self._value(value, previous)
+            tint = color if label == decisive else _FAINT if value is MISSING else None
+            texts = self._value(value, previous)
+            shown = [paint(text, own or tint) for text, own in texts]
             if label == "live" and author:
-                shown = self._with_author(shown, author)
-            labels = [label, *[""] * (len(shown) - 1)]
-            for name, line in zip(labels, shown, strict=True):
-                lines.append(f"{margin}{name:{_LABEL_WIDTH}}{self._painted(line, value)}")
+                if len(texts) == 1 and len(texts[0][0]) + len(author) + 2 <= self._room:
+                    shown[0] += f"  {paint(author, 'magenta')}"
+                else:
+                    shown += [paint(piece, "magenta") for piece in _cut(author, self._room)]
+            lines.append(margin + paint(label.ljust(_LABEL_WIDTH), _FAINT) + shown[0])
+            lines += [margin + " " * _LABEL_WIDTH + line for line in shown[1:]]
             previous = label, value
         return "\n".join(lines)
 
-    @property
-    def _room(self) -> int:
-        return self._width - _VERB_WIDTH - _LABEL_WIDTH
-
-    def _wrapped(self, path: str) -> Iterator[str]:
-        line = ""
-        for step in re.findall(r"\.?[^.\[]*(?:\[[^\]]*\]?)*", path):
-            if line and len(line + step) > self._width - _VERB_WIDTH:
-                yield line
-                line = "  "
-            line += step
-        yield line
-
-    def _value(self, value: Json, previous: tuple[str, Json] | None) -> list[str]:
-        lines = _text_of(value)
+    def _value(self, value: Json, previous: tuple[str, Json] | None) -> list[_Line]:
+        texts = _text_of(value)
         earlier = _text_of(previous[1]) if previous else []
-        if previous and len(lines) > 2 and lines == earlier:
-            return [f"(as {previous[0]})"]
-        if previous and len(lines) > _MOST_LINES and len(earlier) > 1:
-            changed = [line for line in hunks(earlier, lines) if line[0] in "+-"]
-            lines = [f"(as {previous[0]}, except)", *(f"{t[0]}│{t[1:]}" for t in changed)]
-        if len(lines) > _MOST_LINES:
-            lines = [*lines[: _MOST_LINES - 1], f"({len(lines) - _MOST_LINES + 1} more lines)"]
-        pieces = [[t[n : n + self._room] for n in range(0, len(t) or 1, self._room)] for t in lines]
-        return [piece for each in pieces for piece in (each if len(each) < 5 else [*each[:3], "…"])]
-
-    def _with_author(self, lines: list[str], author: str) -> list[str]:
-        if len(lines) == 1 and len(lines[0]) + len(author) + 2 <= self._room:
-            return [f"{lines[0]}  {author}"]
-        return [*lines, author]
-
-    def _painted(self, line: str, value: Json) -> str:
-        if value is MISSING:
-            return self.console.paint(line, "bright_black")
-        text, arrow, author = line.partition("← ")
-        color = LINE_COLORS.get(text[0]) if text[1:2] == "│" else None
-        return self.console.paint(text, color) + (
-            arrow and self.console.paint(arrow + author, "magenta")
-        )
+        lines: list[_Line] = [(text, None) for text in texts]
+        if previous and len(texts) > 2 and same(value, previous[1]):
+            return [(f"(as {previous[0]})", None)]
+        if previous and len(texts) > _MOST_LINES and len(earlier) > 1 and texts != earlier:
+            changed = [line for line in hunks(earlier, texts) if line[0] in "+-"]
+            lines = [(f"(as {previous[0]}, except)", None)]
+            lines += [(f"{line[0]} {line[1:]}", LINE_COLORS[line[0]]) for line in changed]
+        lines = [(piece, color) for text, color in lines for piece in _cut(text, self._room)]
+        if len(lines) > self._most_lines:
+            hidden = len(lines) - _MOST_LINES + 1
+            return [*lines[:-hidden], (f"({hidden} more lines)", _FAINT)]
+        return lines
 
 
 def _text_of(value: Json) -> list[str]:
@@ -105,10 +118,12 @@ def _text_of(value: Json) -> list[str]:
     if isinstance(value, Mask):
         return [f"(masked: {next(iter(value.values()))})"]
     if isinstance(value, str) and "\n" in value.rstrip("\n"):
-        return [printable(line) for line in value.removesuffix("\n").split("\n")]
-    if isinstance(value, list) and len(flat := to_json(value, None)) < 50:
-        return [flat]
-    return to_yaml(value).rstrip("\n").split("\n")
+        return [printable(line.expandtabs(4)) for line in value.removesuffix("\n").split("\n")]
+    if isinstance(value, str) and "\n" in value:
+        return [printable(to_json(value, None))]
+    if isinstance(value, list) and len(flat := to_json(value, None)) < _LONGEST_FLAT_LIST:
+        return [printable(flat)]
+    return to_yaml(value).removesuffix("...\n").rstrip("\n").split("\n")
 
 
 def _author(manager: str | None, time: str | None) -> str | None:
@@ -127,7 +142,7 @@ class DriftView(_FieldView):
                 verb, color = "- removed", "red"
             values = {"last applied": change.before, "live": change.after}
             author = _author(change.manager, change.time)
-            blocks.append(self._block(verb, color, change.path, values, author))
+            blocks.append(self._block(verb, color, change.path, values, author, "live"))
         if blocks:
             self._print_object(outcome, f"{counted(len(blocks), 'field')} drifted", blocks)
 
@@ -142,6 +157,7 @@ class ThreeWayView(_FieldView):
                 row.path,
                 {"last applied": row.last, "live": row.live, "file": row.file},
                 _author(row.manager, row.time),
+                "live" if action is Action.LEAVE else "file",
             )
             for action in _ACTIONS
             for row in outcome.rows
