@@ -77,6 +77,8 @@ class Credentials:
 
     def _from_plugin(self, plugin: Object) -> Credential:
         command = str(plugin.get("command") or "")
+        if not command or not plugin.get("apiVersion"):
+            raise config_error("the user's exec entry needs a command and an apiVersion")
         mode = plugin.get("interactiveMode") or "IfAvailable"
         interactive = mode != "Never" and self._interactive and os.isatty(0)
         if mode == "Always" and not interactive:
@@ -85,7 +87,9 @@ class Credentials:
         if plugin.get("provideClusterInfo"):
             spec["cluster"] = self._cluster_info()
         request = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": spec}
-        variables = {str(dig(e, "name")): str(dig(e, "value")) for e in as_list(plugin.get("env"))}
+        variables = {
+            str(dig(e, "name")): str(dig(e, "value") or "") for e in as_list(plugin.get("env"))
+        }
         try:
             run = subprocess.run(
                 [command, *map(str, as_list(plugin.get("args")))],
@@ -96,6 +100,10 @@ class Credentials:
                 timeout=None if self._interactive else 5,
                 check=False,
             )
+        except ValueError:
+            raise _plugin_error(
+                command, "has an argument or variable that cannot be passed"
+            ) from None
         except (OSError, subprocess.TimeoutExpired) as error:
             hint = f"; {plugin['installHint']}" if plugin.get("installHint") else ""
             cause = getattr(error, "strerror", "it timed out")

@@ -117,7 +117,9 @@ class Discovery:
                 return [resource]
         if category := [each for each in self.preferred() if text in each.categories]:
             return category
-        raise Failure("UnknownKind", f'the server has no resource type "{text}"')
+        down = ", ".join(self.unavailable())
+        hint = f"; it may be in an API that is unavailable: {down}" if down else ""
+        raise Failure("UnknownKind", f'the server has no resource type "{text}"{hint}')
 
     def preferred(self) -> list[Resource]:
         """Each type once, in its best version."""
@@ -146,9 +148,8 @@ class Discovery:
         listing = _Listing([], [])
         for group in as_list(document.get("items")):
             for version in as_list(group.get("versions")):
-                api_version = f"{dig(group, 'metadata', 'name') or ''}/{version['version']}".lstrip(
-                    "/"
-                )
+                name = dig(group, "metadata", "name")
+                api_version = f"{name}/{version['version']}" if name else version["version"]
                 if version.get("freshness") == "Stale":
                     listing.unavailable.append(api_version)
                 entries = as_list(version.get("resources"))

@@ -18,6 +18,19 @@ from kubectl_lastapplied.core.values import Json, Object, as_list, as_map, omit
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _SECTIONS = ("cluster", "user", "context")
+# Checked because a guess is dangerous: the string "false" would turn verification off.
+_FIELD_TYPES = {
+    name: kind
+    for kind, names in [
+        (bool, "insecure-skip-tls-verify disable-compression provideClusterInfo"),
+        (list, "clusters users contexts as-groups args env"),
+        (dict, "exec auth-provider as-user-extra"),
+        (str, "current-context name namespace server proxy-url tls-server-name command"),
+        (str, "token username password as as-uid " + " ".join(_PATH_FIELDS)),
+    ]
+    for name in names.split()
+}
+_TYPE_NAMES = {bool: "true or false", list: "a list", dict: "a map", str: "a string, in quotes"}
 
 
 @dataclass(frozen=True)
@@ -69,16 +82,22 @@ class Kubeconfig:
         self.entries: dict[str, dict[str, Object]] = {section: {} for section in _SECTIONS}
         listed = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
         for name in [explicit] if explicit else filter(None, listed.split(os.pathsep)):
-            if explicit or Path(name).exists():
+            if explicit or os.access(name, os.F_OK):
                 self._add(Path(name))
 
     def _add(self, path: Path) -> None:
         content = _read(path)
-        self.current_context = self.current_context or str(content.get("current-context") or "")
+        self.current_context = self.current_context or content.get("current-context") or ""
         for section in _SECTIONS:
-            for named in map(as_map, as_list(content.get(f"{section}s"))):
-                entry = _anchored(as_map(named.get(section)), path.absolute().parent)
-                self.entries[section].setdefault(str(named.get("name")), entry)
+            entries: dict[str, Object] = {}
+            for named in as_list(content.get(f"{section}s")):
+                name = _typed(named, path).get("name") or ""
+                if name in entries:
+                    raise config_error(f'kubeconfig {path}: two {section}s are named "{name}"')
+                entry = _typed(as_map(named).get(section), path)
+                _typed(entry.get("exec"), path)
+                entries[name] = _anchored(entry, path.absolute().parent)
+            self.entries[section] |= omit(entries, *self.entries[section])
 
     def entry(self, section: str, name: Json, *, required: bool) -> Object:
         if name and required and str(name) not in self.entries[section]:
@@ -95,9 +114,17 @@ def _read(path: Path) -> Object:
         content = read_yaml(source.text, lambda *_: None)
     except TextError as error:
         raise config_error(f"kubeconfig {source.place(error.offset)}: {error.cause}") from None
-    if not isinstance(content, dict | None):
+    return _typed(content, path)
+
+
+def _typed(entry: Json, path: Path) -> Object:
+    if not isinstance(entry, dict | None):
         raise config_error(f"{path} is not a kubeconfig")
-    return content or {}
+    for name, value in as_map(entry).items():
+        kind = _FIELD_TYPES.get(name)
+        if kind and value is not None and not isinstance(value, kind):
+            raise config_error(f"kubeconfig {path}: {name} must be {_TYPE_NAMES[kind]}")
+    return as_map(entry)
 
 
 def _anchored(entry: Object, folder: Path) -> Object:
@@ -125,7 +152,8 @@ def resolve(connection: Connection) -> Settings:
     namespace = connection.namespace or context.get("namespace")
     if _is_in_cluster():
         namespace = namespace or _pod_namespace()
-        if not cluster.get("server") and not connection.cluster_fields.get("server"):
+        # A kubeconfig that names a cluster or a user, however badly, did not mean the pod's own.
+        if not (cluster or user or context.get("cluster") or "server" in connection.cluster_fields):
             cluster, user = _in_cluster_entries()
     cluster = _with_cluster_flags(cluster, connection.cluster_fields)
     if not cluster.get("server"):

@@ -1,6 +1,5 @@
 """The official client's connection pool, set up for TLS and proxies as kubectl would be."""
 
-import ipaddress
 import ssl
 import tempfile
 from urllib.parse import urlsplit
@@ -9,7 +8,7 @@ import urllib3
 
 from kubectl_lastapplied.cluster.kubeconfig import Settings, config_error, pem
 from kubectl_lastapplied.core.values import Object
-from kubectl_lastapplied.local.urls import split_user_info
+from kubectl_lastapplied.local.urls import environment_proxy, proxy_variable, split_user_info
 
 
 def server_url(settings: Settings) -> str:
@@ -27,43 +26,43 @@ def server_url(settings: Settings) -> str:
         is_valid = False
     if not is_valid:
         raise config_error(f"the server address {server} is not an http or https URL")
-    return server
+    return parts.geturl()
 
 
 def open_pool(
     server: str, cluster: Object, certificate_and_key: bytes | None, size: int
 ) -> urllib3.PoolManager:
     # The slowest import by far, so a run that ends before its first request does without it.
-    from kubernetes.client.configuration import Configuration
-    from kubernetes.client.rest import RESTClientObject
+    from kubectl_lastapplied.cluster.official_client import Configuration, RESTClientObject
 
     configuration = Configuration(host=server)
     configuration.connection_pool_maxsize = size
     configuration.verify_ssl = not cluster.get("insecure-skip-tls-verify")
     configuration.tls_server_name = cluster.get("tls-server-name")
-    if cluster.get("proxy-url"):
-        configuration.proxy, configuration.no_proxy = str(cluster["proxy-url"]), ""
-    elif _is_loopback(urlsplit(server).hostname or ""):
-        configuration.proxy = ""
-    if proxy := configuration.proxy:
-        proxy, authorization = split_user_info(proxy if "://" in proxy else f"http://{proxy}")
+    configuration.no_proxy = "" if cluster.get("proxy-url") else proxy_variable("no")
+    proxy = cluster.get("proxy-url") or environment_proxy(server)
+    if proxy and "://" not in proxy:
+        proxy = f"http://{proxy}"
+    address, authorization = split_user_info(proxy)
+    if proxy.startswith("socks5://"):
+        # Go leaves names to the proxy to resolve, which urllib3 calls socks5h.
+        configuration.proxy = proxy.replace("socks5", "socks5h", 1)
+    elif proxy.startswith("socks5h://"):
         configuration.proxy = proxy
+    else:
+        configuration.proxy = address
         if authorization:
             configuration.proxy_headers = {"Proxy-Authorization": authorization}
+    if proxy.startswith("https://"):
+        configuration.proxy_ssl_context = _tls_context(cluster, None)
+        configuration.proxy_ssl_context.load_default_certs()
     try:
         pool = RESTClientObject(configuration).pool_manager
-    except (ImportError, ValueError, urllib3.exceptions.HTTPError):
-        raise config_error(f"the proxy {proxy} is not an http or https URL") from None
+    except (ValueError, urllib3.exceptions.HTTPError):
+        raise config_error(f"the proxy {address} is not an http, https or socks5 URL") from None
     if server.startswith("https"):
         pool.connection_pool_kw["ssl_context"] = _tls_context(cluster, certificate_and_key)
     return pool
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _tls_context(cluster: Object, certificate_and_key: bytes | None) -> ssl.SSLContext:

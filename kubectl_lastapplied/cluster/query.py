@@ -25,6 +25,8 @@ class Query:
             raise UsageError("-l and --all exclude each other")
         if self.inputs and (self.arguments or self.all_namespaces):
             raise UsageError("with -f or -k, the files name the objects; give no TYPE, NAME or -A")
+        if self.arguments and not self.types:
+            raise UsageError("the TYPE is empty")
         if self.names and self.asks_for_many:
             raise UsageError("a NAME cannot be used with -l, --all or -A")
 

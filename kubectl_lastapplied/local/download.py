@@ -1,14 +1,16 @@
 """A manifest from a URL. The cluster's credentials are never sent there."""
 
 import http.client
+import string
 import time
 import urllib.error
 import urllib.request
+from urllib.parse import quote
 
 from kubectl_lastapplied.core.errors import InputError
 from kubectl_lastapplied.core.text.manifests import Source
 from kubectl_lastapplied.local.files import read_text
-from kubectl_lastapplied.local.urls import split_user_info
+from kubectl_lastapplied.local.urls import environment_proxy, split_user_info
 
 _ATTEMPTS = 3
 _TIMEOUT_SECONDS = 60
@@ -35,10 +37,14 @@ def download(url: str) -> Source:
 
 
 def _fetch(url: str, authorization: str | None, name: str) -> str:
-    request = urllib.request.Request(url)
+    request = urllib.request.Request(quote(url, safe=string.punctuation))
+    proxy = environment_proxy(url)
+    opener = urllib.request.build_opener(
+        urllib.request.ProxyHandler({request.type: proxy} if proxy else {})
+    )
     if authorization:
         request.add_unredirected_header("Authorization", authorization)
-    with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
+    with opener.open(request, timeout=_TIMEOUT_SECONDS) as response:
         text = read_text(response, name)
         if getattr(response, "length", None):
             raise InputError(name, "the download was cut short")

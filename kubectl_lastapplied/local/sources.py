@@ -1,6 +1,7 @@
 """Where manifests come from: files, directories, globs, standard input, URLs and kustomize."""
 
 import glob
+import io
 import os
 import subprocess
 import sys
@@ -34,15 +35,15 @@ class Inputs:
 
 
 def load(inputs: Inputs, warn: Callable[[str], None]) -> list[Manifest]:
-    manifests = [each for source in _sources(inputs) for each in read_manifests(source, warn)]
+    manifests = [each for source in _sources(inputs, warn) for each in read_manifests(source, warn)]
     if not manifests:
         raise Failure("NoObjects", "the input holds no objects")
     return manifests
 
 
-def _sources(inputs: Inputs) -> Iterator[Source]:
+def _sources(inputs: Inputs, warn: Callable[[str], None]) -> Iterator[Source]:
     if inputs.kustomization:
-        yield _kustomized(inputs.kustomization)
+        yield _kustomized(inputs.kustomization, warn)
     for name in inputs.filenames:
         try:
             if name == "-":
@@ -63,7 +64,8 @@ def read_file(path: Path) -> Source:
 
 
 def _paths(name: str, recursive: bool) -> Iterator[Path]:
-    matches = [name] if Path(name).exists() else glob.glob(name, include_hidden=True)  # noqa: PTH207
+    pattern = name.replace("[^", "[!")  # Go's spelling of a negated class.
+    matches = [name] if Path(name).exists() else glob.glob(pattern, include_hidden=True)  # noqa: PTH207
     if not matches:
         raise InputError(name, "no such file or directory")
     for path in map(Path, sorted(matches, key=os.fsencode)):
@@ -83,7 +85,7 @@ def _directory(folder: Path, recursive: bool) -> Iterator[Path]:
             yield from _directory(path, recursive)
 
 
-def _kustomized(directory: str) -> Source:
+def _kustomized(directory: str, warn: Callable[[str], None]) -> Source:
     try:
         run = subprocess.run(
             ["kubectl", "kustomize", "--", directory], capture_output=True, check=False
@@ -93,4 +95,7 @@ def _kustomized(directory: str) -> Source:
     complaints = decode(run.stderr).strip()
     if run.returncode != 0:
         raise InputError(directory, f"kubectl kustomize: {complaints.removeprefix('error: ')}")
-    return Source(f"kustomize {directory}", decode(run.stdout))
+    name = f"kustomize {directory}"
+    for complaint in complaints.splitlines():
+        warn(f"{name}: {complaint.removeprefix('# Warning: ')}")
+    return Source(name, read_text(io.BytesIO(run.stdout), name))

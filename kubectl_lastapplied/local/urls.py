@@ -1,8 +1,10 @@
-"""Keeping the credentials in a URL out of the URL, which messages may quote."""
+"""URLs: their credentials kept out of messages, and the proxy that leads to them."""
 
 import base64
+import ipaddress
+import os
 import re
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 _USER_INFO = re.compile(r"(?<=://)([^/?#]*)@")
 
@@ -17,3 +19,21 @@ def split_user_info(url: str) -> tuple[str, str | None]:
     if not match:
         return url, None
     return url[: match.start()] + url[match.end() :], basic_authorization(unquote(match[1]))
+
+
+def proxy_variable(name: str) -> str:
+    """Go prefers the upper-case spelling, and Python the lower."""
+    return os.environ.get(f"{name.upper()}_PROXY") or os.environ.get(f"{name}_proxy", "")
+
+
+def environment_proxy(url: str) -> str:
+    """As in kubectl, ALL_PROXY is not read and a loopback address is never proxied."""
+    parts = urlsplit(url)
+    return "" if _is_loopback(parts.hostname or "") else proxy_variable(parts.scheme)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,6 +1,6 @@
 """From the bytes of a file to the objects in it."""
 
-import bisect
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -12,11 +12,20 @@ from kubectl_lastapplied.core.errors import InputError
 from kubectl_lastapplied.core.identity import is_valid_name
 from kubectl_lastapplied.core.paths import Path, spell
 from kubectl_lastapplied.core.text.json_reader import read_json_value
-from kubectl_lastapplied.core.text.limits import MAX_DOCUMENT_CHARACTERS, TextError
-from kubectl_lastapplied.core.text.yaml_reader import read_yaml
+from kubectl_lastapplied.core.text.limits import (
+    MAX_DOCUMENT_CHARACTERS,
+    MAX_DOCUMENTS,
+    MAX_JSON_MARKS,
+    MAX_WARNINGS,
+    TextError,
+)
+from kubectl_lastapplied.core.text.yaml_reader import Expansion, read_yaml
 from kubectl_lastapplied.core.values import Json, Object, as_map
 
-_SEPARATOR = re.compile(r"^---(.*)\n?", re.MULTILINE)
+# Looking back for the line's start is many times faster than trying `^` at every character.
+_SEPARATOR = re.compile(r"---(?<![^\n]---)(.*)\n?")
+_JSON_START = re.compile(r'\{\s*"')
+_BLOCK = 4096
 _SPACE = re.compile(r"\s*")
 _CONTENT = re.compile(r"^[ \t]*[^\s#]", re.MULTILINE)
 
@@ -33,11 +42,16 @@ class Source:
     first_line: int = 1
 
     @cached_property
-    def _line_ends(self) -> list[int]:
-        return [match.start() for match in re.finditer("\n", self.text)]
+    def _line_at_block(self) -> list[int]:
+        """An entry for every line would take gigabytes for a file of blank lines."""
+        starts = range(0, len(self.text), _BLOCK)
+        counts = (self.text.count("\n", start, start + _BLOCK) for start in starts)
+        return list(itertools.accumulate(counts, initial=self.first_line))
 
     def place(self, offset: int) -> str:
-        return f"{self.name}:{bisect.bisect_left(self._line_ends, offset) + self.first_line}"
+        block = min(offset, len(self.text)) // _BLOCK
+        line = self._line_at_block[block] + self.text.count("\n", block * _BLOCK, offset)
+        return f"{self.name}:{line}"
 
 
 @dataclass(frozen=True)
@@ -71,40 +85,48 @@ class Manifest:
 
 
 def read_manifests(source: Source, warn: Callable[[str], None]) -> list[Manifest]:
+    count = itertools.count(1)
+
     def warn_at(message: str, offset: int) -> None:
-        warn(f"{source.place(offset)}: {message}")
+        number = next(count)
+        if number <= MAX_WARNINGS:
+            warn(f"{source.place(offset)}: {message}")
+        elif number == MAX_WARNINGS + 1:
+            warn(f"{source.name}: only its first {MAX_WARNINGS} warnings are shown")
 
     if (damage := source.text.find("\ufffd")) >= 0:
         warn_at("bytes that are not UTF-8 are read as U+FFFD; save the file as UTF-8", damage)
     try:
-        documents = _documents(source, warn_at)
+        return [each for document in _documents(source, warn_at) for each in _objects(document)]
     except TextError as error:
         raise InputError(source.place(error.offset), error.cause) from None
-    return [manifest for document in documents for manifest in _objects(document)]
 
 
-def _documents(source: Source, warn: Callable[[str, int], None]) -> list[Document]:
+def _documents(source: Source, warn: Callable[[str, int], None]) -> Iterator[Document]:
     text = source.text
-    documents: list[Document] = []
     position = _skip_space(text, 0)
     if not text.startswith("{", position):
-        return list(_yaml_documents(source, 0, warn))
+        yield from _yaml_documents(source, 0, warn)
+        return
+    if sum(map(text.count, ",[{")) > MAX_JSON_MARKS:
+        raise TextError(f"over the limit of {MAX_JSON_MARKS:,} commas and brackets; split the file")
+    count = end = 0
     while position < len(text):
         try:
             value, end = read_json_value(text, position, warn)
         except TextError as json_error:
             # Flow-style YAML starts with a brace too, and so does JSON followed by `---`.
-            if len(documents) > 1 or not json_error.cause.startswith("not valid JSON"):
+            if count > 1 or not json_error.cause.startswith("not valid JSON"):
                 raise
             try:
-                rest = documents[0].end if documents else 0
-                return [*documents, *_yaml_documents(source, rest, warn)]
+                yield from _yaml_documents(source, end, warn)
             except TextError as yaml_error:
-                is_json = not documents and re.match(r'\{\s*"', text[position : position + 200])
+                is_json = _JSON_START.match(text, position) and "\n---" not in text
                 raise (json_error if is_json else yaml_error) from None
-        documents.append(Document(source, position, end, value, is_json=True))
+            return
+        yield Document(source, position, end, value, is_json=True)
+        count += 1
         position = _skip_space(text, end)
-    return documents
 
 
 def _skip_space(text: str, position: int) -> int:
@@ -115,29 +137,36 @@ def _skip_space(text: str, position: int) -> int:
 def _yaml_documents(
     source: Source, start: int, warn: Callable[[str, int], None]
 ) -> Iterator[Document]:
+    expansion = Expansion()
+    for span in _spans(source.text, start):
+        yield _yaml_document(source, *span, warn, expansion)
+
+
+def _spans(text: str, start: int) -> list[tuple[int, int]]:
     """kubectl cuts at every `---` before parsing, so anchors never cross documents."""
     spans = []
-    for separator in _SEPARATOR.finditer(source.text, start):
+    for separator in _SEPARATOR.finditer(text, start):
         if separator[1].strip()[:1] not in ("", "#"):
             raise TextError("only a comment may follow --- on its line", separator.start())
         spans.append((start, separator.start()))
         start = separator.end()
-    spans.append((start, len(source.text)))
+        if len(spans) > MAX_DOCUMENTS:
+            raise TextError(f"over the limit of {MAX_DOCUMENTS:,} documents; split the file", start)
+    spans.append((start, len(text)))
     for start, end in spans:
         if end - start > MAX_DOCUMENT_CHARACTERS:
             raise TextError(
                 "the YAML document is over the limit of 8 MiB; split it with ---", start
             )
-    for start, end in spans:
-        if end > start:
-            yield _yaml_document(source, start, end, warn)
+    return [(start, end) for start, end in spans if end > start]
 
 
 def _yaml_document(
-    source: Source, start: int, end: int, warn: Callable[[str, int], None]
+    source: Source, start: int, end: int, warn: Callable[[str, int], None], expansion: Expansion
 ) -> Document:
+    text = source.text[start:end]
     try:
-        value = read_yaml(source.text[start:end], lambda cause, at: warn(cause, start + at))
+        value = read_yaml(text, lambda cause, at: warn(cause, start + at), expansion)
     except TextError as error:
         raise TextError(error.cause, min(start + error.offset, end - 1)) from None
     return Document(source, start, end, value)
@@ -176,10 +205,12 @@ def _problem(obj: Json) -> str | None:
     if not isinstance(obj, dict):
         return "not a Kubernetes object: expected a map with apiVersion, kind and metadata"
     for field in ("apiVersion", "kind"):
-        if not obj.get(field) or not isinstance(obj[field], str):
+        if not obj.get(field):
             return f"{field} is not set"
+        if not isinstance(obj[field], str):
+            return f"{field} must be a string"
     metadata = as_map(obj.get("metadata"))
-    if not metadata.get("name"):
+    if metadata.get("name") in (None, ""):
         generated = "; generateName works only with create" if "generateName" in metadata else ""
         return f"metadata.name is not set{generated}"
     for field in ("name", "namespace", "resourceVersion"):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import yaml
@@ -10,8 +11,10 @@ from yaml.cyaml import CParser  # type: ignore[attr-defined]
 from kubectl_lastapplied.core.text import scalars
 from kubectl_lastapplied.core.text.json_reader import repeated_key
 from kubectl_lastapplied.core.text.limits import (
+    MAX_ALIASED_VALUES,
     MAX_DEPTH,
     MAX_DOCUMENT_CHARACTERS,
+    MAX_SOURCE_BYTES,
     MAX_VALUES,
     TOO_DEEP,
     TextError,
@@ -29,18 +32,34 @@ class _Anchored(NamedTuple):
     depth: int
 
 
-def read_yaml(text: str, warn: Callable[[str, int], None]) -> Json:
+@dataclass
+class Expansion:
+    """What aliases have added so far to the documents of one file."""
+
+    values: int = 0
+    characters: int = 0
+
+
+def read_yaml(
+    text: str, warn: Callable[[str, int], None], expansion: Expansion | None = None
+) -> Json:
     """Raises TextError. Messages never quote the text, which may be a Secret's."""
     if not text.endswith("\n"):
         text += "\n"
     try:
-        return _Reader(text, warn).document()
+        return _Reader(text, warn, expansion or Expansion()).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
-        if error.context_mark and (mark is None or "simple key" in (error.context or "")):
+        # A missing colon, quote or bracket is noticed later than where it can be mended.
+        is_noticed_late = mark is None or mark.index >= len(text) or "simple key" in str(error)
+        if error.context_mark and is_noticed_late:
             mark = error.context_mark
         offset = mark.index if mark else 0
+        if "nesting depth" in str(error.problem):
+            raise TextError(TOO_DEEP, offset) from None
         hint = "; indent with spaces, not tabs" if text[offset : offset + 1] == "\t" else ""
+        if text.startswith("%"):
+            hint, offset = "; remove the % directive, which kubectl does not take either", 0
         raise TextError(f"not valid YAML: {error.problem}{hint}", offset) from None
     except yaml.reader.ReaderError as error:
         offset = len(text.encode()[: error.position].decode(errors="ignore"))
@@ -48,8 +67,9 @@ def read_yaml(text: str, warn: Callable[[str, int], None]) -> Json:
 
 
 class _Reader:
-    def __init__(self, text: str, warn: Callable[[str, int], None]) -> None:
+    def __init__(self, text: str, warn: Callable[[str, int], None], expansion: Expansion) -> None:
         self._text = text
+        self._expansion = expansion
         self._warn = warn
         self._next: Callable[[], Any] = CParser(text).get_event
         self._anchors: dict[str, _Anchored] = {}
@@ -107,12 +127,13 @@ class _Reader:
     def _anchored(self, event: Any, depth: int) -> Json:
         name, event.anchor = event.anchor, None
         self._anchors.pop(name, None)
+        self._values += 1
         values, characters, deepest = self._values, self._characters, self._deepest
         self._deepest = depth - 1
         value = self._node(event, depth)
-        self._anchors[name] = _Anchored(
-            value, self._values - values, self._characters - characters, self._deepest - depth
-        )
+        size = self._values - values, self._characters - characters, self._deepest - depth
+        # The same name inside the value came later in the text, so it wins.
+        self._anchors.setdefault(name, _Anchored(value, *size))
         self._deepest = max(self._deepest, deepest)
         return value
 
@@ -134,6 +155,15 @@ class _Reader:
             raise TextError("aliases expand the document past the limit of 8 MiB", offset)
         if self._deepest > MAX_DEPTH:
             raise TextError(TOO_DEEP, offset)
+        total = self._expansion
+        total.values += anchored.values
+        total.characters += anchored.characters
+        if total.values > MAX_ALIASED_VALUES or total.characters > MAX_SOURCE_BYTES:
+            raise TextError(
+                f"aliases expand the file past the limit of {MAX_ALIASED_VALUES:,} values "
+                "or 64 MiB",
+                offset,
+            )
         return anchored.value
 
     def _map(self, depth: int) -> Object:
@@ -142,7 +172,7 @@ class _Reader:
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key = self._node(event, depth)
             value = self._value(self._next(), depth)
-            if key == "<<" and not getattr(event, "style", None):
+            if key == "<<" and _is_merge_key(event):
                 merged = _merged(value, event.start_mark.index)
                 for name in merged:
                     if name in found and name not in inherited:
@@ -162,6 +192,11 @@ class _Reader:
                 inherited.discard(key)
             found[key] = value
         return found
+
+
+def _is_merge_key(event: Any) -> bool:
+    is_scalar = type(event) is yaml.ScalarEvent
+    return is_scalar and (event.implicit[0] or event.tag == "tag:yaml.org,2002:merge")
 
 
 def _merged(value: Json, offset: int) -> Object:
