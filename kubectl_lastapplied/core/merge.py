@@ -73,6 +73,8 @@ class _Merger:
         wanted = dict(live)
         dropped = [key for key, value in last.items() if value is not None and key not in file]
         for key, value in file.items():
+            if type(value) is str and value == live.get(key):
+                continue
             if value is None:
                 dropped.append(key)
                 continue
@@ -82,7 +84,8 @@ class _Merger:
                 wanted[key] = merged
         for key in dropped:
             if live.get(key) is not None:
-                wanted[key] = _remainder(last.get(key), live[key], schema.field(key))
+                field = schema.field(key)
+                wanted[key] = self._remainder(last.get(key), live[key], field, (*path, key))
                 if wanted[key] is MISSING:
                     del wanted[key]
         if schema.retains_keys and any(value is not None for value in file.values()):
@@ -107,6 +110,18 @@ class _Merger:
             for key in _interleave(list(now), foreign, list(there))
         ]
 
+    def _remainder(self, last: Json, live: Json, schema: Schema, path: Path) -> Json:
+        """What is left of a dropped field: other people's entries, where entries stand alone."""
+        if isinstance(live, dict) and schema.is_free_form and isinstance(last, dict | None):
+            left = dict(live)
+            for key, ours in as_map(last).items():
+                if ours is not None and key in live:
+                    left[key] = self._remainder(ours, live[key], schema.field(key), (*path, key))
+            return {key: value for key, value in left.items() if not is_absent(value)} or MISSING
+        if isinstance(live, list) and schema.is_merged_list:
+            return self._merge_list(as_list(last), [], live, schema, path) or MISSING
+        return MISSING
+
 
 def _path_to(member: Hashable, path: Path) -> Path:
     return (*path, member) if isinstance(member, Item) else path
@@ -116,29 +131,24 @@ def _interleave(
     ours: list[Hashable], foreign: list[Hashable], live_order: list[Hashable]
 ) -> list[Hashable]:
     """kubectl's order: the file's, with a foreign item before ours that it came before in live."""
+    if not foreign:
+        return ours
     position = {key: index for index, key in enumerate(live_order)}
+    # In kubectl, one new item for each removed one counts as having been at the end of live.
+    added = [key for key in ours if key not in position and isinstance(key, Item)]
+    removed = len(live_order) - len(foreign) - sum(key in position for key in ours)
+    position |= dict.fromkeys(added[:removed], len(live_order))
+    # A foreign repeat must not pass the item it repeats, or the next merge would swap the two.
+    last_of = {key.keys: index for index, key in enumerate(ours) if isinstance(key, Item)}
     waiting = foreign[::-1]
     order = []
-    for key in ours:
-        while waiting and position[waiting[-1]] < position.get(key, -1):
+    for index, key in enumerate(ours):
+        while waiting and position[other := waiting[-1]] < position.get(key, -1):
+            if isinstance(other, Item) and last_of.get(other.keys, -1) >= index:
+                break
             order.append(waiting.pop())
         order.append(key)
     return order + waiting[::-1]
-
-
-def _remainder(last: Json, live: Json, schema: Schema) -> Json:
-    """What is left of a dropped field: other people's entries, where entries stand alone."""
-    if isinstance(live, dict) and schema.is_free_form and isinstance(last, dict | None):
-        ours = as_map(last)
-        left = {
-            key: value if ours.get(key) is None else _remainder(ours[key], value, schema.field(key))
-            for key, value in live.items()
-        }
-        return {key: value for key, value in left.items() if not is_absent(value)} or MISSING
-    if isinstance(live, list) and schema.is_merged_list:
-        was = members(as_list(last), schema)
-        return [item for key, item in members(live, schema).items() if key not in was] or MISSING
-    return MISSING
 
 
 def _with_aliases_in_step(wanted: Object, file: Object, dropped: list[str]) -> Object:

@@ -20,10 +20,14 @@ def same(left: Json, right: Json) -> bool:
 
 
 def _same_booleans(left: Json, right: Json) -> bool:
-    if left is right or isinstance(left, str):
-        return True
+    """Every object passes through here, so strings and shared parts cost no call."""
     if isinstance(left, dict):
-        return all(_same_booleans(value, right[key]) for key, value in left.items())
+        for key, value in left.items():
+            if type(value) is str or value is right[key]:
+                continue
+            if not _same_booleans(value, right[key]):
+                return False
+        return True
     if isinstance(left, list):
         return all(map(_same_booleans, left, right))
     return isinstance(left, bool) == isinstance(right, bool)

@@ -1,0 +1,45 @@
+"""Dropping `replicas` from the file must not scale down what something else scales."""
+
+from tests.lab.objects import workload
+
+
+def autoscaler(name, kind="Deployment"):
+    target = {"apiVersion": "apps/v1", "kind": kind, "name": name}
+    return {
+        "apiVersion": "autoscaling/v2",
+        "kind": "HorizontalPodAutoscaler",
+        "metadata": {"name": name},
+        "spec": {"scaleTargetRef": target, "minReplicas": 2, "maxReplicas": 9},
+    }
+
+
+def test_replicas_stay_only_where_something_else_decides_them(user):
+    names = ["both", "targeted", "arriving", "scaled", "other-kind", "alone"]
+    existing = [autoscaler("both"), autoscaler("targeted"), autoscaler("other-kind", "StatefulSet")]
+    user.apply([workload(name, replicas=3) for name in names] + existing)
+    user.kubectl("scale", "deploy/both", "deploy/scaled", "--replicas=7")
+    files = [workload(name) for name in names] + [autoscaler("arriving")]
+    items = user.apply(files, "-o=report").json["items"]
+    counts = {e["metadata"]["name"]: e["spec"]["replicas"] for e in user.live("deploy")["items"]}
+    assert [counts[name] for name in names] == [7, 3, 3, 7, 1, 1]
+    notes = {item["name"]: " ".join(item.get("notes", [])) for item in items[:-1]}
+    assert "stays at 7; it now belongs to HorizontalPodAutoscaler both" in notes["both"]
+    assert "belongs to HorizontalPodAutoscaler arriving" in notes["arriving"]
+    assert "through scale" in notes["scaled"]
+    assert notes["alone"] == notes["other-kind"] == ""
+    assert user.apply(files, "--fail-when-unchanged", code=2).err == ""
+
+
+def test_replicas_in_the_file_still_win(user):
+    user.apply([workload(replicas=3), autoscaler("shop")])
+    user.kubectl("scale", "deploy/shop", "--replicas=7")
+    user.apply(workload(replicas=3))
+    assert user.live("deploy/shop")["spec"]["replicas"] == 3
+
+
+def test_autoscalers_that_cannot_be_read_get_a_warning(user):
+    user.apply(workload(replicas=3))
+    user.grant("get,patch", "deployments")
+    run = user.apply(workload(), "--context=viewer")
+    assert "Warning" in run.err and "cannot tell whether an autoscaler" in run.err
+    assert user.live("deploy/shop")["spec"]["replicas"] == 1
