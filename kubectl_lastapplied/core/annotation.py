@@ -67,7 +67,7 @@ def record(manifest: Object, namespace: str) -> Object:
     return {**manifest, "metadata": metadata}
 
 
-def encode(config: Object) -> str:
+def encode(config: Json) -> str:
     """The bytes of Go's JSON encoder. One byte off and kubectl would say `configured`."""
     return _ESCAPED_BY_GO.sub(lambda match: f"\\u{ord(match[0]):04x}", _encode(config)) + "\n"
 

@@ -17,7 +17,17 @@ VALUE_FIELDS = ("data", "stringData")
 # Anything else at the top of a Secret is a mistake, such as `stringdata`, and may hold values too.
 _PUBLIC_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
 _ANNOTATION_PATH = ("metadata", "annotations", LAST_APPLIED)
+# Where other tools keep their own copy of a Secret's values.
+_COPIES = {
+    ("metadata", "annotations", key)
+    for key in (
+        "kapp.k14s.io/original",
+        "objectset.rio.cattle.io/applied",
+        "openshift.io/token-secret.value",
+    )
+}
 _MASK_KEY = "masked"
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 
 
 class Mask(dict[str, str]):
@@ -69,13 +79,15 @@ def check_values(config: Object) -> None:
     for path, value in _entries(config):
         if not isinstance(value, str | None):
             raise Failure("Invalid", f"{spell(path)} must be a string; put it in quotes")
+        if value and path[0] == "data" and not _BASE64.fullmatch(re.sub("[\r\n]", "", value)):
+            raise Failure("Invalid", f"{spell(path)} is not base64; put plain text in stringData")
 
 
 def mask(value: Json, path: Path = (), other: Json = MISSING, label: str = "value") -> Json:
     """Hide the values in this part of a Secret. Those that differ from `other` carry `label`."""
     if value is MISSING or value is None:
         return value
-    holds_values = bool(path) and path[0] not in _PUBLIC_FIELDS
+    holds_values = bool(path) and (path[0] not in _PUBLIC_FIELDS or path in _COPIES)
     if isinstance(value, dict) and not (holds_values and len(path) > 1):
         return {
             key: mask(item, (*path, key), as_map(other).get(key, MISSING), label)
@@ -104,12 +116,15 @@ def values_in(*objects: Object | None) -> frozenset[str]:
         with contextlib.suppress(Failure):
             found |= values_in(annotation.read(obj))
         for (field, _), value in _entries(obj):
-            text = str(value)
+            text = "" if value is None else str(value)
             found |= {text, _base64(text)}
             if field == "data":
                 with contextlib.suppress(ValueError):
                     found.add(base64.b64decode(text).decode())
-    found |= {json.dumps(text, ensure_ascii=False)[1:-1] for text in found}
+    for text in list(found):
+        as_go_writes_it = annotation.encode(text).rstrip()
+        quoted = (as_go_writes_it, json.dumps(text), json.dumps(text, ensure_ascii=False))
+        found |= {each[1:-1] for each in quoted}
     return frozenset(text.strip() for text in found) - {""}
 
 

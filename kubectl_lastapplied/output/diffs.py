@@ -6,10 +6,10 @@ from kubectl_lastapplied.core import patch
 from kubectl_lastapplied.core.errors import Failure
 from kubectl_lastapplied.core.identity import Ref
 from kubectl_lastapplied.core.outcome import Outcome, Result
-from kubectl_lastapplied.core.secrets import Mask, is_secret
+from kubectl_lastapplied.core.secrets import Mask
 from kubectl_lastapplied.core.text.line_diff import hunks
 from kubectl_lastapplied.core.text.printing import in_key_order, to_json, to_yaml
-from kubectl_lastapplied.core.values import Json, Object
+from kubectl_lastapplied.core.values import Json, Object, dig
 from kubectl_lastapplied.local import diff_viewer
 from kubectl_lastapplied.output.console import Console, printable
 from kubectl_lastapplied.output.formats import Format, JsonList
@@ -85,18 +85,16 @@ class Patches(JsonList):
         before, after = outcome.before or {}, outcome.after or {}
         return {
             **identity(outcome.ref),
-            "patch": _with_whole_masks(patch.operations(before, after), after),
+            "patch": [_with_whole_masks(each, after) for each in patch.operations(before, after)],
         }
 
     def alone(self, item: Json) -> Json:
         return item["patch"]
 
 
-def _with_whole_masks(operations: list[Object], after: Object) -> list[Object]:
+def _with_whole_masks(operation: Object, after: Object) -> Object:
     """A changed Secret value is one operation with a mask, not a change to the mask's label."""
-    return [
-        {**op, "path": op["path"].removesuffix("/masked"), "value": Mask(op["value"])}
-        if is_secret(after) and re.fullmatch(r"/(data|stringData)/[^/]+/masked", op["path"])
-        else op
-        for op in operations
-    ]
+    holder = operation["path"].rpartition("/")[0]
+    keys = [key.replace("~1", "/").replace("~0", "~") for key in holder.split("/")[1:]]
+    value = dig(after, *keys)
+    return {"op": "replace", "path": holder, "value": value} if type(value) is Mask else operation

@@ -11,9 +11,7 @@ from kubectl_lastapplied.core.three_way import Row
 
 
 def masked(outcome: Outcome) -> Outcome:
-    # An annotation copied from a Secret onto something else holds its values all the same.
-    sides = [side for side in (outcome.before, outcome.after) if side]
-    if outcome.ref.group_kind != SECRET and not any(map(is_secret, sides)):
+    if not _concerns_secret(outcome):
         return outcome
     before, after, error = outcome.before, outcome.after, outcome.error
     values = outcome.secret_values
@@ -27,6 +25,15 @@ def masked(outcome: Outcome) -> Outcome:
         changes=tuple(map(_masked_change, outcome.changes)),
         rows=tuple(map(_masked_row, outcome.rows)),
         text=None,
+    )
+
+
+def _concerns_secret(outcome: Outcome) -> bool:
+    """An annotation copied from a Secret onto something else holds its values all the same."""
+    return (
+        outcome.ref.group_kind == SECRET
+        or any(is_secret(side) for side in (outcome.before, outcome.after) if side)
+        or any(each.path == ("kind",) and each.before == SECRET[1] for each in outcome.changes)
     )
 
 
