@@ -1,5 +1,6 @@
 """The one place where an error becomes a message and an exit code."""
 
+import contextlib
 import gc
 import os
 import signal
@@ -20,8 +21,9 @@ def main() -> NoReturn:
         code = exit_codes.INTERRUPTED
     except BaseException as error:
         # Python's own exit code, 1, would tell a script that `diff` found differences.
-        os.write(2, f"error: internal error: {type(error).__name__}\n".encode())
         code = exit_codes.for_failure(arguments)
+        with contextlib.suppress(OSError):
+            os.write(2, f"error: internal error: {type(error).__name__}\n".encode())
     # Nothing is left to clean up, and a request that hangs on another thread must not hold us.
     os._exit(code)
 

@@ -13,8 +13,6 @@ from kubectl_lastapplied.core.outcome import Outcome, Result
 from kubectl_lastapplied.core.schema import Schema
 from kubectl_lastapplied.core.values import Object
 
-_WITHOUT_VERDICT = ("Timeout", "ConnectionLost", "Unreachable", "BadGateway", "GatewayTimeout")
-
 
 @dataclass(frozen=True)
 class Written:
@@ -55,7 +53,7 @@ class Job:
         )
 
     def failure(self, error: Failure) -> Outcome:
-        if self.api.trail.answer_lost and error.code in _WITHOUT_VERDICT:
+        if self.api.trail.answer_lost:
             error = Failure(error.code, f"{error.message}; the write may have been carried out")
         return replace(self.outcome(Result.FAILED), error=error)
 
