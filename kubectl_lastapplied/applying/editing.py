@@ -40,6 +40,8 @@ class Edit:
         stored = comments.read(live, job.warn) or Stored()
         self.base = self._config_on(live)
         """The annotation that the buffer is an edit of."""
+        self.is_incomplete = False
+        """Whether something that the user typed has been left out."""
         self.page = Page(
             job.target.ref, job.schema, self.base, stored, job.target.manifest, as_json
         )
@@ -50,6 +52,10 @@ class Edit:
     def store(self, saved: Version, *, apply: bool) -> Outcome:
         mine = self.page.config_of(saved)
         typed = self.page.to_store(saved, keep_file_comments=self._options.keep_comments)
+        self.is_incomplete = self._options.dry_run is not DryRun.NONE
+        if self.page.as_json and saved.comments:
+            self.job.warn("comments are left out: a JSON buffer has none; edit it as YAML")
+            self.is_incomplete = True
         for _ in range(_ROUNDS):
             live = self.job.api.get()
             if live is None:
@@ -75,12 +81,18 @@ class Edit:
             if not same(self._config_on(current), theirs):
                 raise _AppliedMeanwhile
 
+        def warn_of_omission(message: str) -> None:
+            job.warn(message)
+            # A Secret's values are not left on disk for the sake of a comment.
+            self.is_incomplete |= not secrets.is_secret(config)
+
         def with_comments(obj: Object) -> Object:
             now = comments.read(obj, job.warn)
             if now is None:
+                self.is_incomplete |= bool(typed.comments)
                 return obj
             merged = merged_comments(self.page.stored, typed, now).within(config, job.schema)
-            return comments.store(obj, merged, job.warn)
+            return comments.store(obj, merged, warn_of_omission)
 
         def plan(current: Object) -> Object:
             guard(current)

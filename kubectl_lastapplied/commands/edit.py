@@ -7,26 +7,29 @@ from dataclasses import dataclass, replace
 from kubectl_lastapplied.applying.editing import Edit, EditConflict
 from kubectl_lastapplied.applying.job import Job
 from kubectl_lastapplied.applying.options import WriteOptions
+from kubectl_lastapplied.applying.recorded_version import in_recorded_version
 from kubectl_lastapplied.cluster.kubeconfig import Connection
 from kubectl_lastapplied.cluster.query import Query
 from kubectl_lastapplied.commands.opening import open_targets
 from kubectl_lastapplied.commands.reading import without_annotation
-from kubectl_lastapplied.core import annotation, secrets, validation
+from kubectl_lastapplied.core import annotation, secrets
 from kubectl_lastapplied.core.comments import clean_line
 from kubectl_lastapplied.core.edit_buffer import Version
+from kubectl_lastapplied.core.edit_reading import BufferReader
 from kubectl_lastapplied.core.errors import Failure, Interrupted
 from kubectl_lastapplied.core.fields import value_at
 from kubectl_lastapplied.core.identity import Ref
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.outcome import Outcome, Result
 from kubectl_lastapplied.core.paths import spell
-from kubectl_lastapplied.core.text.manifests import Source, read_manifests
 from kubectl_lastapplied.core.text.printing import to_json
 from kubectl_lastapplied.core.values import MISSING
 from kubectl_lastapplied.local import write_back as files
 from kubectl_lastapplied.local.editor import Editor
 
-_HEADER = re.compile(r"\A(?:#\|.*\n?)*")
+_TOP_COMMENTS = re.compile(r"\A(?:[ \t]*(?:#.*)?(?:\n|\Z))*+")
+_HEADER_LINE = re.compile(r"^#\|.*\n?", re.MULTILINE)
+_ERROR_LINES = 2
 _KEEP_MINE = re.compile(r"^#\| keep mine: *yes\b", re.MULTILINE | re.IGNORECASE)
 _TRY_AGAIN = "Not stored. Correct it below, or save it as it is to give up."
 
@@ -59,7 +62,9 @@ def edit(
             if annotation.read(target.existing) is None:
                 others.append(without_annotation(job))
             else:
-                edits.append(_opened(job, options, how))
+                edits.append(
+                    _opened(in_recorded_version(job, metadata_only=not how.apply), options, how)
+                )
         except Failure as error:
             others.append(job.failure(error))
     yield from others
@@ -83,12 +88,13 @@ def _opened(job: Job, options: WriteOptions, how: EditOptions) -> Edit:
 class _Loop:
     def __init__(self, edits: list[Edit], how: EditOptions, listener: Listener) -> None:
         self._all = edits
-        self._pending = list(edits)
+        self._pending = {each.page.ref: each for each in edits}
         self._how = how
         self._listener = listener
         self._opening = self._joined([each.page.opening_text() for each in edits])
-        self._inherited_warnings = 0
-        self._shown = self._versions(self._opening, check=False)
+        pages = [each.page for each in edits]
+        self._reader = BufferReader(pages, self._opening, first_line=_ERROR_LINES + 1)
+        self._shown = dict(self._reader.shown)
         self._done: dict[Edit, Outcome] = {}
 
     def outcomes(self) -> Iterator[Outcome]:
@@ -98,41 +104,45 @@ class _Loop:
             self._run(editor)
         except Failure as error:
             yield from self._in_order()
-            raise Failure(error.code, f"{error.message}; {kept}") from None
-        except OSError as error:
-            raise Failure("ProgramFailed", f"{editor.path}: {error.strerror}") from None
+            raise Failure(error.code, error.message + self._leave(editor, kept)) from None
         except KeyboardInterrupt:
-            raise Interrupted(f"interrupted; {kept}") from None
-        if any(outcome.error for outcome in self._done.values()):
+            yield from self._in_order()
+            raise Interrupted("interrupted" + self._leave(editor, kept)) from None
+        except Exception:
+            self._listener.note(kept)
+            raise
+        if any(outcome.error or each.is_incomplete for each, outcome in self._done.items()):
             self._listener.note(kept)
         else:
             editor.discard()
-        for each in self._pending:
+        for each in self._pending.values():
             self._done[each] = each.job.outcome(Result.UNCHANGED)
         yield from self._in_order()
+
+    def _leave(self, editor: Editor, kept: str) -> str:
+        if not editor.was_changed():
+            editor.discard()
+            return ""
+        return f"; {kept}"
 
     def _in_order(self) -> list[Outcome]:
         return [self._done[each] for each in self._all if each in self._done]
 
     def _run(self, editor: Editor) -> None:
         what = "applied" if self._how.apply else "stored; the live object does not change"
-        header = (
-            []
-            if self._how.as_json
-            else [f"Lines that start with #| are ours. What you save is {what}."]
-        )
+        header = [] if self._how.as_json else [f"What you save is {what}. #| lines are not kept."]
         body, problem = self._opening, None
         while True:
             saved = editor.edit("".join(clean_line(f"#| {line}") + "\n" for line in header) + body)
-            previous, body = body, _HEADER.sub("", saved)
+            previous, body = body, self._without_header(saved)
             if problem and body == previous and not _KEEP_MINE.search(saved):
                 raise problem
             try:
-                versions = {} if body == self._opening else self._versions(body, check=True)
+                versions = self._reader.versions(body, [e.page for e in self._pending.values()])
             except Failure as error:
                 problem, header = error, [f"error: {' '.join(error.message.split())}", _TRY_AGAIN]
                 continue
-            changed = {each: now for each, now in versions.items() if now != self._shown[each]}
+            changed = {ref: now for ref, now in versions.items() if now != self._shown[ref]}
             if not changed and not self._done:
                 self._listener.note("edit cancelled, no changes made")
             conflicts = self._store(changed)
@@ -140,54 +150,24 @@ class _Loop:
                 return
             problem, header, body = self._reopening(conflicts, versions)
 
+    def _without_header(self, saved: str) -> str:
+        """Also where the user has typed above it. A file's own `#|` lines stay."""
+
+        def unless_own(line: re.Match[str]) -> str:
+            return line[0] if f"\n{line[0]}" in f"\n{self._opening}" else ""
+
+        return _TOP_COMMENTS.sub(lambda top: _HEADER_LINE.sub(unless_own, top[0]), saved, count=1)
+
     def _joined(self, documents: list[str]) -> str:
         return ("" if self._how.as_json else "---\n").join(documents)
 
-    def _versions(self, body: str, *, check: bool) -> dict[Edit, Version]:
-        """Line numbers count the two lines that an error puts on top."""
-        warnings: list[str] = []
-        manifests = read_manifests(Source("line", body, first_line=3), warnings.append)
-        # Text that would be lost is an error here, unless the user's file came with it.
-        if not check:
-            self._inherited_warnings = len(warnings)
-        elif len(warnings) > self._inherited_warnings:
-            raise Failure("BadInput", warnings[-1])
-        versions: dict[Edit, Version] = {}
-        for manifest in manifests:
-            edit = self._edit_of(Ref.of(manifest.value), manifest.place)
-            if edit in versions:
-                raise Failure("BadInput", f"{manifest.place}: {edit.page.ref.label} is there twice")
-            versions[edit] = edit.page.version_of(manifest)
-            if check:
-                # What was wrong before is not this edit's doing, and may be why it was opened.
-                schema = edit.page.schema
-                old = set(validation.problems(edit.base, schema))
-                if new := [p for p in validation.problems(manifest.value, schema) if p not in old]:
-                    raise Failure("Invalid", f"{edit.page.ref.label}: {'; '.join(new[:5])}")
-        return versions
-
-    def _edit_of(self, ref: Ref, place: str) -> Edit:
-        found = [
-            each
-            for each in self._pending
-            if ref.name == each.page.ref.name
-            and ref.group_kind in (each.page.ref.group_kind, Ref.of(each.base).group_kind)
-            and ref.namespace in ("", each.page.ref.namespace)
-        ]
-        if len(found) != 1:
-            cause = "needs its namespace" if found else "is not being edited"
-            raise Failure(
-                "BadInput",
-                f"{place}: {ref.described} {cause}; the name, kind and namespace cannot change",
-            )
-        return found[0]
-
-    def _store(self, changed: dict[Edit, Version]) -> dict[Edit, EditConflict]:
+    def _store(self, changed: dict[Ref, Version]) -> dict[Edit, EditConflict]:
         conflicts = {}
-        for each, saved in changed.items():
+        for ref, saved in changed.items():
+            each = self._pending[ref]
             try:
                 outcome = each.store(saved, apply=self._how.apply)
-                if self._how.write_back and each.write_back(self._shown[each], saved):
+                if self._how.write_back and each.write_back(self._shown[ref], saved):
                     outcome = replace(outcome, result=Result.CONFIGURED)
             except EditConflict as conflict:
                 conflicts[each] = conflict
@@ -196,22 +176,26 @@ class _Loop:
                 outcome = each.job.failure(error)
                 hidden = outcome.secret_values | secrets.values_in(saved.value)
                 outcome = replace(outcome, secret_values=hidden)
-            self._done[each] = outcome
-            self._pending.remove(each)
+            self._done[self._pending.pop(ref)] = outcome
         return conflicts
 
     def _reopening(
-        self, conflicts: dict[Edit, EditConflict], versions: dict[Edit, Version]
+        self, conflicts: dict[Edit, EditConflict], versions: dict[Ref, Version]
     ) -> tuple[Failure, list[str], str]:
         header, names, documents = [], [], []
         for each, conflict in conflicts.items():
+            page = each.page
             for path in conflict.paths:
-                theirs = value_at(conflict.theirs, path, each.page.schema)
+                theirs = value_at(conflict.theirs, path, page.schema)
                 now = "removed" if theirs is MISSING else f"set to {to_json(theirs, None)[:200]}"
-                names.append(f"{each.page.ref.label}: {spell(path)}")
+                names.append(f"{page.ref.label}: {spell(path)}")
                 header.append(f"conflict: {names[-1]} was {now} while you were editing.")
+            # From here on, it is an edit of what they applied.
             each.base = conflict.theirs
-            documents.append(each.page.render(Version(conflict.merged, versions[each].comments)))
+            self._shown[page.ref] = Version(
+                page.as_shown(conflict.theirs), self._shown[page.ref].comments
+            )
+            documents.append(page.render(Version(conflict.merged, versions[page.ref].comments)))
         header += ["Your version is below. Change it, or answer yes here:", "keep mine: no"]
         problem = Failure("Conflict", f"changed by somebody else meanwhile: {', '.join(names)}")
         return problem, header, self._joined(documents)

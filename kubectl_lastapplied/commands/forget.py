@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from kubectl_lastapplied.applying.job import Job, attempt
 from kubectl_lastapplied.applying.options import DryRun, WriteOptions
+from kubectl_lastapplied.applying.recorded_version import in_recorded_version
 from kubectl_lastapplied.applying.recording import recorded, required_config, write_record
 from kubectl_lastapplied.cluster.kubeconfig import Connection
 from kubectl_lastapplied.cluster.query import Query
@@ -18,7 +19,6 @@ from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.outcome import Outcome, Result
 from kubectl_lastapplied.core.paths import Path, spell
 from kubectl_lastapplied.core.text.manifests import Manifest
-from kubectl_lastapplied.core.text.rewrite import rewritten
 from kubectl_lastapplied.core.values import MISSING, Object
 from kubectl_lastapplied.local import write_back as files
 
@@ -39,6 +39,9 @@ def forget(
                 files.check_writable(target.manifest)
 
     def work(job: Job) -> Outcome:
+        if annotation.read(job.target.existing) is None:
+            return without_annotation(job)
+        job = in_recorded_version(job, metadata_only=True)
         return _forget(job, fields, options, job.target.manifest if write_back else None)
 
     for target in targets:
@@ -63,10 +66,11 @@ def _forget(job: Job, fields: list[Path], options: WriteOptions, file: Manifest 
         return recorded(job, live, config, options, with_remaining_comments)
 
     def without_them(manifest: Manifest) -> str:
+        # It loads ruamel.yaml, which is slow to import and needed only here.
+        from kubectl_lastapplied.core.text.rewrite import rewritten
+
         return rewritten(manifest, without_fields(manifest.value, fields, job.schema), job.schema)
 
-    if annotation.read(job.target.existing) is None:
-        return without_annotation(job)
     # Tried first, so that a file that cannot take the change stops it.
     changes_file = file is not None and without_them(file) != file.document.text
     outcome = write_record(job, job.target.existing, plan, options)

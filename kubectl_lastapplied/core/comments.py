@@ -19,7 +19,7 @@ from kubectl_lastapplied.core.paths import Path, spell
 from kubectl_lastapplied.core.schema import Schema
 from kubectl_lastapplied.core.text.json_reader import read_json
 from kubectl_lastapplied.core.text.printing import UNSAFE_BEYOND_ASCII
-from kubectl_lastapplied.core.values import Json, Object, dig
+from kubectl_lastapplied.core.values import Json, Object, dig, same
 
 VERSION = 1
 ABOVE, BESIDE, BELOW = "above", "beside", "below"
@@ -53,13 +53,13 @@ class Stored:
         return Stored(kept, self.from_file)
 
 
-def spelled_paths(config: Object, schema: Schema) -> set[str]:
+def spelled_paths(config: Json, schema: Schema, start: Path = ()) -> set[str]:
     def walk(value: Json, schema: Schema, path: Path) -> Iterator[str]:
         yield spell(path)
         for step, child in children(value, schema).items():
             yield from walk(child, schema_below(schema, step), (*path, step))
 
-    return set(walk(config, schema, ()))
+    return set(walk(config, schema, start))
 
 
 def clean_line(line: str) -> str:
@@ -79,7 +79,7 @@ def read(live: Object, warn: Warn) -> Stored | None:
     if type(version) is int and version > VERSION:
         warn(f"its comments are in the newer format {version} and are left as they are; upgrade")
         return None
-    stored = _decoded(dig(data, "comments")) if version == VERSION else None
+    stored = _decoded(dig(data, "comments")) if same(version, VERSION) else None
     if stored is None:
         warn(f"its {COMMENTS} annotation is damaged and is left as it is; remove it to start anew")
     return stored

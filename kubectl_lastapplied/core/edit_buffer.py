@@ -1,18 +1,24 @@
 """One object's document in the editor: what is shown, and what a saved version means."""
 
-from dataclasses import dataclass
+import contextlib
+import re
+from collections import Counter
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from kubectl_lastapplied.core import annotation
 from kubectl_lastapplied.core.comments import ABOVE, BESIDE, Comments, Stored, spelled_paths
+from kubectl_lastapplied.core.errors import Failure
 from kubectl_lastapplied.core.identity import Ref
 from kubectl_lastapplied.core.rebase import rebase
 from kubectl_lastapplied.core.schema import Schema
 from kubectl_lastapplied.core.text.commenting import file_comments, with_comments
 from kubectl_lastapplied.core.text.fragments import Indentation, block_yaml
-from kubectl_lastapplied.core.text.manifests import Manifest
+from kubectl_lastapplied.core.text.line_edits import repeated_in
+from kubectl_lastapplied.core.text.manifests import Document, Manifest, Source
+from kubectl_lastapplied.core.text.outline import outline_of
 from kubectl_lastapplied.core.text.printing import in_key_order, to_json
-from kubectl_lastapplied.core.text.rewrite import check_meaning, rewritten
+from kubectl_lastapplied.core.text.rewrite import means, misfit, rewritten
 from kubectl_lastapplied.core.text.yaml_reader import read_yaml
 from kubectl_lastapplied.core.values import Json, Object, as_map, dig, without_metadata
 
@@ -23,6 +29,7 @@ class Version:
 
     value: Object
     comments: Comments
+    text: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -42,31 +49,35 @@ class Page:
         return self.render(Version(self.config, _combined(self._from_file, self.stored.comments)))
 
     def render(self, version: Version) -> str:
-        value = self._as_shown(version.value)
+        value = self.as_shown(version.value)
         if self.as_json:
             return to_json(value) + "\n"
-        manifest = self.manifest
-        if manifest and not manifest.within and not manifest.document.is_json:
-            text = rewritten(manifest, value, self.schema).replace("\r\n", "\n")
-        else:
-            text = block_yaml(value, Indentation())
-        text = with_comments(text.removesuffix("\n") + "\n", value, self.schema, version.comments)
-        check_meaning(text, value)
+        # A layout that cannot take the annotation's values is no reason not to edit them.
+        with contextlib.suppress(Failure):
+            if manifest := self.manifest and _standing_alone(self.manifest):
+                text = rewritten(manifest, value, self.schema).replace("\r\n", "\n")
+                return self._commented(text.removesuffix("\n"), value, version.comments)
+        return self._commented(block_yaml(value, Indentation()), value, version.comments)
+
+    def _commented(self, text: str, value: Object, comments: Comments) -> str:
+        text = with_comments(text + "\n", value, self.schema, comments)
+        if not means(text, value):
+            raise misfit()
         return text
 
-    def _as_shown(self, config: Object) -> Json:
+    def as_shown(self, config: Object) -> Json:
         shown: Object = in_key_order(config)
         if self.manifest is None:
             return shown
         # What recording adds is noise in somebody's own file.
         written = self.manifest.value["metadata"]
-        added = [name for name in ("namespace",) if not written.get(name)]
+        added = [] if written.get("namespace") else ["namespace"]
         if not annotation.annotations_of(config) and "annotations" not in written:
             added.append("annotations")
         return _ordered_like(without_metadata(shown, *added), self.manifest.value)
 
     def version_of(self, saved: Manifest) -> Version:
-        return Version(saved.value, file_comments(saved, self.schema))
+        return Version(saved.value, file_comments(saved, self.schema), saved.document.text)
 
     def config_of(self, version: Version) -> Object:
         return annotation.record(version.value, self.ref.namespace)
@@ -74,12 +85,13 @@ class Page:
     def to_store(self, saved: Version, *, keep_file_comments: bool) -> Stored:
         if self.as_json:
             return self.stored
-        private = _lines(self._from_file) - _lines(self.stored.comments)
-        comments = saved.comments if keep_file_comments else _without(saved.comments, private)
+        private = _without(self._from_file, self.stored.comments)
+        typed = _without(saved.comments, private, moved_too=True)
+        comments = saved.comments if keep_file_comments else typed
         from_file = frozenset(
             slot
             for slot, lines in comments.items()
-            if set(lines) <= private
+            if slot not in typed
             or (slot in self.stored.from_file and lines == self.stored.comments.get(slot))
         )
         return Stored(comments, from_file)
@@ -87,18 +99,29 @@ class Page:
     def written_back(self, current: Manifest, shown: Version, saved: Version) -> str:
         """The text of the file's document with the edit made in it, and no other change."""
         value, _ = rebase(shown.value, saved.value, current.value, self.schema)
+        document = current.document
+        if document.is_json or self.as_json:
+            return rewritten(current, value, self.schema)
+        # Where the very lines can be carried over, the user's own spelling is kept.
+        has_lines = shown.text and not current.within
+        typed = repeated_in(document.text, shown.text, saved.text) if has_lines else None
+        if typed is not None and means(typed, value):
+            return typed
         text = rewritten(current, value, self.schema)
-        if current.document.is_json or self.as_json:
+        cluster_only = _without(self.stored.comments, self._from_file)
+        before, after = (
+            _without(each.comments, cluster_only, moved_too=True) for each in (shown, saved)
+        )
+        if before == after:
             return text
-        cluster_only = _lines(self.stored.comments) - _lines(self._from_file)
-        before, after = (_without(each.comments, cluster_only) for each in (shown, saved))
         wanted = file_comments(current, self.schema)
         present = spelled_paths(value, self.schema)
         for slot in before | after:
             if before.get(slot) != after.get(slot) and slot[0] in present:
                 wanted[slot] = after.get(slot, ())
         commented = with_comments(text, value, self.schema, wanted, current.within)
-        check_meaning(commented, read_yaml(text, lambda *_: None))
+        if not means(commented, read_yaml(text, lambda *_: None)):
+            raise misfit()
         return commented
 
 
@@ -115,22 +138,49 @@ def merged_comments(base: Stored, mine: Stored, theirs: Stored) -> Stored:
 
 def _combined(from_file: Comments, stored: Comments) -> Comments:
     combined = dict(from_file)
-    in_file = _lines(from_file)
-    for (path, position), lines in stored.items():
+    for (path, position), lines in _without(stored, from_file).items():
         if position == BESIDE and (path, position) in from_file:
             position = ABOVE
-        if extra := tuple(line for line in lines if line not in in_file):
-            combined[path, position] = (*combined.get((path, position), ()), *extra)
+        combined[path, position] = (*combined.get((path, position), ()), *lines)
     return combined
 
 
-def _lines(comments: Comments) -> set[str]:
-    return {line for lines in comments.values() for line in lines}
-
-
-def _without(comments: Comments, unwanted: set[str]) -> Comments:
-    kept = {slot: tuple(t for t in lines if t not in unwanted) for slot, lines in comments.items()}
+def _without(comments: Comments, unwanted: Comments, *, moved_too: bool = False) -> Comments:
+    """Each unwanted line cancels one equal line: at its own field or, failing that, anywhere."""
+    left = Counter((slot[0], line) for slot, lines in unwanted.items() for line in lines)
+    kept = {slot: _uncounted(lines, left, slot[0]) for slot, lines in comments.items()}
+    if moved_too:
+        left = Counter(("", line) for _, line in left.elements())
+        kept = {slot: _uncounted(lines, left, "") for slot, lines in kept.items()}
     return {slot: lines for slot, lines in kept.items() if lines}
+
+
+def _uncounted(
+    lines: tuple[str, ...], left: Counter[tuple[str, str]], path: str
+) -> tuple[str, ...]:
+    kept = []
+    for line in lines:
+        left[path, line] -= 1
+        if left[path, line] < 0:
+            kept.append(line)
+    return tuple(kept)
+
+
+def _standing_alone(manifest: Manifest) -> Manifest | None:
+    """With an item of a List cut out as a document, if it means the same by itself."""
+    document = manifest.document
+    if document.is_json or not manifest.within:
+        return None if document.is_json else manifest
+    outline = outline_of(document.text)
+    node = outline.item(manifest.within).value
+    start = node.entries[0].start if node.is_block_collection else node.start
+    margin = re.compile(f"^ {{,{outline.column(start)}}}", re.MULTILINE)
+    first, line_break, rest = document.text[start : node.end].partition("\n")
+    text = first + line_break + margin.sub("", rest) + "\n"
+    value = document.value["items"][manifest.within[-1]]
+    if node.is_flow or not means(text, value):
+        return None
+    return Manifest(value, Document(Source("", text), 0, len(text), value))
 
 
 def _ordered_like(value: Json, model: Json) -> Json:

@@ -31,9 +31,9 @@ def without_fields(config: Object, fields: list[Path], schema: Schema) -> Object
 def _position(path: Path) -> tuple[int, int]:
     """Removing deeper fields first, then later items first, leaves the other paths valid."""
     step = path[-1]
-    return len(path), step.occurrence if isinstance(step, Item) else step if type(
-        step
-    ) is int else 0
+    if isinstance(step, Item):
+        return len(path), step.occurrence
+    return len(path), step if isinstance(step, int) else 0
 
 
 def _find(config: Object, loose: Path, schema: Schema) -> Path | None:

@@ -29,7 +29,11 @@ def nearest_field(path: Path, schema: Schema) -> str:
     return f"; did you mean {spell((*path[:-1], nearest[0]))}?" if nearest else ""
 
 
-def problems(value: Json, schema: Schema, path: Path = ()) -> Iterator[str]:
+def problems(value: Json, schema: Schema) -> Iterator[str]:
+    return (problem for _, problem in problems_by_path(value, schema))
+
+
+def problems_by_path(value: Json, schema: Schema, path: Path = ()) -> Iterator[tuple[Path, str]]:
     """Unknown fields and wrong types. No value is quoted, since it may be a Secret's."""
     if value is None:
         return
@@ -37,10 +41,11 @@ def problems(value: Json, schema: Schema, path: Path = ()) -> Iterator[str]:
     if schema.is_quantity or schema.format == "int-or-string":
         allowed, wording = (str, int, float), "a number or a string"
     if type(value) not in allowed:
-        yield f"{spell(path)} must be {wording}"
+        yield path, f"{spell(path)} must be {wording}"
         return
     for step, child in children(value, schema).items():
+        below = (*path, step)
         if isinstance(step, str) and is_unknown_field(step, schema):
-            yield f"unknown field {spell((*path, step))}{nearest_field((*path, step), schema)}"
+            yield below, f"unknown field {spell(below)}{nearest_field(below, schema)}"
         else:
-            yield from problems(child, schema_below(schema, step), (*path, step))
+            yield from problems_by_path(child, schema_below(schema, step), below)

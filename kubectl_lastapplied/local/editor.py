@@ -16,19 +16,28 @@ class Editor:
         descriptor, name = tempfile.mkstemp(prefix="kubectl-lastapplied-", suffix=suffix)
         os.close(descriptor)
         self.path = Path(name)
+        self._first: bytes | None = None
 
     def edit(self, text: str) -> str:
-        self.path.write_bytes(text.encode())
-        status = programs.run("editor", self._command, [str(self.path)], needs_keyboard=True)
-        # Some editors save by making a new file, with the default mode.
-        self.path.chmod(0o600)
+        self._first = self._first or text.encode()
+        try:
+            self.path.write_bytes(text.encode())
+            status = programs.run("editor", self._command, [str(self.path)], needs_keyboard=True)
+            # Some editors save by making a new file, with the default mode.
+            self.path.chmod(0o600)
+            with self.path.open("rb") as stream:
+                saved = read_text(stream, str(self.path))
+        except OSError as error:
+            raise Failure("ProgramFailed", f"{self.path}: {error.strerror}") from None
         if status != 0:
             raise Failure("ProgramFailed", f"the editor `{self._command}` exited with {status}")
-        return self.saved()
+        return saved.replace("\r\n", "\n")
 
-    def saved(self) -> str:
-        with self.path.open("rb") as stream:
-            return read_text(stream, str(self.path)).replace("\r\n", "\n")
+    def was_changed(self) -> bool:
+        try:
+            return self.path.read_bytes() != self._first
+        except OSError:
+            return False
 
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)

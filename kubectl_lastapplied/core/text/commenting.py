@@ -4,14 +4,25 @@ import bisect
 import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from kubectl_lastapplied.core.comments import ABOVE, BELOW, BESIDE, Comments, Slot, clean_line
+from kubectl_lastapplied.core.comments import (
+    ABOVE,
+    BELOW,
+    BESIDE,
+    Comments,
+    Slot,
+    clean_line,
+    spelled_paths,
+)
 from kubectl_lastapplied.core.fields import children, schema_below
 from kubectl_lastapplied.core.paths import Path, spell
 from kubectl_lastapplied.core.schema import Schema
 from kubectl_lastapplied.core.text.manifests import Manifest
-from kubectl_lastapplied.core.text.outline import Entry, Node, outline_of
 from kubectl_lastapplied.core.values import Json, Object
+
+if TYPE_CHECKING:
+    from kubectl_lastapplied.core.text.outline import Entry, Node
 
 _TOP, _BOTTOM = ("", ABOVE), ("", BELOW)
 
@@ -19,7 +30,7 @@ _TOP, _BOTTOM = ("", ABOVE), ("", BELOW)
 @dataclass(frozen=True)
 class _Field:
     path: str
-    entry: Entry
+    entry: "Entry"
 
 
 def comments_in(text: str, value: Object, schema: Schema, within: Path = ()) -> Comments:
@@ -57,16 +68,18 @@ class _Page:
     """One object's part of a document."""
 
     def __init__(self, text: str, value: Object, schema: Schema, within: Path) -> None:
+        # view, set and apply import this module, and seldom meet a comment; ruamel.yaml is slow.
+        from kubectl_lastapplied.core.text.outline import outline_of
+
         self._text = text
         self._outline = outline = outline_of(text)
         self._is_item = bool(within)
         root, first, last = outline.root, 0, len(text)
         self._top = root.start
         if within:
-            items = [entry for entry in root.entries if entry.key == within[0]][-1].value
-            item = items.entries[int(str(within[1]))]
+            item = outline.item(within)
             root, last, self._top = item.value, outline.line_end(item.value.end), item.start
-            first = item.lead if item is not items.entries[0] else self._after_key_of(items)
+            first = item.lead
         self._holders: dict[str, str] = {}
         self._fields = list(self._walk(root, value, schema, (), ""))
         self._by_path = {field.path: field for field in self._fields}
@@ -76,19 +89,12 @@ class _Page:
             if first <= start < last:
                 self.spans.setdefault(self._slot_at(start), []).append((start, end))
 
-    def _after_key_of(self, node: Node) -> int:
-        entry = next(each for each in self._outline.root.entries if each.value is node)
-        return self._outline.line_end(entry.head_end)
-
     def _walk(
-        self, node: Node, value: Json, schema: Schema, path: Path, holder: str
+        self, node: "Node", value: Json, schema: Schema, path: Path, holder: str
     ) -> Iterator[_Field]:
         """The fields that have a line to themselves. Any other's comments go to its holder."""
         found = children(value, schema)
-        if node.kind == "list":
-            entries = dict(zip(found, node.entries, strict=False))
-        else:
-            entries = {entry.key: entry for entry in node.entries if entry.key in found}
+        entries = node.by_step(found)
         for step, entry in sorted(entries.items(), key=lambda pair: pair[1].start):
             spelled = spell((*path, step))
             has_line = not node.is_flow or not self._outline.before_on_line(entry.start).strip()
@@ -100,13 +106,17 @@ class _Page:
             yield from self._walk(
                 entry.value, found[step], below, (*path, step), spelled if has_line else holder
             )
-        self._holders.update((spell((*path, step)), holder) for step in found.keys() - entries)
+        for step in found.keys() - entries:
+            below = schema_below(schema, step)
+            self._holders.update(
+                dict.fromkeys(spelled_paths(found[step], below, (*path, step)), holder)
+            )
 
     def _slot_at(self, offset: int) -> Slot:
         following = bisect.bisect_right(self._starts, offset)
         if following == 0:
             return _TOP
-        if self._outline.before_on_line(offset).strip(" \t-"):
+        if self._outline.before_on_line(offset).strip(" \t-:"):
             return self._fields[following - 1].path, BESIDE
         return (self._fields[following].path, ABOVE) if following < len(self._fields) else _BOTTOM
 

@@ -13,12 +13,15 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
 from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.core.paths import Path, Step
 from kubectl_lastapplied.core.text import scalars
+from kubectl_lastapplied.core.values import Json
 
 _BETWEEN_ENTRIES = re.compile(r"(?:[\s,]+|#[^\n]*)*+")
 _BLANKS_AND_COMMENTS = re.compile(r"(?:\s+|#[^\n]*)*+")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 _BLOCK_HEADER = re.compile(r"(?:[&!]\S*\s+)*[|>][-+0-9]*")
+_ANCHOR_OR_TAG = re.compile(r"(?:\s+|#[^\n]*)*+[&!]\S*")
 _TAB_AFTER_TEXT = re.compile(r"(?<=\S)[ \t]*\t")
 
 
@@ -42,6 +45,14 @@ class Node:
     @property
     def is_block_scalar(self) -> bool:
         return self.style in ("|", ">")
+
+    def by_step(self, held: dict[Step, Json]) -> dict[Step, "Entry"]:
+        """The entries that stand for the value's children. Those that `<<` brings have none."""
+        if self.kind == "list":
+            return dict(zip(held, self.entries, strict=False))
+        return {
+            each.key: each for each in self.entries if each.key is not None and each.key in held
+        }
 
 
 @dataclass
@@ -68,6 +79,13 @@ class Outline:
     def newline(self) -> str:
         return "\r\n" if "\r\n" in self.text else "\n"
 
+    def item(self, within: Path) -> Entry:
+        """An object's entry in a List."""
+        items = [entry for entry in self.root.entries if entry.key == within[0]][-1].value
+        if items.kind != "list":
+            raise _unfollowable()
+        return items.entries[int(str(within[1]))]
+
     def line_start(self, offset: int) -> int:
         return self.text.rfind("\n", 0, offset) + 1
 
@@ -79,6 +97,17 @@ class Outline:
 
     def before_on_line(self, offset: int) -> str:
         return self.text[self.line_start(offset) : offset]
+
+    def comment_after(self, offset: int) -> str:
+        """The comment on the rest of this line, with the blanks before it."""
+        for start, end in self.comments:
+            if offset <= start < self.line_end(offset):
+                return self.text[len(self.text[:start].rstrip(" \t")) : end]
+        return ""
+
+
+def _unfollowable() -> Failure:
+    return Failure("Layout", "the layout of this YAML cannot be followed")
 
 
 def _end_of(pattern: re.Pattern[str], text: str, offset: int) -> int:
@@ -97,7 +126,7 @@ def outline_of(text: str) -> Outline:
     try:
         root = builder.root()
     except YAMLError:
-        raise Failure("Layout", "the layout of this YAML cannot be followed") from None
+        raise _unfollowable() from None
     return Outline(text, root, list(builder.comments()))
 
 
@@ -128,8 +157,19 @@ class _Builder:
             node = self._scalar(event, after)
         else:
             node = self._collection(event)
+            if after and not node.is_flow:
+                self._claim_lines_above(node, event, after)
         node.has_links = bool(node.anchor) or any(each.value.has_links for each in node.entries)
         return node
+
+    def _claim_lines_above(self, node: Node, event: Any, after: int) -> None:
+        """Comments between a key and its first entry belong to that entry, and move with it."""
+        for _ in filter(None, (event.anchor, event.tag)):
+            after = _end_of(_ANCHOR_OR_TAG, self._text, after)
+        lead = _end_of(_REST_OF_LINE, self._text, after)
+        if lead < node.entries[0].start:
+            node.entries[0].lead = lead
+            node.start = min(node.start, lead)
 
     def _scalar(self, event: Any, after: int) -> Node:
         node = Node("scalar", event.start_mark.index, event.end_mark.index, event.anchor)

@@ -12,10 +12,18 @@ from dataclasses import dataclass, replace
 from kubectl_lastapplied.core.errors import Failure
 from kubectl_lastapplied.core.fields import children
 from kubectl_lastapplied.core.schema import UNKNOWN, Schema
-from kubectl_lastapplied.core.text.fragments import Indentation, Quoted, block_yaml, indented
+from kubectl_lastapplied.core.text.fragments import (
+    Indentation,
+    Quoted,
+    block_yaml,
+    indented,
+    literal_with,
+    with_quoted_lines,
+)
 from kubectl_lastapplied.core.text.json_reader import read_json
 from kubectl_lastapplied.core.text.limits import TextError
-from kubectl_lastapplied.core.text.manifests import Manifest
+from kubectl_lastapplied.core.text.line_edits import with_line_ends_of
+from kubectl_lastapplied.core.text.manifests import Document, Manifest
 from kubectl_lastapplied.core.text.outline import Entry, Node, outline_of
 from kubectl_lastapplied.core.text.printing import to_json
 from kubectl_lastapplied.core.text.scalars import needs_quotes
@@ -38,19 +46,24 @@ def rewritten(manifest: Manifest, value: Object, schema: Schema) -> str:
         whole, schema = {**document.value, "items": items}, UNKNOWN
     if same(whole, document.value):
         return document.text
-    text = _Rewriter(document.text, document.is_json).document(document.value, whole, schema)
-    check_meaning(text, whole, is_json=document.is_json)
-    return text
+    for block_scalars in (True, False):
+        text = _Rewriter(document, block_scalars=block_scalars).document(whole, schema)
+        text = with_line_ends_of(document.text, text)
+        if means(text, whole, is_json=document.is_json):
+            return text
+    raise misfit()
 
 
-def check_meaning(text: str, value: Json, *, is_json: bool = False) -> None:
+def means(text: str, value: Json, *, is_json: bool = False) -> bool:
     """The last guard before changed text is shown or saved."""
     try:
-        found = read_json(text) if is_json else read_yaml(text, lambda *_: None)
+        return same(read_json(text) if is_json else read_yaml(text, lambda *_: None), value)
     except TextError:
-        found = MISSING
-    if not same(found, value):
-        raise Failure("Layout", "the change does not fit this file's layout; make it by hand")
+        return False
+
+
+def misfit() -> Failure:
+    return Failure("Layout", "the change does not fit this file's layout; make it by hand")
 
 
 @dataclass(frozen=True)
@@ -62,19 +75,21 @@ class _Piece:
 
 
 class _Rewriter:
-    def __init__(self, text: str, is_json: bool) -> None:
-        self._text = text
-        self._is_json = is_json
-        self._outline = outline_of(text)
+    def __init__(self, document: Document, *, block_scalars: bool) -> None:
+        self._text, self._old, self._is_json = document.text, document.value, document.is_json
+        self._block_scalars = block_scalars
+        self._outline = outline_of(self._text)
         self._newline = self._outline.newline
         self._indentation = Indentation.of(self._outline)
         self._anchors: dict[str, Json] = {}
 
-    def document(self, old: Json, new: Json, schema: Schema) -> str:
+    def document(self, new: Json, schema: Schema) -> str:
         root = self._outline.root
-        return (
-            self._text[: root.start] + self._inside(root, old, new, schema) + self._text[root.end :]
-        )
+        inside = self._inside(root, self._old, new, schema)
+        return self._text[: root.start] + inside + self._text[root.end :]
+
+    def _block(self, value: Json, indentation: Indentation) -> str:
+        return block_yaml(value if self._block_scalars else with_quoted_lines(value), indentation)
 
     def _kept(self, node: Node, old: Json, new: Json, schema: Schema) -> str | None:
         """The node's text, changed inside as needed. None if it has to be written anew."""
@@ -87,6 +102,8 @@ class _Rewriter:
             return text
         if node.entries and new and type(old) is type(new):
             return self._inside(node, old, new, schema)
+        if node.style == "|" and self._block_scalars and type(old) is type(new) is str:
+            return literal_with(text, old, new, self._newline)
         return None
 
     def _inside(self, node: Node, old: Json, new: Json, schema: Schema) -> str:
@@ -99,8 +116,7 @@ class _Rewriter:
                 else _Piece(self._entry(node, index, old[index], item, schema.items), index)
                 for index, item in zip(_origins(old, new, schema), new, strict=True)
             ]
-        opening = self._text[node.start : node.entries[0].start]
-        return opening + (self._join_flow if node.is_flow else self._join_block)(node, pieces)
+        return (self._join_flow if node.is_flow else self._join_block)(node, pieces)
 
     def _map_pieces(self, node: Node, old: Object, new: Object, schema: Schema) -> list[_Piece]:
         last_with_key = {entry.key: index for index, entry in enumerate(node.entries)}
@@ -124,18 +140,30 @@ class _Rewriter:
         has_merge = any(entry.is_merge for entry in node.entries)
         for position, key in enumerate(keys):
             if not same(given.get(key, MISSING), new[key]):
-                previous = place.get(keys[position - 1]) if position and not has_merge else None
                 place[key] = _Piece(self._fresh(node, {key: new[key]}))
-                pieces.insert(pieces.index(previous) + 1 if previous else len(pieces), place[key])
+                if has_merge:
+                    pieces.append(place[key])
+                else:
+                    index = pieces.index(place[keys[position - 1]]) + 1 if position else 0
+                    pieces.insert(index, place[key])
         return pieces
 
     def _inherited(self, node: Node) -> Object | None:
         """What a `<<` brings in now, or None if that cannot be relied on."""
         sources = [entry.value for entry in node.entries] if node.kind == "list" else [node]
-        maps = [self._anchors.get(s.anchor or "") if s.kind == "alias" else None for s in sources]
+        maps = [self._merge_source(source) for source in sources]
         if not all(isinstance(each, dict) for each in maps):
             return None
-        return {key: item for each in reversed(maps) for key, item in (each or {}).items()}
+        return {key: item for each in reversed(maps) for key, item in each.items()}
+
+    def _merge_source(self, node: Node) -> Json:
+        if node.kind == "alias":
+            return self._anchors.get(node.anchor or "")
+        if any(entry.value.has_links for entry in node.entries):
+            return None
+        value = read_yaml(self._text[node.start : node.end], lambda *_: None)
+        self._anchors[node.anchor or ""] = value
+        return value
 
     def _entry_end(self, parent: Node, entry: Entry) -> int:
         return entry.value.end if parent.is_flow else self._outline.line_end(entry.value.end)
@@ -163,23 +191,30 @@ class _Rewriter:
         if isinstance(new, str) and node.style in ("'", '"'):
             new = Quoted(new, node.style)
         if parent.kind == "map":
-            fresh = block_yaml({"k": new}, indentation).removeprefix("k:")
+            fresh = self._block({"k": new}, indentation).removeprefix("k:")
         elif anchor and new and isinstance(new, dict | list):
-            fresh = "\n " + block_yaml([new], self._indentation).removeprefix("-")
+            fresh = "\n " + self._block([new], self._indentation).removeprefix("-")
         else:
-            fresh = block_yaml([new], self._indentation).removeprefix("-")
+            fresh = self._block([new], self._indentation).removeprefix("-")
         first, line_break, rest = fresh.partition("\n")
         gap = self._text[entry.head_end : node.start]
         value = (anchor + first.lstrip()).rstrip()
         head = self._text[entry.start : entry.head_end]
+        if "\n" in gap and node.kind == "scalar" and not (line_break or node.is_block_scalar):
+            return before + value + after
+        if not after and not (parent.kind == "list" and node.is_block_collection):
+            after = self._outline.comment_after(entry.head_end)
         spacing = (gap if gap and not gap.strip(" \t") else " ") if value else ""
+        if value and rest and isinstance(new, dict | list) and not anchor:
+            # An item's later lines are aligned with its first.
+            spacing = first.removesuffix(first.lstrip())
         return head + indented(spacing + value + after + line_break + rest, column, self._newline)
 
     def _fresh(self, parent: Node, single: Object | list[Json]) -> str:
         """A new entry, given as a collection of one."""
         if not parent.is_flow:
             column = self._outline.column(parent.entries[0].start)
-            return indented(block_yaml(single, self._indentation), column, self._newline)
+            return indented(self._block(single, self._indentation), column, self._newline)
         if isinstance(single, list):
             return self._flow_value(single[0], parent, parent.entries[-1].value.style)
         [(key, value)] = single.items()
@@ -212,12 +247,16 @@ class _Rewriter:
             else:
                 orphaned += lead[: lead.rfind("\n")].removesuffix("\r")
         parts = [(line_break if p.origin is None else leads[p.origin]) + p.text for p in pieces]
-        return "".join(parts).lstrip() + orphaned
+        # After a dash, and at the top, the first entry has no line break before it.
+        text = "".join(parts) if self._lead(node.entries[0]) else "".join(parts).lstrip()
+        return self._text[node.start : node.entries[0].lead] + text + orphaned
 
     def _join_flow(self, node: Node, pieces: list[_Piece]) -> str:
         margin = self._outline.before_on_line(node.entries[0].start)
         separator = ", " if margin.strip() else f",{self._newline}{margin}"
-        text = pieces[0].text
+        if len(node.entries) > 1 and self._lead(node.entries[1]) == ",":
+            separator = ","
+        text = self._text[node.start : node.entries[0].start] + pieces[0].text
         for previous, piece in zip(pieces, pieces[1:], strict=False):  # noqa: RUF007
             # A comment after a comma belongs to the entry before it.
             following = len(node.entries) if previous.origin is None else previous.origin + 1
@@ -231,6 +270,8 @@ def _origins(old: list[Json], new: list[Json], schema: Schema) -> list[int | Non
     if schema.item_keys:
         index_of = {step: index for index, step in enumerate(children(old, schema))}
         found = [index_of.get(step) for step in children(new, schema)]
+    elif len(old) == len(new) and sum(map(same, old, new)) >= len(old) - 1:
+        return list(range(len(old)))
     else:
         found = [None] * len(new)
         was, now = ([json.dumps(item, sort_keys=True) for item in side] for side in (old, new))
