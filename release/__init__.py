@@ -1,0 +1,1 @@
+"""Builds the self-contained archive and its krew manifest."""

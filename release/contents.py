@@ -1,0 +1,43 @@
+"""What goes into the bundle. Whatever else is installed where it is built stays out."""
+
+import sys
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+PACKAGES = {
+    "annotated_doc",
+    "idna",  # urllib3 imports it on meeting a host name that is not ASCII.
+    "jsonpatch",
+    "jsonpointer",
+    "kubectl_lastapplied",
+    "kubernetes",
+    "ruamel",
+    "shellingham",
+    "socks",
+    "typer",
+    "typing_extensions",
+    "urllib3",
+    "yaml",
+}
+# Only `__init__` modules that cluster/official_client.py never runs refer to these.
+_CLIENT_PARTS = (
+    "aio client.api client.api_client client.api_response client.models config dynamic informer "
+    "leaderelection stream utils.create_from_yaml utils.duration utils.metrics watch"
+)
+# Optional for the modules that import them, and each would bring a native library.
+_STANDARD_PARTS = "_bz2 _ctypes _curses _lzma _sqlite3 _uuid _zstd readline tkinter"
+# Every Linux that has the C library has these too.
+_SYSTEM_LIBRARIES = ("libexpat.so", "libgcc_s.so", "libz.so", "libzstd.so")
+
+
+def excluded_modules() -> list[str]:
+    installed = {name for name in packages_distributions() if name.isidentifier()}
+    return [
+        *sorted(installed - PACKAGES - sys.stdlib_module_names),
+        *(f"kubernetes.{name}" for name in _CLIENT_PARTS.split()),
+        *_STANDARD_PARTS.split(),
+    ]
+
+
+def is_left_to_system(library: str) -> bool:
+    return Path(library).name.startswith(_SYSTEM_LIBRARIES)
