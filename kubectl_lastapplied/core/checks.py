@@ -13,7 +13,7 @@ from kubectl_lastapplied.core.errors import Failure
 from kubectl_lastapplied.core.fields import children, schema_below, schemas_along, value_at
 from kubectl_lastapplied.core.findings import Finding
 from kubectl_lastapplied.core.identity import Ref
-from kubectl_lastapplied.core.ownership import managers_of
+from kubectl_lastapplied.core.ownership import CLIENT_SIDE_MANAGER, SERVER_SIDE_MANAGER, managers_of
 from kubectl_lastapplied.core.paths import Item, Path, spell
 from kubectl_lastapplied.core.schema import Schema
 from kubectl_lastapplied.core.values import (
@@ -64,6 +64,18 @@ def is_controllers_copy(live: Object) -> bool:
         manager.name == "kube-controller-manager"
         for manager in managers_of(live)
         if manager.owns("metadata", "annotations", LAST_APPLIED)
+    )
+
+
+def _is_applied_server_side(live: Object) -> bool:
+    """The server then merges lists by all their keys, and drops an annotation that cannot fit."""
+    managers = managers_of(live)
+    # After a move, the client-side manager is left owning the annotation and nothing else.
+    is_mixed = any(
+        m.name == CLIENT_SIDE_MANAGER and set(m.fields) - {"f:metadata"} for m in managers
+    )
+    return not is_mixed and any(
+        m.is_server_side and m.name == SERVER_SIDE_MANAGER for m in managers
     )
 
 
@@ -122,17 +134,18 @@ class Inspection:
             else:
                 yield self._finding("mismatch", f"the annotation {subject_of(last)}", "set -f FILE")
         if (size := annotation.annotations_size(self._live)) > SIZE_LIMIT * 0.8:
-            yield self._near_limit(size)
+            yield from self._near_limit(size)
 
-    def _near_limit(self, size: int) -> Finding:
+    def _near_limit(self, size: int) -> Iterator[Finding]:
         message = f"its annotations take {size * 100 // SIZE_LIMIT}% of the 256 KiB allowed"
         annotations = annotation.annotations_of(self._live)
         largest = max(annotations, key=lambda key: len(annotations[key]))
-        if largest == LAST_APPLIED:
-            return self._finding("near-limit", message, "apply --server-side -f FILE")
-        remedy = f"annotate {self._target()} {shlex.quote(f'{largest}-')}"
-        path = ("metadata", "annotations", largest)
-        return self._finding("near-limit", message, remedy, path, program="kubectl")
+        if largest != LAST_APPLIED:
+            remedy = f"annotate {self._target()} {shlex.quote(f'{largest}-')}"
+            path = ("metadata", "annotations", largest)
+            yield self._finding("near-limit", message, remedy, path, program="kubectl")
+        elif not _is_applied_server_side(self._live):
+            yield self._finding("near-limit", message, "apply --server-side -f FILE")
 
     def _of_own_annotation(self, last: Object) -> Iterator[Finding]:
         api_version = str(last.get("apiVersion") or "")
@@ -162,7 +175,8 @@ class Inspection:
             live, schema = self._world.in_version(self._live, api_version)
             if "ambiguous-key" in self._checks and not schema.custom:
                 for path in _ambiguous_lists(last, live, schema, ()):
-                    yield self._of_ambiguous_list(path, last, live, schema)
+                    if not _is_applied_server_side(live):
+                        yield self._of_ambiguous_list(path, last, live, schema)
             if "drift" in self._checks:
                 yield from map(self._of_drift, find_drift(last, live, schema, self._ignored))
 
@@ -238,9 +252,16 @@ def _ambiguous_lists(last: Json, live: Json, schema: Schema, path: Path) -> Iter
             if len(items) > 1 and len({str(dig(item, key)) for item in items}) < len(items):
                 yield path
                 break
-    if (isinstance(last, dict) and not schema.is_typed_map) or schema.has_merge_strategy:
-        there = children(live, schema)
-        for step, child in children(last, schema).items():
-            if child and isinstance(child, dict | list):
-                below = schema_below(schema, step)
+    if isinstance(last, list) and not (schema.has_merge_strategy and any(map(_has_list, last))):
+        return
+    there = children(live, schema)
+    for step, child in children(last, schema).items():
+        if isinstance(child, dict | list):
+            below = schema_below(schema, step)
+            if below.merge_key or below.properties:
                 yield from _ambiguous_lists(child, there.get(step), below, (*path, step))
+
+
+def _has_list(item: Json) -> bool:
+    """Spares naming every port and variable in a cluster only to find nothing inside them."""
+    return any(isinstance(value, list) or _has_list(value) for value in as_map(item).values())

@@ -3,6 +3,7 @@
 import math
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 from kubectl_lastapplied.core.values import Json
 
@@ -14,19 +15,20 @@ _FACTORS = {
 }
 
 
-def _amount(value: Json) -> Fraction | None:
-    match = _QUANTITY.fullmatch(str(value).strip())
+@lru_cache(maxsize=1024)
+def _amount(text: str) -> Fraction | None:
+    match = _QUANTITY.fullmatch(text.strip())
     if not match or match[2] not in _FACTORS:
         return None
     return Fraction(match[1]) * _FACTORS[match[2]]
 
 
 def same_quantity(left: Json, right: Json) -> bool:
-    amount = _amount(left)
-    return amount is not None and amount == _amount(right)
+    amount = _amount(str(left))
+    return amount is not None and amount == _amount(str(right))
 
 
 def rounds_up_to(written: Json, stored: Json) -> bool:
     """Requests, limits and quotas are kept in whole thousandths."""
-    amount = _amount(written)
-    return amount is not None and Fraction(math.ceil(amount * 1000), 1000) == _amount(stored)
+    amount = _amount(str(written))
+    return amount is not None and Fraction(math.ceil(amount * 1000), 1000) == _amount(str(stored))

@@ -157,7 +157,10 @@ class AuditFormat(Format):
         for (context, ref), group in groupby(findings, lambda each: (each.context, each.ref)):
             where = f" ({context})" if self.audit.clusters > 1 else ""
             lines = [paint(printable(ref.described + where), None, bold=True)]
-            for remedy, alike in groupby(group, lambda each: "" if each.fixed else each.remedy):
+            by_remedy: dict[str, list[Finding]] = {}
+            for each in group:
+                by_remedy.setdefault("" if each.fixed else each.remedy, []).append(each)
+            for remedy, alike in by_remedy.items():
                 for each in alike:
                     color = "green" if each.fixed else _COLORS[each.severity]
                     head = paint(f"  {_level(each)}".ljust(_LEVEL_WIDTH), color, bold=True)

@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 from collections import Counter
+from collections.abc import Iterator
 
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.paths import Path, spell
@@ -80,10 +81,8 @@ class _FieldView(Format):
         steps = wrapped_path(printable(spell(path)), self._width - _VERB_WIDTH)
         heading = f"\n{margin}".join(paint(line, None, bold=True) for line in steps)
         lines = [paint(f"  {verb}".ljust(_VERB_WIDTH), color, bold=True) + heading]
-        previous: tuple[str, Json] | None = None
-        for label, value in values.items():
+        for (label, value), texts in zip(values.items(), self._values(values), strict=True):
             tint = color if label == decisive else _FAINT if value is MISSING else None
-            texts = self._value(value, previous)
             shown = [paint(text, own or tint) for text, own in texts]
             if label == "live" and author:
                 if len(texts) == 1 and len(texts[0][0]) + len(author) + 2 <= self._room:
@@ -92,19 +91,27 @@ class _FieldView(Format):
                     shown += [paint(piece, "magenta") for piece in _cut(author, self._room)]
             lines.append(margin + paint(label.ljust(_LABEL_WIDTH), _FAINT) + shown[0])
             lines += [margin + " " * _LABEL_WIDTH + line for line in shown[1:]]
-            previous = label, value
         return "\n".join(lines)
 
-    def _value(self, value: Json, previous: tuple[str, Json] | None) -> list[_Line]:
-        texts = _text_of(value)
-        earlier = _text_of(previous[1]) if previous else []
-        lines: list[_Line] = [(text, None) for text in texts]
-        if previous and len(texts) > 2 and same(value, previous[1]):
-            return [(f"(as {previous[0]})", None)]
-        if previous and len(texts) > _MOST_LINES and len(earlier) > 1 and texts != earlier:
-            changed = [line for line in hunks(earlier, texts) if line[0] in "+-"]
-            lines = [(f"(as {previous[0]}, except)", None)]
-            lines += [(f"{line[0]} {line[1:]}", LINE_COLORS[line[0]]) for line in changed]
+    def _values(self, values: dict[str, Json]) -> Iterator[list[_Line]]:
+        """A long value is told by how it differs from the one above it."""
+        labels, raw = list(values), list(values.values())
+        texts = [_text_of(value) for value in raw]
+        are_long = [len(text) > _MOST_LINES for text in texts]
+        for n, text in enumerate(texts):
+            lines = self._fitted([(line, None) for line in text])
+            if n and len(lines) > 1 and same(raw[n], raw[n - 1]):
+                yield [(f"(as {labels[n - 1]})", None)]
+            elif n and are_long[n] and are_long[n - 1] and text != texts[n - 1]:
+                changed = [line for line in hunks(texts[n - 1], text) if line[0] in "+-"]
+                edits: list[_Line] = [(f"{t[0]} {t[1:]}", LINE_COLORS[t[0]]) for t in changed]
+                yield self._fitted([(f"(as {labels[n - 1]}, except)", None), *edits])
+            elif are_long[n : n + 2] == [True, True] and texts[n:] != [text] * len(texts[n:]):
+                yield [(f"({len(text)} lines)", None)]
+            else:
+                yield lines
+
+    def _fitted(self, lines: list[_Line]) -> list[_Line]:
         lines = [(piece, color) for text, color in lines for piece in _cut(text, self._room)]
         if len(lines) > self._most_lines:
             hidden = len(lines) - _MOST_LINES + 1
