@@ -18,6 +18,13 @@ from kubectl_lastapplied.core.values import Object, as_list, as_map, dig
 from kubectl_lastapplied.local.urls import basic_authorization
 
 _EXEC_EXTENSION = "client.authentication.k8s.io/exec"
+_CLUSTER_INFO = (
+    "server",
+    "tls-server-name",
+    "insecure-skip-tls-verify",
+    "proxy-url",
+    "disable-compression",
+)
 
 
 @dataclass(frozen=True)
@@ -113,8 +120,7 @@ class Credentials:
         return _read_exec_credential(run.stdout, plugin)
 
     def _cluster_info(self) -> Object:
-        names = ("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url")
-        info = {name: self._cluster[name] for name in names if self._cluster.get(name)}
+        info = {name: self._cluster[name] for name in _CLUSTER_INFO if self._cluster.get(name)}
         if authority := pem(self._cluster, "certificate-authority"):
             info["certificate-authority-data"] = base64.b64encode(authority).decode()
         for extension in as_list(self._cluster.get("extensions")):

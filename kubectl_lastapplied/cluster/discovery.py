@@ -96,9 +96,12 @@ class Discovery:
         for resource in self._version(api_version):
             if resource.kind == kind:
                 return resource
-        served = [each.api_version for each in self._all() if each.kind == kind]
-        hint = f"it has {kind} in {', '.join(served)}" if served else "is its CRD installed?"
-        raise Failure("UnknownKind", f"the server has no kind {kind} in {api_version}; {hint}")
+        alike = [each for each in self._all() if each.kind.lower() == kind.strip().lower()]
+        hints = [f"it has {each.kind} in {each.api_version}" for each in alike[:2]]
+        if group_of(api_version) not in ("", *(each.group for each in alike)):
+            hints.append("is its CRD installed?")
+        problem = f"the server has no kind {kind} in {api_version}"
+        raise Failure("UnknownKind", "; ".join([problem, *hints]))
 
     def for_name(self, text: str) -> list[Resource]:
         """The type that a word on the command line means, or the types of a category."""
@@ -151,7 +154,9 @@ class Discovery:
                 name = dig(group, "metadata", "name")
                 api_version = f"{name}/{version['version']}" if name else version["version"]
                 if version.get("freshness") == "Stale":
+                    # The types it last had are still listed, and would fail a whole category.
                     listing.unavailable.append(api_version)
+                    continue
                 entries = as_list(version.get("resources"))
                 listing.resources.extend(_resource(api_version, entry) for entry in entries)
         return listing

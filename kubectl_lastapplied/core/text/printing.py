@@ -18,7 +18,11 @@ _DIGITS = re.compile(r"([0-9]{1,18})")
 
 
 def to_json(value: Json, indent: int | str | None = 2) -> str:
-    text = json.dumps(value, indent=indent, ensure_ascii=False)
+    return _escaped(json.dumps(value, indent=indent, ensure_ascii=False))
+
+
+def _escaped(text: str) -> str:
+    """In JSON and in our YAML, these characters occur only between double quotes."""
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
@@ -47,7 +51,7 @@ def to_yaml(value: Json) -> str:
     ]
     text: str = yaml.emit(events, Dumper=yaml.CDumper, allow_unicode=True, width=-1)
     # libyaml marks the end of a document whose last string keeps its trailing blank lines.
-    return text[:-4] if text.endswith("\n...\n") else text
+    return _escaped(text[:-4] if text.endswith("\n...\n") else text)
 
 
 def _events(value: Json) -> Iterator[yaml.Event]:

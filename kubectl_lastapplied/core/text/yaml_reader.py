@@ -22,6 +22,7 @@ from kubectl_lastapplied.core.text.limits import (
 from kubectl_lastapplied.core.values import Json, Object
 
 _CONTENT_LINE = re.compile(r"^[ \t]*(?!\.\.\.\s)[^\s#]", re.MULTILINE)
+_NO_BREAK_SPACE = re.compile("[:\\n-]\xa0")
 _TOO_MANY = f"more than {MAX_VALUES:,} values in one document, aliases expanded, which is the limit"
 
 
@@ -57,13 +58,23 @@ def read_yaml(
         offset = mark.index if mark else 0
         if "nesting depth" in str(error.problem):
             raise TextError(TOO_DEEP, offset) from None
-        hint = "; indent with spaces, not tabs" if text[offset : offset + 1] == "\t" else ""
-        if text.startswith("%"):
-            hint, offset = "; remove the % directive, which kubectl does not take either", 0
-        raise TextError(f"not valid YAML: {error.problem}{hint}", offset) from None
+        raise TextError(f"not valid YAML: {error.problem}{_hint(text, offset)}", offset) from None
     except yaml.reader.ReaderError as error:
         offset = len(text.encode()[: error.position].decode(errors="ignore"))
         raise TextError(f"not valid YAML: {error.reason}", offset) from None
+
+
+def _hint(text: str, offset: int) -> str:
+    """For the mistakes that libyaml's own words do not lead to."""
+    if text.startswith("\t", offset):
+        return "; indent with spaces, not tabs"
+    if text.startswith("```", offset):
+        return "; remove the Markdown fence"
+    if text.startswith("%"):
+        return "; remove the % directive, which kubectl does not take either"
+    if _NO_BREAK_SPACE.search(text):
+        return "; the document has no-break spaces (U+00A0) where YAML needs plain ones"
+    return ""
 
 
 class _Reader:
@@ -84,10 +95,10 @@ class _Reader:
         value = self._value(self._next(), 1)
         end = self._next().end_mark
         if rest := _CONTENT_LINE.search(self._text[end.index :]):
-            self._warn(
-                "the document has ended, so the text from here to the next --- is ignored",
-                end.index + rest.start(),
-            )
+            message = "the document has ended, so the text from here to the next --- is ignored"
+            if "\r---" in self._text:
+                message = "a --- after CR alone hides what follows; save the file with LF line ends"
+            self._warn(message, end.index + rest.start())
         return value
 
     def _value(self, event: Any, depth: int) -> Json:
