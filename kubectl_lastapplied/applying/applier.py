@@ -7,8 +7,9 @@ from kubectl_lastapplied.applying.job import Job, Written
 from kubectl_lastapplied.applying.options import DryRun, WriteOptions
 from kubectl_lastapplied.applying.planning import Planned, Planner, listed
 from kubectl_lastapplied.applying.recording import file_comments_plan
-from kubectl_lastapplied.applying.replacing import Moved, Replacement
+from kubectl_lastapplied.applying.replacing import Replacement
 from kubectl_lastapplied.applying.server_side import ServerSide
+from kubectl_lastapplied.applying.swap import Moved
 from kubectl_lastapplied.applying.writer import Plan, Vanished, Writer, version_of
 from kubectl_lastapplied.cluster.api_error import ApiError
 from kubectl_lastapplied.core import annotation, secrets, validation
@@ -60,15 +61,24 @@ class Applier:
             except Vanished:
                 live = None
             except ApiError as error:
-                if error.code != "AlreadyExists":
+                if live is not None:
                     raise
-                live = self._job.api.get()
+                live = self._in_the_way(error)
                 self._version = None
             else:
                 if was_absent and self._job.api.trail.answer_lost and isinstance(done, Written):
                     return replace(done, result=Result.CREATED, before=None, method="create")
                 return done
         raise Failure("Conflict", "it keeps being created and deleted; try again")
+
+    def _in_the_way(self, refusal: ApiError) -> Object | None:
+        """The object that explains a refused create. None if it has gone again."""
+        is_taken = refusal.code == "AlreadyExists"
+        # A repeated create can trip over its own node port or quota before its own name.
+        live = self._job.api.get() if is_taken or self._job.api.trail.answer_lost else None
+        if live is None and not is_taken:
+            raise refusal
+        return live
 
     def finish(self, done: Written | Replacement) -> Written:
         for _ in range(_ROUNDS):
@@ -184,11 +194,17 @@ class Applier:
         return ServerSide(self._job, self._config, self._options, force=force)
 
     def _update_on_server(self, live: Object, planned: Planned) -> Written:
+        if self._options.force:
+            self._job.note("--force does not replace an object that is applied server-side")
         if self._options.dry_run is DryRun.CLIENT:
-            wanted = annotation.with_annotation(planned.wanted, annotation.LAST_APPLIED, None)
+            # What becomes of the annotation is the server's decision.
+            text = annotation.annotations_of(live).get(annotation.LAST_APPLIED)
+            wanted = annotation.with_annotation(planned.wanted, annotation.LAST_APPLIED, text)
             self._latest = live, replace(planned, wanted=wanted)
             return self._predicted(Written(Result.CONFIGURED, live, wanted, "server-side"))
-        return self._then_comments(self._server_side().update(live, planned, self._version))
+        return self._then_comments(
+            self._server_side().update(live, planned, self._plan, pinned=bool(self._version))
+        )
 
     def _then_comments(self, written: Written) -> Written:
         """Comments are no part of what the server-side manager applies."""

@@ -13,8 +13,8 @@ from kubectl_lastapplied.cluster.selecting import Target
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core import annotation
 from kubectl_lastapplied.core.checks import is_controllers_copy
-from kubectl_lastapplied.core.errors import UsageError
-from kubectl_lastapplied.core.identity import Ref
+from kubectl_lastapplied.core.errors import Failure, UsageError
+from kubectl_lastapplied.core.identity import DEFINITION, NAMESPACE, Ref, group_of
 from kubectl_lastapplied.core.outcome import Outcome, Result
 from kubectl_lastapplied.core.values import Object, dig
 
@@ -60,10 +60,13 @@ class Pruning:
     ) -> Iterator[Outcome]:
         """Everything is listed before anything is deleted, in the namespaces applied to."""
         namespaces = sorted({ref.namespace for ref in applied} - {""})
-        kept = {ref.key for ref in (*applied, *spared)}
+        kept = {ref.key for ref in (*applied, *spared)} | _holders_of(session, applied)
+        # A kind that was applied and is not served has a CRD that this dry run did not create.
+        unmade = {(r.api_version, r.kind) for r in applied}.intersection(self.kinds)
+        kinds = [kind for kind in self.kinds if kind not in unmade or session.serves(*kind)]
         places = [
             (resource, namespace)
-            for resource in (session.discovery.for_kind(*kind) for kind in self.kinds)
+            for resource in (session.discovery.for_kind(*kind) for kind in kinds)
             for namespace in (namespaces if resource.namespaced else [""])
         ]
 
@@ -83,6 +86,14 @@ class Pruning:
         yield from in_order(prune, list(doomed.values()), session.concurrency)
 
 
+def _holders_of(session: Session, applied: list[Ref]) -> set[tuple[str, str, str, str]]:
+    """The Namespaces and CRDs whose deletion would take applied objects with it."""
+    served = [kind for kind in {(r.api_version, r.kind) for r in applied} if session.serves(*kind)]
+    resources = (session.discovery.for_kind(*kind) for kind in served)
+    definitions = {(*DEFINITION, "", f"{r.plural}.{group_of(r.api_version)}") for r in resources}
+    return definitions | {(*NAMESPACE, "", ref.namespace) for ref in applied}
+
+
 def _was_applied(live: Object) -> bool:
     if annotation.LAST_APPLIED not in annotation.annotations_of(live):
         return False
@@ -98,6 +109,11 @@ def _delete(job: Job, options: WriteOptions) -> Outcome:
         try:
             job.api.delete(preconditions, options.cascade, dry_run=options.dry_run is DryRun.SERVER)
         except ApiError as error:
-            if error.status != 404:
+            if error.status not in (404, 409):
                 raise
+            if error.status == 409:
+                if not job.api.trail.answer_lost:
+                    message = "not pruned: it was created anew after it was listed"
+                    raise Failure("Conflict", message) from None
+                job.note("a new object has since taken its name, and was left alone")
     return job.outcome(Result.PRUNED)

@@ -38,7 +38,11 @@ class Writer:
     def __init__(self, job: Job, options: WriteOptions) -> None:
         self._job = job
         self._options = options
-        self._method = "patch"
+        self._patch_refusal: ApiError | None = None
+
+    @property
+    def _method(self) -> str:
+        return "put" if self._patch_refusal else "patch"
 
     def converge(self, live: Object, plan: Plan) -> Written:
         written = self._converge(live, plan)
@@ -69,21 +73,21 @@ class Writer:
                 return self._send(live, wanted, pinned=attempt < _PINNED_ATTEMPTS)
             except ApiError as error:
                 if self._method == "patch" and self._should_put(error):
-                    self._method = "put"
-                    self._job.note(f"the server refused a patch ({error.status}), so PUT is used")
+                    self._patch_refusal = error
                     live = self._read_again()
                 else:
                     live = self._after_refusal(error, live, attempt)
         raise Failure("Conflict", f"it changed under each of {_ATTEMPTS} attempts; try again")
 
     def _should_put(self, error: ApiError) -> bool:
-        is_ungranted = error.status == 403 and "cannot patch resource" in error.message
-        return self._options.fallback and (is_ungranted or error.status in (405, 413, 415))
+        return self._options.fallback and (error.is_ungranted or error.status in (405, 413, 415))
 
     def _after_refusal(self, error: ApiError, live: Object, attempt: int) -> Object:
         """The object as it is now, if its having moved explains the refusal."""
         if error.status == 404:
             raise Vanished
+        if error.is_ungranted and self._patch_refusal and self._patch_refusal.is_ungranted:
+            raise self._patch_refusal  # The right that the user would ask for.
         # An operation on a path that has since gone is answered with 422, not 409.
         may_have_moved = error.status == 422 and not error.causes
         if error.status != 409 and not may_have_moved:
@@ -102,8 +106,9 @@ class Writer:
 
     def _send(self, live: Object, wanted: Object, *, pinned: bool) -> Written:
         parameters = self._options.client_side
-        if self._method == "put":
+        if refusal := self._patch_refusal:
             after, pinned = self._job.api.put(wanted, parameters), True
+            self._job.note(f"the server refused a patch ({refusal.status}), so PUT was used")
         else:
             operations = (patch.pinned if pinned else patch.guarded)(live, wanted)
             after = self._job.api.patch(operations, parameters)

@@ -9,6 +9,7 @@ from kubectl_lastapplied.core.values import Object, as_list, as_map, dig
 
 # A patch that does not decode is answered with the whole patched object, Secret values included.
 _QUOTED_OBJECT = re.compile(r'^.*?patch: Invalid value: "(?:[^"\\]|\\.)*+": ', re.DOTALL)
+_UNGRANTED = re.compile(r"cannot (patch|update) resource")
 
 
 class ApiError(Failure):
@@ -31,6 +32,11 @@ class ApiError(Failure):
         """The request was understood, and the object it would make breaks a rule."""
         names_fields = any(cause.get("field") != "patch" for cause in self.causes)
         return self.status == HTTPStatus.UNPROCESSABLE_ENTITY and names_fields
+
+    @property
+    def is_ungranted(self) -> bool:
+        """The user lacks the verb, as opposed to an admission rule objecting to the content."""
+        return self.status == HTTPStatus.FORBIDDEN and bool(_UNGRANTED.search(self.message))
 
     @property
     def missing_namespace(self) -> str | None:

@@ -26,6 +26,8 @@ _RETRIES_WHEN_ASKED = 10
 _RETRIES_OTHERWISE = 4
 _LONGEST_WAIT_SECONDS = 30
 _CONNECT_SECONDS = 30
+# Faults of the object that the server reports as its own, with a 500.
+_FINAL = re.compile(rb"failed to create typed (patch|live) object|request is too large")
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
@@ -61,6 +63,10 @@ class Response:
     status: int
     headers: Mapping[str, str]
     data: bytes
+
+    @property
+    def is_transient(self) -> bool:
+        return self.status == 429 or (self.status >= 500 and not _FINAL.search(self.data))
 
     def json(self) -> Json:
         try:
@@ -104,7 +110,8 @@ class Transport:
             if trail is None:
                 for warning in own_trail.warnings:
                     self._listener.warn(warning)
-        if response.status >= 400:
+        # A redirect is not followed, so a write that gets one was not carried out.
+        if response.status >= (400 if request.method == "GET" else 300):
             raise ApiError(response.status, response.data)
         return response
 
@@ -126,7 +133,7 @@ class Transport:
                     renewed = True
                     if self._credentials.current(refused=credential) != credential:
                         continue
-                if response.status != 429 and response.status < 500:
+                if not response.is_transient:
                     return response
                 # A gateway's 502 or the server's own 504 can follow a write that went through.
                 trail.answer_lost |= request.is_write and response.status != 429

@@ -28,7 +28,7 @@ def apply(
         yield outcome
     if pruning and failed:
         listener.note("nothing was pruned, because not every object was applied")
-    elif pruning:
+    elif pruning and applied:
         # An object that -l passed over is still in the input, whatever its live labels say.
         spared = [
             ref_of(session, m, namespaced=scope) for m in manifests for scope in (True, False)

@@ -1,9 +1,10 @@
 """Rewriting managedFields, so that server-side apply later removes just what a file dropped."""
 
+from collections.abc import Callable
 from functools import reduce
 
 from kubectl_lastapplied.core.annotation import COMMENTS, LAST_APPLIED
-from kubectl_lastapplied.core.merge import managed_part
+from kubectl_lastapplied.core.merge import managed_part, merge
 from kubectl_lastapplied.core.ownership import (
     CLIENT_SIDE_MANAGER,
     SERVER_SIDE_MANAGER,
@@ -120,7 +121,10 @@ def migrate(
     Defaults and forgotten fields end up with no owner, as if the object had always been applied
     server-side.
     """
+    wanted = merge(last, file, live, schema).wanted
     last, file = managed_part(last, schema), managed_part(file, schema)
+    # Beside kubectl's own server-side manager, another is one more party with a file of its own.
+    succeeds = name == SERVER_SIDE_MANAGER or not owned_by(SERVER_SIDE_MANAGER, live)
     client_side = client_side_managers(live)
     # The server keeps the annotation current for its default manager only. Any other would leave
     # it stale, so that one is given it, and its apply then removes it.
@@ -143,7 +147,11 @@ def migrate(
         if manager.subresource or manager == target:
             entries.append(manager.entry)
             continue
-        moved = {} if manager.is_server_side else _dropped(fields, last, file, schema)
+        # What the merge would remove: of a dropped map or list, not other people's entries.
+        moved = _dropped(fields, live, wanted, schema)
+        if manager not in client_side:
+            is_ours = succeeds and not manager.is_server_side
+            moved = _dropped(moved, last, file, schema) if is_ours else {}
         if not stays:
             moved = _union(moved, _intersect(fields, _annotation_fields(LAST_APPLIED)))
         if manager in client_side:
@@ -164,22 +172,45 @@ def migrate(
     return _with_entries(live, entries)
 
 
-def carry_over(created: Object, old: Object, config: Object, schema: Schema) -> Object:
-    """A create makes its sender own everything; give other people their fields back."""
-    others = [m for m in managers_of(old) if not m.is_declarative and m.subresource != "status"]
-    others = [m for m in others if m not in client_side_managers(old)]
+def carry_over(created: Object, old: Object, config: Object, schema: Schema, name: str) -> Object:
+    """A create makes its sender, `name`, own everything; give other people their fields back."""
     config = managed_part(config, schema)
-    ours = client_side_managers(created)
-    entries = [
-        _with_fields(
-            m, _union(_present(m.fields, config, schema), _annotation_fields(LAST_APPLIED))
-        )
-        if m in ours
-        else m.entry
-        for m in managers_of(created)
-    ]
-    present = {manager.name for manager in managers_of(created)}
-    return _with_entries(created, entries + [m.entry for m in others if m.name not in present])
+    superseded = client_side_managers(old)
+    return _with_former_owners(
+        created,
+        name,
+        lambda fields: _union(_present(fields, config, schema), _annotation_fields(LAST_APPLIED)),
+        [
+            each
+            for each in managers_of(old)
+            if not (each.is_declarative or each in superseded or _is_updater(each, name))
+        ],
+    )
+
+
+def reinstate(restored: Object, old: Object, name: str) -> Object:
+    """Every field of an object that `name` has restored goes back to the owner it had."""
+    former = managers_of(old)
+    own = next((each.fields for each in former if _is_updater(each, name)), {})
+    others = [each for each in former if not _is_updater(each, name)]
+    return _with_former_owners(restored, name, lambda _: own, others)
+
+
+def _is_updater(manager: Manager, name: str) -> bool:
+    return manager.name == name and not manager.is_server_side and not manager.subresource
+
+
+def _with_former_owners(
+    created: Object, name: str, keep: Callable[[Object], Object], former: list[Manager]
+) -> Object:
+    def identity(manager: Manager) -> tuple[str, bool, str | None]:
+        return manager.name, manager.is_server_side, manager.subresource
+
+    now = managers_of(created)
+    entries = [_with_fields(m, keep(m.fields)) if _is_updater(m, name) else m.entry for m in now]
+    present = set(map(identity, now))
+    entries += [m.entry for m in former if m.subresource != "status" and identity(m) not in present]
+    return _with_entries(created, entries)
 
 
 def owned_by(name: str, live: Object) -> Object:

@@ -26,6 +26,9 @@ _JOB_LABELS = [
     for name in ("controller-uid", "job-name")
 ]
 _ADDRESSES = ("clusterIP", "clusterIPs", "healthCheckNodePort")
+# Filled in for some types of Service, and invalid for the others.
+_TYPE_DEFAULTS = {"externalTrafficPolicy": "Cluster", "allocateLoadBalancerNodePorts": True}
+_PLACEMENT = ("nodeName", "priority", "preemptionPolicy", "overhead")
 
 
 def reason_never_to_replace(live: Object) -> str | None:
@@ -68,6 +71,8 @@ def backup_of(live: Object, schema: Schema) -> Object:
         return {**obj, "spec": omit(spec, "ephemeralContainers")}
     if kind == _JOB and not spec.get("manualSelector"):
         # The selector and these labels hold the old uid.
+        if dig(obj, "metadata", "labels") == dig(spec, "template", "metadata", "labels"):
+            obj = without_metadata(obj, "labels")  # A Job with none is given its template's.
         template = _without_job_labels(as_map(spec.get("template")))
         return {
             **_without_job_labels(obj),
@@ -83,7 +88,9 @@ def _without_job_labels(obj: Object) -> Object:
 def successor_of(wanted: Object, config: Object, schema: Schema) -> Object:
     """The merged object, less what the server chose for the old one."""
     obj = backup_of(wanted, schema)
-    chosen = {_SERVICE: _ADDRESSES, _POD: ("nodeName",)}.get(Ref.of(obj).group_kind, ())
+    chosen = {_SERVICE: _ADDRESSES, _POD: _PLACEMENT}.get(Ref.of(obj).group_kind, ())
+    if Ref.of(obj).group_kind == _SERVICE:
+        chosen += tuple(n for n, value in _TYPE_DEFAULTS.items() if dig(obj, "spec", n) == value)
     unasked = [name for name in chosen if not dig(config, "spec", name)]
     if not unasked:
         return obj

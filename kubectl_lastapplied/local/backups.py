@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
+from kubectl_lastapplied.core.annotation import LAST_APPLIED, with_annotation
 from kubectl_lastapplied.core.errors import Failure
 from kubectl_lastapplied.core.identity import Ref
 from kubectl_lastapplied.core.text.printing import to_json
@@ -21,6 +22,9 @@ class Backups:
         ref = Ref.of(obj)
         name = quote(f"{ref.kind.lower()}_{ref.namespace}_{ref.name}", safe="")[:160]
         path = self._folder / f"{name}_{digest(f'{uid} {os.getpid()}')[:8]}.json"
+        # Where there is one, `kubectl create` overwrites the annotation with the whole object,
+        # and the next apply would then remove everybody else's fields.
+        obj = with_annotation(obj, LAST_APPLIED, None)
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_atomically(path, (to_json(obj) + "\n").encode())
