@@ -91,10 +91,9 @@ class _Loop:
         self._pending = {each.page.ref: each for each in edits}
         self._how = how
         self._listener = listener
-        self._opening = self._joined([each.page.opening_text() for each in edits])
-        pages = [each.page for each in edits]
-        self._reader = BufferReader(pages, self._opening, first_line=_ERROR_LINES + 1)
-        self._shown = dict(self._reader.shown)
+        self._opening = self._joined([each.page.opening.text for each in edits])
+        self._reader = BufferReader(self._opening, first_line=_ERROR_LINES + 1)
+        self._shown = {each.page.ref: each.page.opening for each in edits}
         self._done: dict[Edit, Outcome] = {}
 
     def outcomes(self) -> Iterator[Outcome]:
@@ -137,8 +136,10 @@ class _Loop:
             previous, body = body, self._without_header(saved)
             if problem and body == previous and not _KEEP_MINE.search(saved):
                 raise problem
+            pages = [each.page for each in self._pending.values()]
+            is_untouched = not problem and body == previous
             try:
-                versions = self._reader.versions(body, [e.page for e in self._pending.values()])
+                versions = {} if is_untouched else self._reader.versions(body, pages)
             except Failure as error:
                 problem, header = error, [f"error: {' '.join(error.message.split())}", _TRY_AGAIN]
                 continue

@@ -8,8 +8,9 @@ from kubectl_lastapplied.applying.options import DryRun, WriteOptions
 from kubectl_lastapplied.applying.recorded_version import in_recorded_version
 from kubectl_lastapplied.applying.recording import recorded, required_config, write_record
 from kubectl_lastapplied.cluster.kubeconfig import Connection
+from kubectl_lastapplied.cluster.parallel import in_order
 from kubectl_lastapplied.cluster.query import Query
-from kubectl_lastapplied.cluster.selecting import Target
+from kubectl_lastapplied.cluster.selecting import Selected, Target
 from kubectl_lastapplied.commands.opening import open_targets
 from kubectl_lastapplied.commands.reading import without_annotation
 from kubectl_lastapplied.core import annotation, comments
@@ -44,8 +45,11 @@ def forget(
         job = in_recorded_version(job, metadata_only=True)
         return _forget(job, fields, options, job.target.manifest if write_back else None)
 
-    for target in targets:
-        yield attempt(session, target, work, metadata_only=True)
+    def forget_one(target: Selected) -> Outcome:
+        return attempt(session, target, work, metadata_only=True)
+
+    # Objects may share a file, so write-back takes them one by one.
+    yield from in_order(forget_one, targets, 1 if write_back else session.concurrency)
 
 
 def _forget(job: Job, fields: list[Path], options: WriteOptions, file: Manifest | None) -> Outcome:

@@ -12,7 +12,7 @@ from kubectl_lastapplied.core.errors import Failure
 from kubectl_lastapplied.core.identity import Ref
 from kubectl_lastapplied.core.rebase import rebase
 from kubectl_lastapplied.core.schema import Schema
-from kubectl_lastapplied.core.text.commenting import file_comments, with_comments
+from kubectl_lastapplied.core.text.commenting import comments_in, file_comments, with_comments
 from kubectl_lastapplied.core.text.fragments import Indentation, block_yaml
 from kubectl_lastapplied.core.text.line_edits import repeated_in
 from kubectl_lastapplied.core.text.manifests import Document, Manifest, Source
@@ -45,8 +45,11 @@ class Page:
     def _from_file(self) -> Comments:
         return file_comments(self.manifest, self.schema) if self.manifest else {}
 
-    def opening_text(self) -> str:
-        return self.render(Version(self.config, _combined(self._from_file, self.stored.comments)))
+    @cached_property
+    def opening(self) -> Version:
+        text = self.render(Version(self.config, _combined(self._from_file, self.stored.comments)))
+        value = self.as_shown(self.config)
+        return Version(value, {} if self.as_json else comments_in(text, value, self.schema), text)
 
     def render(self, version: Version) -> str:
         value = self.as_shown(version.value)

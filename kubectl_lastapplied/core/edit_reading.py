@@ -1,5 +1,6 @@
 """Reading a saved buffer: which document is which object, and what is wrong on which line."""
 
+import contextlib
 from collections import Counter
 from dataclasses import dataclass
 
@@ -29,27 +30,29 @@ class _Buffer(Source):
 
 
 class BufferReader:
-    def __init__(self, pages: list[Page], opening: str, first_line: int) -> None:
+    def __init__(self, opening: str, first_line: int) -> None:
         """`first_line` is where the text will start when it is reopened under an error."""
+        self._opening = opening
         self._first_line = first_line
-        manifests, warnings = self._manifests(opening)
-        self._inherited = Counter(map(_cause, warnings))
-        self.shown = {
-            page.ref: page.version_of(each) for page, each in zip(pages, manifests, strict=True)
-        }
 
-    def _manifests(self, text: str) -> tuple[list[Manifest], list[str]]:
-        warnings: list[str] = []
-        source = _Buffer("", text, first_line=self._first_line)
-        return read_manifests(source, warnings.append), warnings
+    def _manifests(self, text: str, warnings: list[str]) -> list[Manifest]:
+        return read_manifests(_Buffer("", text, first_line=self._first_line), warnings.append)
 
-    def versions(self, text: str, pages: list[Page]) -> dict[Ref, Version]:
-        manifests, warnings = self._manifests(text)
-        # Text that would be lost is an error here, unless the user's file came with it.
-        added = Counter(map(_cause, warnings)) - self._inherited
+    def _refuse_new(self, warnings: list[str]) -> None:
+        """Text that would be lost is an error here, unless the user's file came with it."""
+        inherited: list[str] = []
+        with contextlib.suppress(InputError):
+            self._manifests(self._opening, inherited)
+        added = Counter(map(_cause, warnings)) - Counter(map(_cause, inherited))
         for warning in reversed(warnings):
             if _cause(warning) in added:
                 raise Failure("BadInput", warning)
+
+    def versions(self, text: str, pages: list[Page]) -> dict[Ref, Version]:
+        warnings: list[str] = []
+        manifests = self._manifests(text, warnings)
+        if warnings:
+            self._refuse_new(warnings)
         versions: dict[Ref, Version] = {}
         for manifest in manifests:
             page = self._page_of(manifest, pages)
@@ -63,7 +66,7 @@ class BufferReader:
         ref = Ref.of(manifest.value)
         found = [page for page in pages if not _differences(ref, page)]
         if len(found) > 1:
-            found = [page for page in found if Ref.of(self.shown[page.ref].value) == ref]
+            found = [page for page in found if Ref.of(page.as_shown(page.config)) == ref]
             if len(found) != 1:
                 raise InputError(manifest.place, f"{ref.label} needs its namespace")
         if found:

@@ -23,7 +23,11 @@ def run(role: str, command: str, arguments: list[str], *, needs_keyboard: bool =
     """Without a shell, so that nothing in a file's name is ever interpreted."""
     try:
         words = _words(command.strip()) or [command]
-        process = subprocess.Popen([*words, *arguments], stdin=_keyboard(needs_keyboard))
+        # An editor's screen must not end up in a pipe that waits for the report.
+        screen = 2 if needs_keyboard and not os.isatty(1) else None
+        process = subprocess.Popen(
+            [*words, *arguments], stdin=_keyboard(needs_keyboard), stdout=screen
+        )
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise Failure("ProgramFailed", f"the {role} `{command}` cannot be run: {cause}") from None
@@ -40,7 +44,7 @@ def run(role: str, command: str, arguments: list[str], *, needs_keyboard: bool =
 
 def _keyboard(needed: bool) -> int | None:
     """After `-f -`, standard input is spent and the terminal has to be opened again."""
-    if not needed or os.isatty(0) or not os.isatty(1):
+    if not needed or os.isatty(0) or not (os.isatty(1) or os.isatty(2)):
         return None
     try:
         return os.open("/dev/tty", os.O_RDONLY)
