@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kubectl_lastapplied.core.errors import Failure
 from kubectl_lastapplied.core.outcome import Outcome
-from kubectl_lastapplied.core.text.printing import to_json, to_yaml
+from kubectl_lastapplied.core.text.printing import in_key_order, to_json, to_yaml
 from kubectl_lastapplied.core.values import Json
 from kubectl_lastapplied.output.console import Console, printable
 from kubectl_lastapplied.output.masking import masked
@@ -84,7 +84,7 @@ class JsonList(Format):
         self._items: list[Json] = []
 
     def item(self, outcome: Outcome) -> Json:
-        return outcome.after
+        return in_key_order(outcome.after)
 
     def alone(self, item: Json) -> Json:
         return item

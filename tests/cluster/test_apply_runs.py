@@ -88,6 +88,8 @@ def test_output_is_names_one_object_or_a_list(user):
     files = [workload(), config_map()]
     assert user.apply(files, "-o", "name").lines == ["deployment.apps/shop", "configmap/settings"]
     assert user.apply(config_map(), "-o=json").json["metadata"]["name"] == "settings"
+    predicted = user.apply(config_map("new"), "-o=json", "--dry-run=client").json
+    assert list(predicted) == ["apiVersion", "data", "kind", "metadata"]
     listed = user.apply(files, "-o=json").json
     assert [listed["kind"], *(e["kind"] for e in listed["items"])] == [
         "List",

@@ -184,3 +184,18 @@ def test_a_custom_resource_keeps_booleans_and_large_numbers_exact(user):
     user.apply(kind.resource(on=True, steps=[False], serial=9007199254740995))
     spec = user.live(f"{kind.plural}/office")["spec"]
     assert json.dumps(spec) == '{"on": true, "serial": 9007199254740995, "steps": [false]}'
+
+
+def test_nesting_near_the_limit_goes_through_every_command(user):
+    def nested(leaf):
+        for level in range(96):
+            leaf = {"in": leaf} if level > 10 else [leaf]
+        return leaf
+
+    kind = CustomKind()
+    user.apply([kind.definition, kind.resource(deep=nested("old"))])
+    file = user.file(kind.resource(deep=nested("new")))
+    assert "old" in user.run("view", "-f", file).out
+    assert "new" in user.run("diff", "-f", file, code=1).out
+    user.run("apply", "-f", file, "--overwrite=false", "-o=report")
+    assert user.live(f"{kind.plural}/office")["spec"] == {"deep": nested("new")}
