@@ -48,18 +48,17 @@ def pages(
         query = {"labelSelector": selector, "limit": str(size), "continue": token}
         headers = _accept(metadata_only, "PartialObjectMetadataList")
         try:
-            answer = transport.send(
-                Request("GET", resource.path(namespace), query, None, headers), trail
-            )
+            request = Request("GET", resource.path(namespace), query, None, headers)
+            listing = transport.send(request, trail).json()
         except ApiError as error:
             expiries += 1
             if error.status != 410 or not token or expiries > _EXPIRIES_SURVIVED:
                 raise
             token = dig(error.answer, "metadata", "continue")
             continue
-        listing = answer.json()
         items = []
-        for item in as_list(listing.get("items")):
+        # Taken out, or this page would stay in memory while the next is parsed.
+        for item in as_list(listing.pop("items", None)):
             key = f"{item['metadata'].get('namespace')}/{item['metadata'].get('name')}"
             if key not in seen:
                 seen.add(key)
