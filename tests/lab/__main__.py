@@ -1,4 +1,4 @@
-"""python -m tests.lab install | serve | demo"""
+"""python -m tests.lab install | serve | demo | picture"""
 
 import contextlib
 import signal
@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 from tests.lab.binaries import program
+from tests.lab.demo import tell_story
+from tests.lab.picture import draw
 from tests.lab.server import Lab
 
 
@@ -18,13 +20,18 @@ def serve():
         signal.pause()
 
 
-def demo():
-    from tests.lab.demo import tell_story
-
+def in_a_lab(work):
     with Lab() as lab:
-        tell_story(lab)
+        work(lab)
 
+
+ACTIONS = {
+    "install": lambda: program("kube-apiserver"),
+    "serve": serve,
+    "demo": lambda: in_a_lab(tell_story),
+    "picture": lambda: in_a_lab(draw),
+}
 
 signal.signal(signal.SIGTERM, signal.default_int_handler)
 with contextlib.suppress(KeyboardInterrupt):
-    {"install": lambda: program("kube-apiserver"), "serve": serve, "demo": demo}[sys.argv[1]]()
+    ACTIONS[sys.argv[1]]()

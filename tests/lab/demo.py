@@ -52,6 +52,14 @@ class Story:
         path = self.folder / name
         path.write_text(path.read_text().replace(old, new))
 
+    def make_hand_changes(self):
+        self.run("kubectl set env deployment/web LOG_LEVEL=debug")
+        self.run("kubectl label deployment/web incident=checkout")
+
+    def make_file_changes(self):
+        self.change("web.yaml", "web:1.0", "web:1.1")
+        self.change("web.yaml", WEB[WEB.index("            - name: LEGACY") :], "")
+
 
 def tell_story(lab):
     story = Story(lab)
@@ -80,13 +88,11 @@ def tell_story(lab):
     story.run(f"kubectl get deployment/api {replicas}")
 
     story.say("During an incident, somebody changes web by hand. Who, what and when?")
-    story.run("kubectl set env deployment/web LOG_LEVEL=debug")
-    story.run("kubectl label deployment/web incident=checkout")
+    story.make_hand_changes()
     story.run("kubectl lastapplied diff --drift deployment/web", code=1)
 
     story.say("Meanwhile the file has moved on. What would the next apply do?")
-    story.change("web.yaml", "web:1.0", "web:1.1")
-    story.change("web.yaml", WEB[WEB.index("            - name: LEGACY") :], "")
+    story.make_file_changes()
     story.run("kubectl lastapplied diff --three-way -f web.yaml", code=1)
 
     story.say("audit asks such questions of everything, and names the command that mends each.")
