@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 
@@ -33,6 +34,9 @@ def recorded(run, *files):
 
 def assert_same_bytes(user, *files):
     ours, theirs = recorded(user.run, *files), recorded(user.kubectl, *files)
+    if user.kubectl("version", "--client", "-o=json").json["clientVersion"]["goVersion"] < "go1.22":
+        short = {r"\u0008": r"\b", r"\u000c": r"\f"}  # Older Go had no short form for these two.
+        theirs = [re.sub(r"\\(u....|.)", lambda m: short.get(m[0], m[0]), text) for text in theirs]
     # In pieces, so that a failure shows the value rather than 100 kB.
     assert [text.split(",") for text in ours] == [text.split(",") for text in theirs]
     return [json.loads(text, parse_int=int64_or_float)["spec"] for text in theirs]
