@@ -1,0 +1,36 @@
+"""Which role bindings the caller's rights may depend on, and who owns claims."""
+
+import pytest
+
+from kubectl_lastapplied.core import recreation
+
+ROBOT = {"username": "system:serviceaccount:ci:robot", "groups": ["system:serviceaccounts"]}
+
+
+@pytest.mark.parametrize(
+    ("subject", "expected"),
+    [
+        ({"kind": "ServiceAccount", "name": "robot", "namespace": "ci"}, True),
+        ({"kind": "ServiceAccount", "name": "robot"}, True),
+        ({"kind": "ServiceAccount", "name": "robot", "namespace": "other"}, False),
+        ({"kind": "User", "name": "system:serviceaccount:ci:robot"}, True),
+        ({"kind": "Group", "name": "system:serviceaccounts"}, True),
+        ({"kind": "User", "name": "system:serviceaccounts"}, False),
+    ],
+)
+def test_whom_a_binding_binds(subject, expected):
+    binding = {"metadata": {"namespace": "ci"}, "subjects": [subject]}
+    assert recreation.binds(binding, ROBOT) is expected
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ({"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}, True),
+        ({"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}, False),
+        ({"volumes": [{"name": "scratch", "ephemeral": {}}]}, True),
+        ({"volumes": [{"name": "data", "persistentVolumeClaim": {}}]}, False),
+    ],
+)
+def test_which_specs_take_claims_with_them(spec, expected):
+    assert recreation.declares_owned_claims({"spec": spec}) is expected
