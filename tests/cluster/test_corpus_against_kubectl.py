@@ -7,7 +7,7 @@ import re
 import pytest
 
 from tests.lab.server import Lab
-from tests.lab.user import LAST_APPLIED, User
+from tests.lab.user import LAST_APPLIED, User, eventually
 
 SIZE_LIMIT = 256 * 1024
 BY_THE_SERVER = {"uid", "resourceVersion", "creationTimestamp", "managedFields"}
@@ -20,6 +20,12 @@ def as_flags(files):
 
 def kubectl_apply(user, flags):
     user.kubectl("apply", "--openapi-patch=false", "--validate=false", *flags)
+
+
+def await_definitions(user):
+    """`kubectl wait` fails on a CRD that has no conditions yet."""
+    command = ("wait", "--for=condition=Established", "crd", "--all")
+    eventually(lambda: user.kubectl(*command, code=None).code == 0)
 
 
 def objects(user, flags):
@@ -122,12 +128,12 @@ def test_both_tools_leave_the_same_objects_and_can_take_turns(corpus, users):
         user.write("kubeconfig", user.lab.config("default"))
         if needed:
             user.kubectl("create", "--validate=false", *as_flags(needed))
-            user.kubectl("wait", "--for=condition=Established", "crd", "--all", "--timeout=120s")
+            await_definitions(user)
 
     we.run("apply", *flags)
     first = [file for file in files if file in definitions or "Namespace" in kinds[file]]
     kubectl_apply(they, as_flags(first))
-    they.kubectl("wait", "--for=condition=Established", "crd", "--all", "--timeout=120s")
+    await_definitions(they)
     kubectl_apply(they, flags)
     created = objects(they, flags)
     assert len(created) >= len(files) > 0
