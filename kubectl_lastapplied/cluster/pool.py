@@ -1,5 +1,6 @@
 """The official client's connection pool, set up for TLS and proxies as kubectl would be."""
 
+import importlib.util
 import ssl
 import tempfile
 from urllib.parse import urlsplit
@@ -44,11 +45,11 @@ def open_pool(
     if proxy and "://" not in proxy:
         proxy = f"http://{proxy}"
     address, authorization = split_user_info(proxy)
-    if proxy.startswith("socks5://"):
+    if proxy.startswith(("socks5://", "socks5h://")):
+        if not importlib.util.find_spec("socks"):
+            raise config_error(f"the proxy {address} needs PySocks; install the `socks` extra")
         # Go leaves names to the proxy to resolve, which urllib3 calls socks5h.
-        configuration.proxy = proxy.replace("socks5", "socks5h", 1)
-    elif proxy.startswith("socks5h://"):
-        configuration.proxy = proxy
+        configuration.proxy = proxy.replace("socks5://", "socks5h://", 1)
     else:
         configuration.proxy = address
         if authorization:

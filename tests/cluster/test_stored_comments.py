@@ -14,7 +14,7 @@ apiVersion: v1
 metadata:
     name: settings
 data:
-    # TODO
+    # why
     size: 'large'
     colour: "blue"  # brand
 """
@@ -57,13 +57,13 @@ def test_typed_comments_come_back_elsewhere_and_outlive_kubectl(user):
 def test_a_files_own_comments_are_shown_but_stay_private(user):
     user.apply(FILE)
     assert stored_comments(user, "cm/settings") is None
-    editor = Editor(user, sed("s/^    name: settings/& # TODO/"))
+    editor = Editor(user, sed("s/^    name: settings/& # why/"))
     editor.edit("-f", "input.yaml")
     assert editor.body == FILE
-    assert stored_comments(user, "cm/settings") == {"metadata.name": {"beside": ["# TODO"]}}
+    assert stored_comments(user, "cm/settings") == {"metadata.name": {"beside": ["# why"]}}
     editor = Editor(user)
     editor.edit("-f", "input.yaml")
-    assert editor.body == FILE.replace("settings", "settings  # TODO")
+    assert editor.body == FILE.replace("settings", "settings  # why")
 
 
 @pytest.mark.parametrize("verb", ["apply", "set", "edit"])
@@ -74,7 +74,7 @@ def test_keep_comments_stores_a_files_own(user, verb):
     assert "configured" in run.out
     shown = user.run("view", "cm/settings").out
     assert shown.startswith("# Owned by the web team\n")
-    assert "  colour: blue  # brand\n  # TODO\n  size: " in shown
+    assert "  colour: blue  # brand\n  # why\n  size: " in shown
 
 
 def test_keep_comments_follows_the_file_and_spares_what_was_typed(user):
