@@ -11,6 +11,7 @@ from kubectl_lastapplied.core.fields import (
 )
 from kubectl_lastapplied.core.paths import Item, Path, Step, spell
 from kubectl_lastapplied.core.schema import Schema
+from kubectl_lastapplied.core.secrets import VALUE_FIELDS, is_secret
 from kubectl_lastapplied.core.validation import is_unknown_field, nearest_field
 from kubectl_lastapplied.core.values import MISSING, Json, Object
 
@@ -18,6 +19,11 @@ _IDENTITY = [("apiVersion",), ("kind",), ("metadata",), ("metadata", "name")]
 
 
 def without_fields(config: Object, fields: list[Path], schema: Schema) -> Object:
+    if is_secret(config):
+        # One value, two names: reports say `data`, and server-side apply records it so.
+        fields = fields + [
+            (name, *path[1:]) for path in fields if path[0] in VALUE_FIELDS for name in VALUE_FIELDS
+        ]
     # All are found before any goes, so that an index means what the user saw.
     found = [path for loose in fields if (path := _find(config, loose, schema))]
     remaining = config
@@ -83,15 +89,21 @@ def _remove(config: Object, path: Path, schema: Schema) -> Object:
     remaining: Object = with_value(config, path, MISSING, schema)
     parent = path[:-1]
     # An emptied `labels: {}` would still be ours, and take the forgotten entry with it one day.
-    is_emptied = value_at(remaining, parent, schema) in ({}, [])
-    holder = schemas_along(schema, parent)[-1]
-    if (
-        is_emptied
-        and isinstance(parent[-1], str)
-        and (holder.is_typed_map or holder.is_merged_list)
-    ):
+    is_emptied = len(parent) > 0 and value_at(remaining, parent, schema) in ({}, [])
+    if is_emptied and isinstance(parent[-1], str) and _says_nothing_when_empty(parent, schema):
         return _remove(remaining, parent, schema)
     return remaining
+
+
+def _says_nothing_when_empty(path: Path, schema: Schema) -> bool:
+    """Unlike `emptyDir: {}`, which picks a variant, or a selector, which then matches all."""
+    *_, outer, holder = schemas_along(schema, path)
+    is_plain_struct = len(path) > 1 and bool(holder.properties) and not holder.custom
+    return (
+        holder.is_typed_map
+        or holder.is_merged_list
+        or (is_plain_struct and not holder.is_atomic_map and not outer.retains_keys)
+    )
 
 
 def _check_left_alone(remaining: Object, path: Path, schema: Schema) -> None:

@@ -118,3 +118,26 @@ def test_many_objects_and_custom_resources(user):
     assert [line.split()[1] for line in run.lines] == ["unchanged", "configured", "configured"]
     assert user.last_applied(f"{kind.plural}/office")["metadata"]["labels"] == {"team": "a"}
     assert user.live(f"{kind.plural}/office")["metadata"]["labels"] == labelled["labels"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "field"), [((), "data.pin"), (("--server-side",), "stringData.pin")]
+)
+def test_a_secrets_key_is_forgotten_under_either_of_its_names(user, flags, field):
+    user.apply(secret(word="dummy", pin="1234"))
+    user.apply(secret(word="dummy", pin="1234"), *flags)
+    user.run("forget", "secret/login", "--field", field, "--detailed-exitcode", code=2)
+    user.apply(secret(word="dummy"), *flags)
+    assert set(user.live("secret/login")["data"]) == {"word", "pin"}
+
+
+def test_an_emptied_block_goes_too_unless_being_there_means_something(user):
+    limits = {"resources": {"limits": {"cpu": "1"}}}
+    sized = {"volumes": [{"name": "scratch", "emptyDir": {"sizeLimit": "1Gi"}}]}
+    user.apply(workload(container=limits, pod=sized))
+    pod = "--field=spec.template.spec"
+    fields = [f"{pod}.containers[0].resources.limits.cpu", f"{pod}.volumes[0].emptyDir.sizeLimit"]
+    user.run("forget", "deploy/shop", *fields)
+    rest = workload(pod={"volumes": [{"name": "scratch", "emptyDir": {}}]})
+    user.apply(rest, "--fail-when-unchanged", code=2)
+    assert main_container(user.live("deploy/shop"))["resources"] == limits["resources"]
