@@ -13,11 +13,12 @@ from kubectl_lastapplied.core.errors import Failure
 from kubectl_lastapplied.core.fields import with_value
 from kubectl_lastapplied.core.merge import merge
 from kubectl_lastapplied.core.outcome import Result
-from kubectl_lastapplied.core.ownership import owned_part
+from kubectl_lastapplied.core.ownership import owned_by, owned_part
 from kubectl_lastapplied.core.scaling import REPLICAS
 from kubectl_lastapplied.core.values import (
     Object,
     dig,
+    omit,
     same,
     with_metadata,
     without_metadata,
@@ -38,7 +39,9 @@ class ServerSide:
     def _body(self, live: Object | None) -> Object:
         """An empty `annotations` can make every apply a write, so it is sent only where needed."""
         body: Object = without_nulls(secrets.as_stored(self._config))
-        owned = handover.owned_by(self._parameters.manager, live or {})
+        if self._options.server_side and self._holds_meaningful_nulls():
+            body = {**self._config, "metadata": body["metadata"]}
+        owned = owned_by(self._parameters.manager, live or {})
         # A map that its owner drops takes along the entries that nobody owns, such as comments.
         holds_comments = (
             annotation.COMMENTS in annotation.annotations_of(live)
@@ -46,6 +49,11 @@ class ServerSide:
         )
         is_needed = holds_comments or annotation.annotations_of(body)
         return body if is_needed else without_metadata(body, "annotations")
+
+    def _holds_meaningful_nulls(self) -> bool:
+        """A custom resource can store them, as in a Helm value that turns a default off."""
+        fields = omit(self._config, "metadata")
+        return without_nulls(fields) != fields and self._job.schema.custom
 
     def create(self) -> Written:
         return Written(Result.CREATED, None, self._apply(self._body(None)), METHOD)
@@ -143,8 +151,8 @@ class ServerSide:
     def _differs(self, before: Object, after: Object) -> bool:
         """In what this manager owns. Controllers may have changed the rest since it was read."""
         name, schema = self._parameters.manager, self._job.schema
-        fields = handover.owned_by(name, before)
-        if fields != handover.owned_by(name, after):
+        fields = owned_by(name, before)
+        if fields != owned_by(name, after):
             return True
         texts = [annotation.annotations_of(o).get(annotation.LAST_APPLIED) for o in (before, after)]
         return texts[0] != texts[1] or (

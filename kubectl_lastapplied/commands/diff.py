@@ -18,7 +18,7 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.opening import open_input, open_targets
 from kubectl_lastapplied.commands.reading import whole_if_needed, without_annotation
 from kubectl_lastapplied.core import annotation, secrets, validation
-from kubectl_lastapplied.core.baseline import baseline_of
+from kubectl_lastapplied.core.baseline import apply_manager, baseline_of
 from kubectl_lastapplied.core.changes import Change, changes_between
 from kubectl_lastapplied.core.checks import is_controllers_copy, subject_of, unserved
 from kubectl_lastapplied.core.compare import Comparison
@@ -98,8 +98,10 @@ def _edits(job: Job, explain: bool) -> Outcome:
         raise annotation.missing()
     job.note(*baseline.notes)
     last = annotation.completed(baseline.config, job.target.ref.namespace)
+    if apply_manager(live):
+        # Server-side apply is sent `data`, and records that.
+        last, config = secrets.as_stored(last), secrets.as_stored(config)
     if baseline.stand_in:
-        config = secrets.as_stored(config)
         last = _in_the_files_spelling(job, last, config, live)
     if same(last, config):
         return job.outcome(Result.UNCHANGED)

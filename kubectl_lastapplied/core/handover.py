@@ -4,16 +4,19 @@ from collections.abc import Callable
 from functools import reduce
 
 from kubectl_lastapplied.core.annotation import COMMENTS, LAST_APPLIED
+from kubectl_lastapplied.core.fields import members
 from kubectl_lastapplied.core.merge import managed_part, merge
 from kubectl_lastapplied.core.ownership import (
     CLIENT_SIDE_MANAGER,
     SERVER_SIDE_MANAGER,
     Manager,
     child_for,
+    key_for,
     managers_of,
+    owned_by,
 )
 from kubectl_lastapplied.core.schema import Schema
-from kubectl_lastapplied.core.values import Json, Object, is_absent, with_metadata
+from kubectl_lastapplied.core.values import Json, Object, as_list, dig, is_absent, with_metadata
 
 _REPLICAS: Object = {"f:spec": {"f:replicas": {}}}
 
@@ -66,6 +69,26 @@ def _dropped(fields: Object, old: Json, new: Json, schema: Schema) -> Object:
         if is_absent(now):
             found[key] = below
         elif inner := _dropped(below, was, now, child_schema):
+            found[key] = inner
+    return found
+
+
+def _removed(live: Json, wanted: Json, schema: Schema) -> Object:
+    """A fieldsV1 tree of what a merge removed, whether or not anybody owns it."""
+    if isinstance(live, list) and schema.is_merged_list:
+        ours = members(as_list(wanted), schema)
+        pairs = [
+            (key_for(item, schema), item, ours.get(member), schema.items)
+            for member, item in members(live, schema).items()
+        ]
+    elif isinstance(live, dict) and not schema.is_atomic_map:
+        pairs = [(f"f:{k}", v, dig(wanted, k), schema.field(k)) for k, v in live.items()]
+    else:
+        return {}
+    found: Object = {}
+    for key, was, now, below in pairs:
+        inner = {} if now is None or was is now else _removed(was, now, below)
+        if inner or (now is None and was is not None):
             found[key] = inner
     return found
 
@@ -141,7 +164,9 @@ def migrate(
     managers = managers_of(live)
     target = next((m for m in managers if m.is_server_side and m.name == name), target)
 
-    entries, gained = [], []
+    # A field that was forgotten and then applied again with the same value has no owner.
+    gained = [_dropped(_removed(live, wanted, schema), last, file, schema)] if succeeds else []
+    entries = []
     for manager in managers:
         fields = manager.fields
         if manager.subresource or manager == target:
@@ -211,7 +236,3 @@ def _with_former_owners(
     present = set(map(identity, now))
     entries += [m.entry for m in former if m.subresource != "status" and identity(m) not in present]
     return _with_entries(created, entries)
-
-
-def owned_by(name: str, live: Object) -> Object:
-    return next((m.fields for m in managers_of(live) if m.is_server_side and m.name == name), {})

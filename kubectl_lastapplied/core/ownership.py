@@ -73,6 +73,18 @@ def managers_of(live: Object) -> list[Manager]:
     return [Manager(entry) for entry in as_list(dig(live, "metadata", "managedFields"))]
 
 
+def owned_by(name: str, live: Object) -> Object:
+    return next((m.fields for m in managers_of(live) if m.is_server_side and m.name == name), {})
+
+
+def key_for(item: Json, schema: Schema) -> str:
+    """How fieldsV1 names an item of a merged list."""
+    if not schema.item_keys:
+        return f"v:{json.dumps(item)}"
+    keys = {key: as_map(item).get(key, schema.items.field(key).default) for key in schema.item_keys}
+    return "k:" + json.dumps(keys, sort_keys=True, separators=(",", ":"))
+
+
 def step_for(key: str, value: Json, schema: Schema) -> Step | None:
     """The step into `value` that a key of fieldsV1 stands for."""
     kind, _, text = key.partition(":")

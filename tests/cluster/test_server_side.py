@@ -205,3 +205,33 @@ def test_comments_survive_the_move(user):
     user.apply(text.format(""), SERVER, "--field-manager=ci")
     assert list(live_map(user)["metadata"]["annotations"]) == ["kubectl-lastapplied/comments"]
     user.apply(text.format(""), SERVER, "--field-manager=ci", UNCHANGED, code=2)
+
+
+def test_a_field_that_lost_its_owner_on_the_way_is_still_removed(user):
+    env = [{"name": "A", "value": "1"}, {"name": "B", "value": "2"}]
+    full = [config_map(a="1", b="2"), workload(container={"env": env})]
+    less = [config_map(a="1"), workload(container={"env": env[:1]})]
+    user.apply(full)
+    user.run("set", "-f", user.file(less))
+    user.apply(full)
+    user.apply(less, SERVER)
+    assert user.live("cm/settings")["data"] == {"a": "1"}
+    assert main_container(user.live("deploy/shop"))["env"] == env[:1]
+    user.apply(less, SERVER, UNCHANGED, code=2)
+
+
+def test_a_null_that_kubectl_stores_in_a_custom_resource_stays(user):
+    kind = CustomKind()
+    user.apply(kind.definition)
+    file = user.file(kind.resource(values={"probe": None, "size": 1}))
+    user.kubectl("apply", SERVER, "-f", file)
+    stored = user.live(f"{kind.plural}/office")["spec"]
+    user.run("apply", SERVER, "-f", file, UNCHANGED, code=2)
+    assert user.live(f"{kind.plural}/office")["spec"] == stored
+
+
+def test_a_secret_recorded_as_data_does_not_differ_from_its_file(user):
+    user.apply(secret(word="dummy"))
+    user.apply(secret(word="dummy"), SERVER)
+    assert user.run("diff", "-f", "input.yaml").out == ""
+    user.run("diff", "-f", user.file(secret(word="other")), code=1)
