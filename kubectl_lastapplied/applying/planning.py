@@ -51,12 +51,10 @@ class Planner:
         last = baseline.config if baseline else None
         merged = merge(last, config, live, job.schema)
         wanted = merged.wanted
-        keeps_replicas = self._keeps_replicas(job, live, wanted)
+        keeps_replicas = self._keeps_replicas(job, last or {}, live, wanted)
         if keeps_replicas:
             wanted = with_value(wanted, scaling.REPLICAS, live["spec"]["replicas"], job.schema)
-            ours = {"spec": {"replicas": 0}}
-            manager = self._options.client_side.manager
-            wanted = handover.release(wanted, ours, {"spec": {}}, job.schema, manager)
+            wanted = handover.release_replicas(wanted, self._options.client_side.manager)
         stored = last if baseline and not baseline.stand_in else None
         wanted = annotation.with_config(wanted, config, stored)
         stays_client_side = annotation.annotations_size(wanted) <= annotation.SIZE_LIMIT
@@ -83,9 +81,9 @@ class Planner:
                 "take that into the file, or apply without --overwrite=false",
             )
 
-    def _keeps_replicas(self, job: Job, live: Object, wanted: Object) -> bool:
+    def _keeps_replicas(self, job: Job, last: Object, live: Object, wanted: Object) -> bool:
         count = dig(live, *scaling.REPLICAS)
-        if count is None or "spec" not in wanted or "replicas" in wanted["spec"]:
+        if count is None or not isinstance(spec := wanted.get("spec"), dict) or "replicas" in spec:
             return False
         ref = job.target.ref
         arriving = [
@@ -96,7 +94,7 @@ class Planner:
             scaler = scaler or scaling.autoscaler_of(ref, job.session.scale_targets(ref.namespace))
         except Failure as error:
             job.warn(f"cannot tell whether an autoscaler decides spec.replicas: {error.message}")
-        if scaler := scaler or scaling.last_scaler_of(live):
+        if scaler := scaler or scaling.last_scaler_of(live, last):
             job.note(
                 f"spec.replicas left the file and stays at {count}; it now belongs to {scaler}"
             )

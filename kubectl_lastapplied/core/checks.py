@@ -166,7 +166,9 @@ class Inspection:
         if secrets.is_secret(self._live):
             yield from self._of_secret(last)
         if "scaled-field" in self._checks and dig(last, *scaling.REPLICAS) is not None:
-            scaler = self._world.autoscaler_of(self._ref) or scaling.last_scaler_of(self._live)
+            scaler = self._world.autoscaler_of(self._ref) or scaling.last_scaler_of(
+                self._live, last
+            )
             if scaler:
                 message = f"apply sets replicas, while {scaler} scales the object"
                 remedy = f"forget {self._target()} --field spec.replicas"

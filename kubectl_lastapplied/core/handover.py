@@ -105,10 +105,18 @@ def _with_entries(obj: Object, entries: list[Object]) -> Object:
 def release(obj: Object, old: Object, new: Object, schema: Schema, manager_name: str) -> Object:
     """Give up the fields that left the annotation while staying on the object."""
     old, new = managed_part(old, schema), managed_part(new, schema)
+    return _giving_up(obj, manager_name, lambda fields: _dropped(fields, old, new, schema))
+
+
+def release_replicas(obj: Object, manager_name: str) -> Object:
+    return _giving_up(obj, manager_name, lambda _: _REPLICAS)
+
+
+def _giving_up(obj: Object, manager_name: str, part: Callable[[Object], Object]) -> Object:
     return _with_entries(
         obj,
         [
-            _with_fields(each, _subtract(each.fields, _dropped(each.fields, old, new, schema)))
+            _with_fields(each, _subtract(each.fields, part(each.fields)))
             if each.is_declarative or (each.name == manager_name and not each.subresource)
             else each.entry
             for each in managers_of(obj)

@@ -43,3 +43,19 @@ def test_autoscalers_that_cannot_be_read_get_a_warning(user):
     run = user.apply(workload(), "--context=viewer")
     assert "Warning" in run.err and "cannot tell whether an autoscaler" in run.err
     assert user.live("deploy/shop")["spec"]["replicas"] == 1
+
+
+def test_a_scale_that_the_server_did_not_record_is_kept_too(user):
+    user.apply(workload(replicas=3))
+    user.run("forget", "deploy/shop", "--field=spec.replicas")
+    user.apply(workload(replicas=3))
+    user.kubectl("scale", "deploy/shop", "--replicas=6")
+    assert "stays at 6" in user.apply(workload()).err
+    assert user.live("deploy/shop")["spec"]["replicas"] == 6
+
+
+def test_a_spec_of_the_wrong_type_fails_that_object_alone(user):
+    user.apply(workload(replicas=3))
+    run = user.apply([workload() | {"spec": 3}, workload("other")], "-o=report", code=1)
+    assert [item["result"] for item in run.json["items"]] == ["failed", "created"]
+    assert user.live("deploy/shop")["spec"]["replicas"] == 3
