@@ -29,11 +29,9 @@ def main() -> NoReturn:
 
 
 def _run(arguments: list[str]) -> int:
-    import typer
-
     from kubectl_lastapplied.cli.app import dispatch
     from kubectl_lastapplied.cli.invocation import Invocation
-    from kubectl_lastapplied.core.errors import Failure, Interrupted, UsageError
+    from kubectl_lastapplied.core.errors import Failure, Interrupted, as_failure
 
     invocation = Invocation()
     failure_code = code = exit_codes.for_failure(arguments)
@@ -42,33 +40,18 @@ def _run(arguments: list[str]) -> int:
         result = dispatch(arguments, invocation)
         invocation.finish(None)
         code = result
-    except Failure as error:
-        failure = error
-    except typer.TyperException as error:
-        failure = UsageError(f"{error.format_message().rstrip('.')}; see {invocation.help_command}")
     except KeyboardInterrupt as error:
         message = error.message if isinstance(error, Interrupted) else "interrupted"
         failure, code = Failure("Interrupted", message), exit_codes.INTERRUPTED
     except BrokenPipeError:
         pass
     except Exception as error:
-        failure = Failure("Internal", _internal_error(error))
+        failure = as_failure(error)
     if failure:
-        invocation.console.error(failure.message)
+        invocation.console.failure(failure)
         invocation.finish(failure)
     invocation.console.clear_progress()
     return failure_code if invocation.console.lost_output and not failure else code
-
-
-def _internal_error(error: Exception) -> str:
-    """The exception's own text may quote a Secret, so only its place is given."""
-    import traceback
-
-    if os.environ.get("LASTAPPLIED_TRACEBACK"):
-        traceback.print_exception(error)
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = f"{frame.filename.rpartition(os.sep)[2]}:{frame.lineno}"
-    return f"internal error: {type(error).__name__} at {place}; LASTAPPLIED_TRACEBACK=1 shows more"
 
 
 if __name__ == "__main__":

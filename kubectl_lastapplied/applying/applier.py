@@ -95,7 +95,7 @@ class Applier:
         if self._options.validation != "Ignore":
             self._validate_locally()
         obj = self._fresh()
-        if self._options.server_side or self._is_too_large(obj):
+        if self._options.server_side or self._falls_back_to_server_side(obj):
             obj = annotation.with_annotation(obj, annotation.LAST_APPLIED, None)
         return Written(Result.CREATED, None, obj)
 
@@ -107,7 +107,7 @@ class Applier:
         if self._options.dry_run is DryRun.CLIENT:
             return self.predict_creation()
         obj = self._fresh()
-        if self._options.server_side or self._is_too_large(obj):
+        if self._options.server_side or self._falls_back_to_server_side(obj):
             return self._then_comments(self._server_side().create())
         created = self._job.api.create(obj, self._options.client_side)
         written = Written(Result.CREATED, None, created, "create")
@@ -130,19 +130,23 @@ class Applier:
                 if not self._learn_clashes(error, planned.wanted):
                     if not self._options.force:
                         raise
+                    self._warn_of_clashes()
                     return Replacement(
                         self._job, self._options, self._config, live, planned.wanted, error
                     )
             else:
-                if self._clashes:
-                    self._job.warn(
-                        f"removed {listed(self._clashes)}, which only the live object had "
-                        "and the server does not allow beside what the file sets"
-                    )
+                self._warn_of_clashes()
                 return (
                     self._predicted(written) if self._options.dry_run is DryRun.CLIENT else written
                 )
         raise Failure("Invalid", f"it stays invalid even without {listed(self._clashes)}")
+
+    def _warn_of_clashes(self) -> None:
+        if self._clashes:
+            self._job.warn(
+                f"removed {listed(self._clashes)}, which only the live object had "
+                "and the server does not allow beside what the file sets"
+            )
 
     def _plan(self, live: Object) -> Planned:
         self._guard(live)
@@ -164,11 +168,11 @@ class Applier:
         for path in self._clashes:
             wanted = with_value(wanted, path, MISSING, self._job.schema)
         self._latest = live, replace(planned, wanted=wanted)
-        if self._is_too_large(wanted):
+        if self._falls_back_to_server_side(wanted):
             raise _TooLarge
         return wanted
 
-    def _is_too_large(self, obj: Object) -> bool:
+    def _falls_back_to_server_side(self, obj: Object) -> bool:
         if annotation.annotations_size(obj) <= annotation.SIZE_LIMIT:
             return False
         if not self._options.fallback:

@@ -100,7 +100,7 @@ class Batch:
                 return job, applier, done
             self._foundations.after(job, done)
             return outcome_of(job, done, self._options)
-        except Failure as error:
+        except Exception as error:
             return job.failure(error)
 
     def _apply(self, job: Job, applier: Applier) -> Written | Replacement:
@@ -121,5 +121,5 @@ class Batch:
     def _replace(self, job: Job, applier: Applier, replacement: Replacement) -> Outcome:
         try:
             return outcome_of(job, applier.finish(replacement), self._options)
-        except Failure as error:
+        except Exception as error:
             return job.failure(error)

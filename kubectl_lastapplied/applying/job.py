@@ -8,7 +8,7 @@ from kubectl_lastapplied.cluster.selecting import Selected, Target
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core import secrets
 from kubectl_lastapplied.core.changes import Change
-from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.core.errors import Failure, as_failure
 from kubectl_lastapplied.core.outcome import Outcome, Result
 from kubectl_lastapplied.core.schema import Schema
 from kubectl_lastapplied.core.values import Object
@@ -52,7 +52,9 @@ class Job:
             secret_values=secrets.values_in(self.target.live, manifest.value if manifest else None),
         )
 
-    def failure(self, error: Failure) -> Outcome:
+    def failure(self, cause: Exception) -> Outcome:
+        """Even a bug fails only this object, so that the others' writes are still reported."""
+        error = as_failure(cause)
         if self.api.trail.answer_lost:
             error = Failure(error.code, f"{error.message}; the write may have been carried out")
         return replace(self.outcome(Result.FAILED), error=error)
@@ -71,5 +73,5 @@ def attempt(
     job = Job(session, target, metadata_only=metadata_only)
     try:
         return work(job)
-    except Failure as error:
+    except Exception as error:
         return job.failure(error)

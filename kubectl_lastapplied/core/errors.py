@@ -1,5 +1,7 @@
 """The errors a user is meant to read."""
 
+import traceback
+
 
 class Failure(Exception):
     """One line for the user (the place, the cause, the way out) and a stable code for scripts."""
@@ -26,3 +28,14 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, message: str) -> None:
         super().__init__(message)
         self.message = message
+
+
+def as_failure(error: Exception) -> Failure:
+    """A bug's own text may quote a Secret, so only its type and place are given."""
+    if isinstance(error, Failure):
+        return error
+    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+    place = f"{frame.f_globals.get('__name__')}:{line}"
+    failure = Failure("Internal", f"internal error: {type(error).__name__} at {place}")
+    failure.__cause__ = error
+    return failure

@@ -6,6 +6,7 @@ import re
 import sys
 import threading
 import time
+import traceback
 from typing import TextIO
 
 import typer
@@ -16,6 +17,7 @@ from kubectl_lastapplied.core.text.printing import UNSAFE_BEYOND_ASCII
 _UNPRINTABLE = re.compile(f"[\x00-\x08\x0a-\x1f{UNSAFE_BEYOND_ASCII}\ud800-\udfff]")
 _LONGEST_MESSAGE = 2000
 _TRACE_LEVEL = 6
+_TRACEBACK = "LASTAPPLIED_TRACEBACK"
 _PROGRESS_AFTER_SECONDS = 0.3
 _BAR_WIDTH = 30
 
@@ -88,6 +90,11 @@ class Console:
 
     def error(self, message: str) -> None:
         self._remark("error", "red", message)
+
+    def failure(self, failure: Failure, about: str = "") -> None:
+        if failure.code == "Internal" and failure.__cause__ and os.environ.get(_TRACEBACK):
+            _to_stderr("".join(traceback.format_exception(failure.__cause__)))
+        self.error(f"{about}: {failure.message}" if about else failure.message)
 
     def warn(self, message: str) -> None:
         """About the run as a whole. Said once, however many requests bring it up."""

@@ -41,7 +41,7 @@ def present(outcomes: Iterable[Outcome], output: Format) -> Verdict:
         for message in outcome.warnings:
             console.show_warning(f"{about}: {message}")
         if outcome.error:
-            console.error(f"{about}: {outcome.error.message}")
+            console.failure(outcome.error, about)
         output.show(outcome)
         changed |= outcome.changed
         failed |= outcome.error is not None
