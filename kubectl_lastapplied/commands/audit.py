@@ -1,5 +1,6 @@
 """audit: the checks, over a namespace, a cluster or several."""
 
+import contextlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,6 +8,7 @@ from dataclasses import dataclass, replace
 from kubectl_lastapplied.applying.job import Job, attempt
 from kubectl_lastapplied.applying.options import DryRun, WriteOptions
 from kubectl_lastapplied.applying.recording import recorded, required_config, write_record
+from kubectl_lastapplied.cluster.api_error import ApiError
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.kubeconfig import Connection
 from kubectl_lastapplied.cluster.objects import PAGE_SIZE, pages
@@ -99,8 +101,19 @@ class _Scan:
                     uids.add(seen.uid)
                     self.found.origins[seen.origin] += 1
                     self.found.findings += seen.findings
+        if not (uids or is_named or self._query.all_namespaces):
+            self._check_namespace()
         for what, error in sorted(self._unreadable.items()):
             self.found.unreadable.append(Unreadable(self.context, what, error))
+
+    def _check_namespace(self) -> None:
+        """Lists in a mistyped namespace are empty, which must not pass for a clean audit."""
+        namespaces = self._session.discovery.for_kind("v1", "Namespace")
+        ref = namespaces.ref("", self._session.namespace)
+        # Somebody who may not read the namespace itself gets the benefit of the doubt.
+        with contextlib.suppress(ApiError):
+            if self._session.api(namespaces, ref, metadata_only=True).get() is None:
+                self._unreadable[ref.label] = Failure("NotFound", "not found")
 
     def _named(self, manifests: list[Manifest]) -> list[_Seen]:
         found = []

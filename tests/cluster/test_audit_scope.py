@@ -140,3 +140,9 @@ def test_awkward_names_stay_text_in_csv_junit_and_remedies(user):
 def test_a_clean_audit_is_one_passing_junit_case(user):
     [suite] = ElementTree.fromstring(user.run("audit", "cm", "-o=junit").out)
     assert (suite.get("tests"), suite.get("failures"), len(suite[0])) == ("1", "0", 0)
+
+
+def test_a_mistyped_namespace_is_not_a_clean_audit(user):
+    user.run("audit", "configmaps")
+    run = user.run("audit", "configmaps", "-n", f"{user.namespace}-typo", code=2)
+    assert f"namespace/{user.namespace}-typo: not found" in run.err
