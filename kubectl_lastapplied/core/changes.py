@@ -57,6 +57,8 @@ def changes_between(before: Json, after: Json, schema: Schema, path: Path = ()) 
         yield Change(path, before, after)
         return
     for step in old | new:
+        if old.get(step, MISSING) is new.get(step, MISSING):
+            continue  # A merge shares what it does not touch.
         yield from changes_between(
             old.get(step, MISSING),
             new.get(step, MISSING),

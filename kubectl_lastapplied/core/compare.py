@@ -27,11 +27,13 @@ class Comparison:
 
     def others(self, path: Path) -> list[Manager]:
         """Who wrote this field other than by applying it, latest first."""
-        return [
-            each
-            for each in self.owners.of(path)
-            if not (each.is_declarative or each.name == self._applier or each.keeps_the_annotation)
-        ]
+        if not any(map(self._is_other, self.owners.managers)):
+            return []
+        return list(filter(self._is_other, self.owners.of(path)))
+
+    def _is_other(self, manager: Manager) -> bool:
+        is_applier = manager.is_declarative or manager.name == self._applier
+        return not (is_applier or manager.keeps_the_annotation)
 
     def differences(self, config: Object, live: Object, *, extras: bool) -> Iterator[Change]:
         """With `extras`, also the fields only live has: defaults and additions alike."""
@@ -60,7 +62,7 @@ class Comparison:
         ours, theirs = children(config, schema), children(live, schema)
         for step in ours | theirs if extras else ours:
             mine, there = ours.get(step, MISSING), theirs.get(step, MISSING)
-            if there is MISSING and storage.is_pruned(step, schema):
+            if mine is there or (there is MISSING and storage.is_pruned(step, schema)):
                 continue
             if type(mine) is not str or mine != there:
                 below = schema_below(schema, step)

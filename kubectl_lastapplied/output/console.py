@@ -53,22 +53,18 @@ class Console:
         self._bar = ""
         self._next_drawing = time.monotonic() + _PROGRESS_AFTER_SECONDS
         self._has_progress = _is_terminal(sys.stderr)
-
-    @property
-    def is_terminal(self) -> bool:
-        return _is_terminal(sys.stdout)
+        self.is_terminal = _is_terminal(sys.stdout)
+        allows_color = not os.environ.get("NO_COLOR")
+        self._suits_color = (allows_color and self.is_terminal, allows_color and self._has_progress)
+        """For stdout and stderr."""
 
     def paint(
         self, text: str, color: str | None, *, bold: bool = False, error: bool = False
     ) -> str:
-        wanted = self.color == "always" or (
-            self.color == "auto"
-            and not os.environ.get("NO_COLOR")
-            and _is_terminal(sys.stderr if error else sys.stdout)
-        )
-        return (
-            typer.style(text, fg=color, bold=bold or None) if wanted and (color or bold) else text
-        )
+        wanted = self.color == "always" or (self.color == "auto" and self._suits_color[error])
+        if wanted and (color or bold):
+            return typer.style(text, fg=color, bold=bold or None)
+        return text
 
     def print(self, text: str) -> None:
         self.write(text + "\n")

@@ -11,6 +11,7 @@ from kubectl_lastapplied.core.paths import Path, spell
 from kubectl_lastapplied.core.secrets import Mask
 from kubectl_lastapplied.core.text.line_diff import hunks
 from kubectl_lastapplied.core.text.printing import to_json, to_yaml
+from kubectl_lastapplied.core.text.scalars import needs_quotes
 from kubectl_lastapplied.core.three_way import Action
 from kubectl_lastapplied.core.values import MISSING, Json, same
 from kubectl_lastapplied.output.console import Console, counted, printable
@@ -22,6 +23,7 @@ _LABEL_WIDTH = 14
 _MOST_LINES = 12
 _NARROWEST = 50
 _LONGEST_FLAT_LIST = 50
+_BARE_WORD = re.compile(r"\w(?:[\w./:@-]*\w)?", re.ASCII)
 _FAINT = "bright_black"
 _ACTIONS = {
     Action.OVERWRITE: ("! overwrite", "red"),
@@ -39,6 +41,8 @@ def terminal_width() -> int:
 
 def wrapped_path(path: str, width: int) -> list[str]:
     """Broken between steps where it can be."""
+    if len(path) <= width:
+        return [path]
     lines = [""]
     for step in re.findall(r"\.?[^.\[]+|\[[^\]]*\]?|\.", path):
         if lines[-1].strip() and len(lines[-1] + step) > width:
@@ -130,6 +134,8 @@ def _text_of(value: Json) -> list[str]:
         return [printable(to_json(value, None))]
     if isinstance(value, list) and len(flat := to_json(value, None)) < _LONGEST_FLAT_LIST:
         return [printable(flat)]
+    if isinstance(value, str) and _BARE_WORD.fullmatch(value) and not needs_quotes(value):
+        return [value]  # The usual case, which needs no emitter.
     return to_yaml(value).removesuffix("...\n").rstrip("\n").split("\n")
 
 
