@@ -59,13 +59,13 @@ def many(bench):
             for tool in ("ours", "kubectl")
         }
 
-    bench.compare("apply, nothing changed", unchanged(), {"kubectl": 3})
+    bench.compare("apply, nothing changed", unchanged(), {"kubectl": 3}, bench.short_rounds)
     with delayed(bench.lab.port, 0.025) as url:
         bench.compare("the same, 25 ms away", unchanged("--server", url), {"kubectl": 10})
 
     view = {"ours": (OURS, "view"), "kubectl": ("kubectl", "apply", "view-last-applied")}
     viewing = {t: _counting(bench, "release: r0", *view[t], *place[t], *file) for t in view}
-    bench.compare("view -f", viewing, {"kubectl": 2})
+    bench.compare("view -f", viewing, {"kubectl": 2}, bench.short_rounds)
 
     other = ("-f", manifests(bench, COUNT, "next"))
     rival = "kubectl server-side"
@@ -84,7 +84,7 @@ def many(bench):
             code=1,
         ),
     }
-    bench.compare("diff, all changed", diffs, {rival: 5})
+    bench.compare("diff, all changed", diffs, {rival: 5}, bench.short_rounds)
 
     changed = {
         tool: _writing(bench, command, lambda n, t=tool: place[t][1], lambda n: f"r{n + 1}")
@@ -128,4 +128,4 @@ def one(bench):
             "imports and one request": lambda _: bench.time(*baseline),
         }
         targets = {"kubectl": None, "imports and one request": 1 / 1.15}
-        bench.compare(work, contestants, targets, rounds=bench.rounds * 3)
+        bench.compare(work, contestants, targets, bench.short_rounds)

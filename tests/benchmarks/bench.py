@@ -34,6 +34,8 @@ class Bench:
     def __init__(self, lab, rounds):
         self.lab = lab
         self.rounds = rounds
+        # For runs of about a second, where noise is a larger share.
+        self.short_rounds = rounds * 3
         self.folder = lab.folder / "bench"
         self.folder.mkdir()
         self.env = lab.environment(self.folder)

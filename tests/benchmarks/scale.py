@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tests.benchmarks.bench import OURS, report
 from tests.benchmarks.workload import TYPES, check_release, manifests
+from tests.lab.oversize import PAST_A_LIMIT
 
 _AUDITED = 50_000
 _A_NAMESPACE = 10_000
@@ -71,7 +72,7 @@ def large_objects(bench):
     if corpus := os.environ.get("LASTAPPLIED_CORPUS"):
         files = Path(corpus).rglob("*CustomResourceDefinition.yaml")
         text = max(files, key=lambda path: path.stat().st_size).read_text()
-        pairs["the corpus's largest CRD"] = [text, text.replace("maxLength: 63", "maxLength: 62")]
+        pairs["the corpus's largest CRD"] = [text, text.replace("format: int32", "format: int64")]
     for flags in ((), ("--three-way",)):
         contestants = {}
         for index, (name, (old, new)) in enumerate(pairs.items()):
@@ -86,16 +87,13 @@ def large_objects(bench):
 
 
 def limits(bench):
-    laughs = "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12))
-    for name, text in {
-        "a 65 MiB file": "# comment\n" * (65 * 2**20 // 10),
-        "a 9 MiB document": "a: " + "x" * 9 * 2**20,
-        "deep YAML": "a: " + "[" * 1_000_000,
-        "deep JSON": '{"a":' * 1_000_000,
-        "a million values": "a: [" + "1," * 1_000_000 + "]",
-        "an alias bomb": "a0: &a0 x\n" + laughs,
-    }.items():
-        file = bench.write("past-limit.yaml", text)
+    seconds = {}
+    for name, (make_text, cause) in PAST_A_LIMIT.items():
+        file = bench.write("oversize.yaml", make_text())
         timed = bench.time(OURS, "apply", "-f", file, code=1, memory_cap=10**9)
-        assert "limit" in timed.err.replace(file, ""), timed.err
-        report(f"refusing {name}", f"{timed.seconds:.2f} s", "2 s under 1 GB", timed.seconds <= 2)
+        assert cause in timed.err, timed.err
+        seconds[name] = timed.seconds
+    slowest = max(seconds, key=seconds.get)
+    figures = f"{min(seconds.values()):.2f} s to {seconds[slowest]:.2f} s ({slowest})"
+    work = f"refusing {len(seconds)} inputs past a limit"
+    report(work, figures, "2 s under 1 GB", seconds[slowest] <= 2)
