@@ -52,6 +52,11 @@ def not_found() -> Failure:
     return Failure("NotFound", "not found")
 
 
+def each_once(targets: list[Selected]) -> list[Selected]:
+    """Of an object named twice, the last counts, as it would after an apply."""
+    return list({target.ref.key: target for target in targets}.values())
+
+
 def select(
     session: Session, query: Query, manifests: list[Manifest], *, metadata_only: bool
 ) -> list[Selected]:

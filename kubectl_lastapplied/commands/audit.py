@@ -14,7 +14,7 @@ from kubectl_lastapplied.cluster.kubeconfig import Connection
 from kubectl_lastapplied.cluster.objects import PAGE_SIZE, pages
 from kubectl_lastapplied.cluster.parallel import in_order
 from kubectl_lastapplied.cluster.query import Query
-from kubectl_lastapplied.cluster.selecting import Target, select
+from kubectl_lastapplied.cluster.selecting import Target, not_found, select
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.cluster.transport import Trail
 from kubectl_lastapplied.core import checks, scaling, secrets
@@ -113,7 +113,7 @@ class _Scan:
         # Somebody who may not read the namespace itself gets the benefit of the doubt.
         with contextlib.suppress(ApiError):
             if self._session.api(namespaces, ref, metadata_only=True).get() is None:
-                self._unreadable[ref.label] = Failure("NotFound", "not found")
+                self._unreadable[ref.label] = not_found()
 
     def _named(self, manifests: list[Manifest]) -> list[_Seen]:
         found = []
@@ -122,7 +122,7 @@ class _Scan:
                 found.append(self._inspect(target.resource, target.live))
             else:
                 error = target.error if isinstance(target, Outcome) else None
-                self._unreadable[target.ref.described] = error or Failure("NotFound", "not found")
+                self._unreadable[target.ref.described] = error or not_found()
         return found
 
     def _listed(self) -> Iterator[list[_Seen]]:

@@ -10,6 +10,7 @@ from kubectl_lastapplied.applying.options import WriteOptions
 from kubectl_lastapplied.applying.recorded_version import in_recorded_version
 from kubectl_lastapplied.cluster.kubeconfig import Connection
 from kubectl_lastapplied.cluster.query import Query
+from kubectl_lastapplied.cluster.selecting import each_once
 from kubectl_lastapplied.commands.opening import open_targets
 from kubectl_lastapplied.commands.reading import without_annotation
 from kubectl_lastapplied.core import annotation, secrets
@@ -51,7 +52,7 @@ def edit(
 ) -> Iterator[Outcome]:
     session, targets = open_targets(connection, query, listener, metadata_only=not how.apply)
     edits, others = [], []
-    for target in {target.ref.key: target for target in targets}.values():
+    for target in each_once(targets):
         if isinstance(target, Outcome):
             others.append(target)
             continue

@@ -8,7 +8,7 @@ from kubectl_lastapplied.applying.recording import file_comments_plan, recorded,
 from kubectl_lastapplied.cluster.kubeconfig import Connection
 from kubectl_lastapplied.cluster.parallel import in_order
 from kubectl_lastapplied.cluster.query import Query
-from kubectl_lastapplied.cluster.selecting import Selected
+from kubectl_lastapplied.cluster.selecting import Selected, each_once
 from kubectl_lastapplied.commands.opening import open_targets
 from kubectl_lastapplied.core import annotation, secrets
 from kubectl_lastapplied.core.listener import Listener
@@ -21,8 +21,7 @@ def set_annotation(
 ) -> Iterator[Outcome]:
     metadata_only = not options.keep_objects
     session, targets = open_targets(connection, query, listener, metadata_only=metadata_only)
-    # Of an object named twice, the last counts, as it would after an apply.
-    targets = list({target.ref.key: target for target in targets}.values())
+    targets = each_once(targets)
 
     def check(job: Job) -> Outcome:
         secrets.check_values(job.target.config)
