@@ -2,15 +2,18 @@ PYTHON ?= python3
 KUBERNETES ?= 1.34
 DIST ?= dist
 BIN := .venv/bin
-MANIFEST = $(BIN)/python -m release manifest --dist "$(DIST)" \
+MANIFEST = $(BIN)/python -m dev.release manifest --dist "$(DIST)" \
 	--download-url "$(DOWNLOAD_URL)" --homepage "$(HOMEPAGE)"
 export LASTAPPLIED_KUBERNETES := $(KUBERNETES)
 
-.PHONY: test lint demo lab bench dist manifest krew-install clean
+.PHONY: test test-unit lint demo lab bench dist manifest krew-install clean
 
 test: lint
-	$(BIN)/python -m tests.lab install
+	$(BIN)/python -m dev.lab install
 	$(BIN)/pytest -n 2 -q $(PYTEST)
+
+test-unit: .venv/.dev
+	$(BIN)/pytest -n 2 -q tests/unit $(PYTEST)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -19,16 +22,16 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 demo: .venv/.lab
-	$(BIN)/python -m tests.lab demo
+	$(BIN)/python -m dev.lab demo
 
 lab: .venv/.lab
-	$(BIN)/python -m tests.lab serve
+	$(BIN)/python -m dev.lab serve
 
 bench: .venv/.lab
-	$(BIN)/python -m tests.benchmarks $(BENCH)
+	$(BIN)/python -m dev.benchmarks $(BENCH)
 
 dist: .venv/.dist
-	$(BIN)/python -m release archive --dist "$(DIST)"
+	$(BIN)/python -m dev.release archive --dist "$(DIST)"
 	$(MANIFEST)
 
 # For archives that were built on other machines.
@@ -39,7 +42,7 @@ manifest: .venv/.dist
 krew-install: dist
 	-KREW_NO_UPGRADE_CHECK=1 kubectl krew uninstall lastapplied 2>/dev/null
 	KREW_NO_UPGRADE_CHECK=1 kubectl krew install --manifest="$(DIST)/lastapplied.yaml" \
-		--archive="$$($(BIN)/python -m release name --dist "$(DIST)")"
+		--archive="$$($(BIN)/python -m dev.release name --dist "$(DIST)")"
 
 clean:
 	rm -rf .venv .lab build dist

@@ -31,7 +31,7 @@ def main() -> NoReturn:
 def _run(arguments: list[str]) -> int:
     from kubectl_lastapplied.cli.app import dispatch
     from kubectl_lastapplied.cli.invocation import Invocation
-    from kubectl_lastapplied.core.errors import Failure, Interrupted, as_failure
+    from kubectl_lastapplied.core.model.errors import Code, Failure, Interrupted, as_failure
 
     invocation = Invocation()
     failure_code = code = exit_codes.for_failure(arguments)
@@ -42,7 +42,7 @@ def _run(arguments: list[str]) -> int:
         code = result
     except KeyboardInterrupt as error:
         message = error.message if isinstance(error, Interrupted) else "interrupted"
-        failure, code = Failure("Interrupted", message), exit_codes.INTERRUPTED
+        failure, code = Failure(Code.INTERRUPTED, message), exit_codes.INTERRUPTED
     except BrokenPipeError:
         pass
     except Exception as error:

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.lab.server import Lab
-from tests.lab.user import User
+from dev.lab.server import Lab
+from tests.support.user import User
 
 
 @pytest.fixture(scope="session")

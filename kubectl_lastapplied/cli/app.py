@@ -2,10 +2,10 @@
 
 from kubectl_lastapplied import __version__
 from kubectl_lastapplied.cli import help
-from kubectl_lastapplied.cli.go_flags import BARE_VALUES, HELP_FLAGS, Words, unknown
 from kubectl_lastapplied.cli.invocation import PROGRAM, Invocation
-from kubectl_lastapplied.cli.verbs import VERBS
-from kubectl_lastapplied.core.errors import UsageError
+from kubectl_lastapplied.cli.kubectl_syntax import BARE_VALUES, HELP_FLAGS, Words, unknown
+from kubectl_lastapplied.cli.verbs.table import VERBS
+from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.output.formats import Report
 
 
@@ -16,7 +16,7 @@ def dispatch(arguments: list[str], invocation: Invocation) -> int:
     if name == "help":
         return dispatch([*rest[:1], "--help"], invocation)
     if name == "__complete":
-        from kubectl_lastapplied.cli.candidates import complete
+        from kubectl_lastapplied.cli.complete import complete
 
         invocation.console.print(complete(rest, invocation))
     elif name == "--version":
@@ -59,7 +59,7 @@ def _misuse(message: str, invocation: Invocation) -> UsageError:
 def _promise_report(name: str, output: str | None, invocation: Invocation) -> None:
     """A script that asks for a report gets one even if its other flags are wrong."""
     if name == "audit" and output == "json":
-        from kubectl_lastapplied.output.audit_formats import AuditFormat
+        from kubectl_lastapplied.output.audit import AuditFormat
 
         invocation.output = AuditFormat(invocation.console, "json")
     elif output == "report":

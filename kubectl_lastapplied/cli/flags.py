@@ -5,17 +5,17 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from kubectl_lastapplied.applying.options import DryRun, WriteOptions
 from kubectl_lastapplied.cli import exit_codes
-from kubectl_lastapplied.cli.go_flags import comma_separated, seconds
-from kubectl_lastapplied.cluster.kubeconfig import Connection
-from kubectl_lastapplied.cluster.query import Query
-from kubectl_lastapplied.core import paths
-from kubectl_lastapplied.core.drift import Ignored
-from kubectl_lastapplied.core.errors import UsageError
+from kubectl_lastapplied.cli.kubectl_syntax import comma_separated, seconds
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.core.diff.drift import Ignored
+from kubectl_lastapplied.core.model import paths
+from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.local.sources import Inputs
 from kubectl_lastapplied.output.console import Console
 from kubectl_lastapplied.output.formats import Format, JsonList, Lines, Report, Verdict, YamlStream
+from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.write.options import DryRun, WriteOptions
 
 Text = str | None
 Texts = list[str] | None
@@ -50,6 +50,10 @@ Names = Annotated[Texts, Argument()]
 AllNamespaces = Annotated[bool, _objects("--all-namespaces -A", "In every namespace.")]
 KeepComments = Annotated[bool, flag("--keep-comments", "Also store the file's own comments.")]
 WriteBack = Annotated[bool, flag("--write-back", "Make the same change in the file given with -f.")]
+Output = Annotated[
+    Literal["name", "report", "yaml", "json"] | None,
+    flag("--output -o", "name, report, yaml or json.", "FORMAT"),
+]
 FieldManager = Annotated[
     Text, flag("--field-manager", "Who the server records as the writer.", "NAME")
 ]

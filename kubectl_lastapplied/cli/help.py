@@ -4,9 +4,9 @@ import textwrap
 
 from typer.core import TyperCommand, TyperOption
 
-from kubectl_lastapplied.cli.go_flags import BARE_VALUES, options_of
 from kubectl_lastapplied.cli.invocation import PROGRAM
-from kubectl_lastapplied.cli.verbs import VERBS
+from kubectl_lastapplied.cli.kubectl_syntax import BARE_VALUES, options_of
+from kubectl_lastapplied.cli.verbs.table import VERBS
 
 ROOT_FLAGS = {"--help": "Print this help.", "--version": "Print the version."}
 _WIDTH = 80

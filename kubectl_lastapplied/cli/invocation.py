@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.output.console import Console
 from kubectl_lastapplied.output.formats import Format, Verdict, present

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from kubectl_lastapplied.cluster.api_error import ApiError
-from kubectl_lastapplied.cluster.once import Once
-from kubectl_lastapplied.cluster.transport import JSON, Request, Transport
-from kubectl_lastapplied.core.errors import Failure
-from kubectl_lastapplied.core.identity import Ref, group_of
-from kubectl_lastapplied.core.values import Object, as_list, dig
+from kubectl_lastapplied.cluster.concurrency import Once
+from kubectl_lastapplied.cluster.http.api_error import ApiError
+from kubectl_lastapplied.cluster.http.transport import JSON, Request, Transport
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.ref import Ref, group_of
+from kubectl_lastapplied.core.model.values import Object, as_list, dig
 from kubectl_lastapplied.local.cache import Cache
 
 _AGGREGATED = ",".join(
@@ -101,7 +101,7 @@ class Discovery:
         if group_of(api_version) not in ("", *(each.group for each in alike)):
             hints.append("is its CRD installed?")
         problem = f"the server has no kind {kind} in {api_version}"
-        raise Failure("UnknownKind", "; ".join([problem, *hints]))
+        raise Failure(Code.UNKNOWN_KIND, "; ".join([problem, *hints]))
 
     def for_name(self, text: str) -> list[Resource]:
         """The type that a word on the command line means, or the types of a category."""
@@ -122,7 +122,7 @@ class Discovery:
             return category
         down = ", ".join(self.unavailable())
         hint = f"; it may be in an API that is unavailable: {down}" if down else ""
-        raise Failure("UnknownKind", f'the server has no resource type "{text}"{hint}')
+        raise Failure(Code.UNKNOWN_KIND, f'the server has no resource type "{text}"{hint}')
 
     def preferred(self) -> list[Resource]:
         """Each type once, in its best version."""

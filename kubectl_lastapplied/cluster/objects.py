@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kubectl_lastapplied.cluster.api_error import ApiError
 from kubectl_lastapplied.cluster.discovery import Resource
+from kubectl_lastapplied.cluster.http.api_error import ApiError
+from kubectl_lastapplied.cluster.http.transport import JSON, Request, Trail, Transport
 from kubectl_lastapplied.cluster.parameters import WriteParameters
-from kubectl_lastapplied.cluster.transport import JSON, Request, Trail, Transport
-from kubectl_lastapplied.core.identity import Ref
-from kubectl_lastapplied.core.values import Json, Object, as_list, dig
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.values import Json, Object, as_list, dig
 
 PAGE_SIZE = 500
 _EXPIRIES_SURVIVED = 20

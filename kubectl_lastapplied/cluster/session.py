@@ -3,23 +3,23 @@
 import shlex
 from collections.abc import Iterator
 
-from kubectl_lastapplied.cluster import kubeconfig
+from kubectl_lastapplied.cluster.concurrency import Once
 from kubectl_lastapplied.cluster.discovery import Discovery, Resource
-from kubectl_lastapplied.cluster.kubeconfig import Connection
+from kubectl_lastapplied.cluster.http import kubeconfig
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.cluster.http.transport import Request, Trail, Transport
 from kubectl_lastapplied.cluster.objects import ObjectApi, pages
-from kubectl_lastapplied.cluster.once import Once
-from kubectl_lastapplied.cluster.schemas import Schemas
-from kubectl_lastapplied.cluster.transport import Request, Trail, Transport
-from kubectl_lastapplied.core import scaling
-from kubectl_lastapplied.core.errors import Failure, UsageError
-from kubectl_lastapplied.core.identity import Ref, is_valid_name
-from kubectl_lastapplied.core.listener import Listener
-from kubectl_lastapplied.core.schema import Schema
-from kubectl_lastapplied.core.values import Object, as_map, dig
+from kubectl_lastapplied.cluster.openapi import Schemas
+from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
+from kubectl_lastapplied.core.model.listener import Listener
+from kubectl_lastapplied.core.model.ref import Ref, is_valid_name
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import Object, as_map, dig
+from kubectl_lastapplied.core.ownership import replicas
 from kubectl_lastapplied.local.backups import Backups
 from kubectl_lastapplied.local.cache import Cache
 
-_AUTOSCALERS = Resource("autoscaling/v1", scaling.AUTOSCALER[1], "horizontalpodautoscalers", True)
+_AUTOSCALERS = Resource("autoscaling/v1", replicas.AUTOSCALER[1], "horizontalpodautoscalers", True)
 
 
 class Session:
@@ -74,7 +74,7 @@ class Session:
         try:
             self.discovery.for_kind(api_version, kind)
         except Failure as error:
-            if error.code != "UnknownKind":
+            if error.code != Code.UNKNOWN_KIND:
                 raise
             return False
         return True
@@ -94,5 +94,5 @@ class Session:
         answer = self.transport.send(Request("POST", path, body=review)).json()
         return as_map(dig(answer, "status", "userInfo"))
 
-    def _read_scale_targets(self, namespace: str) -> scaling.ScaleTargets:
-        return scaling.scale_targets(self.objects(_AUTOSCALERS, namespace)) if namespace else {}
+    def _read_scale_targets(self, namespace: str) -> replicas.ScaleTargets:
+        return replicas.scale_targets(self.objects(_AUTOSCALERS, namespace)) if namespace else {}

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from kubectl_lastapplied.applying.batch import Batch
-from kubectl_lastapplied.applying.options import WriteOptions
-from kubectl_lastapplied.applying.pruning import Pruning
-from kubectl_lastapplied.cluster.kubeconfig import Connection
-from kubectl_lastapplied.cluster.query import Query
-from kubectl_lastapplied.cluster.selecting import ref_of
-from kubectl_lastapplied.commands.opening import open_input
-from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.apply.prune import Pruning
+from kubectl_lastapplied.apply.runner import Batch
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.core.model.listener import Listener
 from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.targets.opening import open_input
+from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.targets.select import ref_of
+from kubectl_lastapplied.write.options import WriteOptions
 
 
 def apply(

@@ -5,29 +5,31 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from kubectl_lastapplied.applying.job import Job, attempt
-from kubectl_lastapplied.applying.options import DryRun, WriteOptions
-from kubectl_lastapplied.applying.recording import recorded, required_config, write_record
-from kubectl_lastapplied.cluster.api_error import ApiError
+from kubectl_lastapplied.cluster.concurrency import in_order
 from kubectl_lastapplied.cluster.discovery import Resource
-from kubectl_lastapplied.cluster.kubeconfig import Connection
+from kubectl_lastapplied.cluster.http.api_error import ApiError
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.cluster.http.transport import Trail
 from kubectl_lastapplied.cluster.objects import PAGE_SIZE, pages
-from kubectl_lastapplied.cluster.parallel import in_order
-from kubectl_lastapplied.cluster.query import Query
-from kubectl_lastapplied.cluster.selecting import Target, not_found, select
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.cluster.transport import Trail
-from kubectl_lastapplied.core import checks, scaling, secrets
-from kubectl_lastapplied.core.checks import Inspection, Place
-from kubectl_lastapplied.core.drift import Ignored
-from kubectl_lastapplied.core.errors import Failure
-from kubectl_lastapplied.core.findings import FIXABLE, Audit, Finding, Unreadable
-from kubectl_lastapplied.core.identity import Ref
-from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.audit import checks
+from kubectl_lastapplied.core.audit.checks import Inspection, Place
+from kubectl_lastapplied.core.audit.findings import FIXABLE, Audit, Finding, Unreadable
+from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.config.manifests import Manifest
+from kubectl_lastapplied.core.diff.drift import Ignored
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.listener import Listener
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.core.outcome import Outcome
-from kubectl_lastapplied.core.schema import Schema
-from kubectl_lastapplied.core.text.manifests import Manifest
-from kubectl_lastapplied.core.values import Object
+from kubectl_lastapplied.core.ownership import replicas
+from kubectl_lastapplied.targets.context import Job, attempt
+from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.targets.select import Target, not_found, select
+from kubectl_lastapplied.write.annotation import recorded, required_config, write_record
+from kubectl_lastapplied.write.options import DryRun, WriteOptions
 
 # Each holds a page in memory, and more would only queue for the interpreter.
 _TYPES_AT_ONCE = 3
@@ -138,7 +140,7 @@ class _Scan:
             ]
             for api_version in discovery.unavailable():
                 self._unreadable[api_version] = Failure(
-                    "ServiceUnavailable", "the API is not answering"
+                    Code.SERVICE_UNAVAILABLE, "the API is not answering"
                 )
         self._session.listener.expect(len(resources))
         return in_order(self._of_type, resources, min(_TYPES_AT_ONCE, self._session.concurrency))
@@ -148,7 +150,7 @@ class _Scan:
         try:
             return self._session.discovery.for_name(name)
         except Failure as error:
-            if error.code != "UnknownKind":
+            if error.code != Code.UNKNOWN_KIND:
                 raise
             self._unreadable[name] = error
             return []
@@ -224,7 +226,7 @@ class _Scan:
 
     def autoscaler_of(self, ref: Ref) -> str | None:
         try:
-            return scaling.autoscaler_of(ref, self._session.scale_targets(ref.namespace))
+            return replicas.autoscaler_of(ref, self._session.scale_targets(ref.namespace))
         except Failure as error:
             self._unreadable["horizontalpodautoscalers.autoscaling"] = error
             return None

@@ -3,34 +3,30 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from kubectl_lastapplied.applying.job import Job, attempt
-from kubectl_lastapplied.applying.options import WriteOptions
-from kubectl_lastapplied.applying.planning import Planner
-from kubectl_lastapplied.cluster.kubeconfig import Connection
-from kubectl_lastapplied.cluster.query import Query
-from kubectl_lastapplied.cluster.selecting import (
-    Selected,
-    config_of_unmade_kind,
-    target_of,
-    with_live,
-)
+from kubectl_lastapplied.apply.plan import Planner
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.commands.opening import open_input, open_targets
-from kubectl_lastapplied.commands.reading import whole_if_needed, without_annotation
-from kubectl_lastapplied.core import annotation, secrets, validation
-from kubectl_lastapplied.core.baseline import apply_manager, baseline_of
-from kubectl_lastapplied.core.changes import Change, changes_between
-from kubectl_lastapplied.core.checks import is_controllers_copy, subject_of, unserved
-from kubectl_lastapplied.core.compare import Comparison
-from kubectl_lastapplied.core.drift import Ignored, find_drift
-from kubectl_lastapplied.core.errors import Failure
-from kubectl_lastapplied.core.fields import with_value
-from kubectl_lastapplied.core.identity import Ref, kinds_defined_by
-from kubectl_lastapplied.core.listener import Listener
-from kubectl_lastapplied.core.merge import managed_part
+from kubectl_lastapplied.core.audit.checks import is_controllers_copy, subject_of, unserved
+from kubectl_lastapplied.core.config import annotation, secrets
+from kubectl_lastapplied.core.diff.against_live import Comparison
+from kubectl_lastapplied.core.diff.drift import Ignored, find_drift
+from kubectl_lastapplied.core.diff.exact import Change, changes_between
+from kubectl_lastapplied.core.diff.three_way import Action
+from kubectl_lastapplied.core.merge.merge import managed_part
+from kubectl_lastapplied.core.model import validation
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.fields import with_value
+from kubectl_lastapplied.core.model.listener import Listener
+from kubectl_lastapplied.core.model.ref import Ref, kinds_defined_by
+from kubectl_lastapplied.core.model.values import MISSING, Object, same
 from kubectl_lastapplied.core.outcome import Outcome, Result
-from kubectl_lastapplied.core.three_way import Action
-from kubectl_lastapplied.core.values import MISSING, Object, same
+from kubectl_lastapplied.core.ownership.last_applied import apply_manager, baseline_of
+from kubectl_lastapplied.targets.context import Job, attempt
+from kubectl_lastapplied.targets.last_applied import whole_if_needed, without_annotation
+from kubectl_lastapplied.targets.opening import open_input, open_targets
+from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.targets.select import Selected, config_of_unmade_kind, target_of, with_live
+from kubectl_lastapplied.write.options import WriteOptions
 
 
 def against_file(
@@ -131,7 +127,7 @@ def _drift(job: Job, ignored: Ignored) -> Outcome:
         message = f"its annotation {subject_of(baseline.config)}"
         if job.target.is_named or not is_controllers_copy(live):
             raise Failure(
-                "Mismatch", f"{message}; repair it with `kubectl lastapplied set -f FILE`"
+                Code.MISMATCH, f"{message}; repair it with `kubectl lastapplied set -f FILE`"
             )
         job.note(f"skipped: {message}")
         return job.outcome(Result.UNCHANGED)

@@ -3,25 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from kubectl_lastapplied.applying.job import Job, attempt
-from kubectl_lastapplied.applying.options import DryRun, WriteOptions
-from kubectl_lastapplied.applying.recorded_version import in_recorded_version
-from kubectl_lastapplied.applying.recording import recorded, required_config, write_record
-from kubectl_lastapplied.cluster.kubeconfig import Connection
-from kubectl_lastapplied.cluster.parallel import in_order
-from kubectl_lastapplied.cluster.query import Query
-from kubectl_lastapplied.cluster.selecting import Selected, Target
-from kubectl_lastapplied.commands.opening import open_targets
-from kubectl_lastapplied.commands.reading import without_annotation
-from kubectl_lastapplied.core import annotation, comments
-from kubectl_lastapplied.core.fields import schemas_along, value_at
-from kubectl_lastapplied.core.forgetting import without_fields
-from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.cluster.concurrency import in_order
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.core.config import annotation, comments
+from kubectl_lastapplied.core.config.manifests import Manifest
+from kubectl_lastapplied.core.edit.forget import without_fields
+from kubectl_lastapplied.core.model.fields import schemas_along, value_at
+from kubectl_lastapplied.core.model.listener import Listener
+from kubectl_lastapplied.core.model.paths import Path, spell
+from kubectl_lastapplied.core.model.values import MISSING, Object
 from kubectl_lastapplied.core.outcome import Outcome, Result
-from kubectl_lastapplied.core.paths import Path, spell
-from kubectl_lastapplied.core.text.manifests import Manifest
-from kubectl_lastapplied.core.values import MISSING, Object
 from kubectl_lastapplied.local import write_back as files
+from kubectl_lastapplied.targets.context import Job, attempt
+from kubectl_lastapplied.targets.last_applied import without_annotation
+from kubectl_lastapplied.targets.opening import open_targets
+from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.targets.select import Selected, Target
+from kubectl_lastapplied.write.annotation import recorded, required_config, write_record
+from kubectl_lastapplied.write.options import DryRun, WriteOptions
+from kubectl_lastapplied.write.recorded_version import in_recorded_version
 
 
 def forget(
@@ -71,7 +71,7 @@ def _forget(job: Job, fields: list[Path], options: WriteOptions, file: Manifest 
 
     def without_them(manifest: Manifest) -> str:
         # It loads ruamel.yaml, which is slow to import and needed only here.
-        from kubectl_lastapplied.core.text.rewrite import rewritten
+        from kubectl_lastapplied.core.roundtrip.rewrite import rewritten
 
         return rewritten(manifest, without_fields(manifest.value, fields, job.schema), job.schema)
 

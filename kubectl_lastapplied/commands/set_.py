@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from kubectl_lastapplied.applying.job import Job, attempt
-from kubectl_lastapplied.applying.options import WriteOptions
-from kubectl_lastapplied.applying.recording import file_comments_plan, recorded, write_record
-from kubectl_lastapplied.cluster.kubeconfig import Connection
-from kubectl_lastapplied.cluster.parallel import in_order
-from kubectl_lastapplied.cluster.query import Query
-from kubectl_lastapplied.cluster.selecting import Selected, each_once
-from kubectl_lastapplied.commands.opening import open_targets
-from kubectl_lastapplied.core import annotation, secrets
-from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.cluster.concurrency import in_order
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.core.config import annotation, secrets
+from kubectl_lastapplied.core.model.listener import Listener
+from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.core.outcome import Outcome, Result
-from kubectl_lastapplied.core.values import Object
+from kubectl_lastapplied.targets.context import Job, attempt
+from kubectl_lastapplied.targets.opening import open_targets
+from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.targets.select import Selected, each_once
+from kubectl_lastapplied.write.annotation import file_comments_plan, recorded, write_record
+from kubectl_lastapplied.write.options import WriteOptions
 
 
 def set_annotation(

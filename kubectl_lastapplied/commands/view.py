@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from kubectl_lastapplied.applying.job import Job, attempt
-from kubectl_lastapplied.cluster.kubeconfig import Connection
-from kubectl_lastapplied.cluster.query import Query
-from kubectl_lastapplied.commands.opening import open_targets
-from kubectl_lastapplied.commands.reading import whole_if_needed, without_annotation
-from kubectl_lastapplied.core import comments, secrets
-from kubectl_lastapplied.core.baseline import baseline_of
-from kubectl_lastapplied.core.errors import Failure
-from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.core.config import comments, secrets
+from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.listener import Listener
+from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.core.outcome import Outcome, Result
-from kubectl_lastapplied.core.text.commenting import with_comments
-from kubectl_lastapplied.core.text.printing import to_yaml
-from kubectl_lastapplied.core.values import Object
+from kubectl_lastapplied.core.ownership.last_applied import baseline_of
+from kubectl_lastapplied.core.roundtrip.comments import with_comments
+from kubectl_lastapplied.core.text.dump import to_yaml
+from kubectl_lastapplied.targets.context import Job, attempt
+from kubectl_lastapplied.targets.last_applied import whole_if_needed, without_annotation
+from kubectl_lastapplied.targets.opening import open_targets
+from kubectl_lastapplied.targets.query import Query
 
 
 def view(

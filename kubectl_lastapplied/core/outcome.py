@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from kubectl_lastapplied.core.changes import Change
-from kubectl_lastapplied.core.errors import Failure
-from kubectl_lastapplied.core.identity import Ref
-from kubectl_lastapplied.core.three_way import Row
-from kubectl_lastapplied.core.values import Object
+from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.diff.three_way import Row
+from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.values import Object
 
 
 class Result(StrEnum):

@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from kubectl_lastapplied.core.annotation import LAST_APPLIED, with_annotation
-from kubectl_lastapplied.core.errors import Failure
-from kubectl_lastapplied.core.identity import Ref
-from kubectl_lastapplied.core.text.printing import to_json
-from kubectl_lastapplied.core.values import Object
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, with_annotation
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.values import Object
+from kubectl_lastapplied.core.text.dump import to_json
 from kubectl_lastapplied.local.cache import digest
 from kubectl_lastapplied.local.files import write_atomically
 
@@ -30,7 +30,7 @@ class Backups:
             write_atomically(path, (to_json(obj) + "\n").encode())
         except OSError as error:
             raise Failure(
-                "ReplaceRefused",
+                Code.REPLACE_REFUSED,
                 f"not replaced: no backup can be saved in {self._folder}: {error.strerror}",
             ) from None
         return path

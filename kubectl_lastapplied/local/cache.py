@@ -7,7 +7,7 @@ import os
 import zlib
 from pathlib import Path
 
-from kubectl_lastapplied.core.values import Json
+from kubectl_lastapplied.core.model.values import Json
 from kubectl_lastapplied.local.files import write_atomically
 
 

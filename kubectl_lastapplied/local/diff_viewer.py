@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from urllib.parse import quote
 
-from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.local import programs
 from kubectl_lastapplied.local.cache import digest
 
@@ -20,4 +20,4 @@ def show(command: str, sides: dict[str, dict[str, str]]) -> None:
                 Path(root, side, safe).write_bytes(text.encode())
         status = programs.run("diff viewer", command, [str(Path(root, side)) for side in sides])
     if status not in (0, 1):
-        raise Failure("ProgramFailed", f"the diff viewer `{command}` exited with {status}")
+        raise Failure(Code.PROGRAM_FAILED, f"the diff viewer `{command}` exited with {status}")

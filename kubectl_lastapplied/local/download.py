@@ -7,8 +7,8 @@ import urllib.error
 import urllib.request
 from urllib.parse import quote
 
-from kubectl_lastapplied.core.errors import InputError
-from kubectl_lastapplied.core.text.manifests import Source
+from kubectl_lastapplied.core.config.manifests import Source
+from kubectl_lastapplied.core.model.errors import InputError
 from kubectl_lastapplied.local.files import read_text
 from kubectl_lastapplied.local.urls import environment_proxy, split_user_info
 

@@ -4,7 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.local import programs
 from kubectl_lastapplied.local.files import read_text
 
@@ -28,9 +28,9 @@ class Editor:
             with self.path.open("rb") as stream:
                 saved = read_text(stream, str(self.path))
         except OSError as error:
-            raise Failure("ProgramFailed", f"{self.path}: {error.strerror}") from None
+            raise Failure(Code.PROGRAM_FAILED, f"{self.path}: {error.strerror}") from None
         if status != 0:
-            raise Failure("ProgramFailed", f"the editor `{self._command}` exited with {status}")
+            raise Failure(Code.PROGRAM_FAILED, f"the editor `{self._command}` exited with {status}")
         return saved.replace("\r\n", "\n")
 
     def was_changed(self) -> bool:

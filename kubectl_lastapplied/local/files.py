@@ -5,9 +5,9 @@ import tempfile
 from pathlib import Path
 from typing import IO
 
-from kubectl_lastapplied.core.errors import InputError
+from kubectl_lastapplied.core.config.manifests import decode
+from kubectl_lastapplied.core.model.errors import InputError
 from kubectl_lastapplied.core.text.limits import MAX_SOURCE_BYTES
-from kubectl_lastapplied.core.text.manifests import decode
 
 
 def read_text(stream: IO[bytes], name: str) -> str:

@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 
-from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.core.model.errors import Code, Failure
 
 
 def _words(command: str) -> list[str]:
@@ -30,7 +30,9 @@ def run(role: str, command: str, arguments: list[str], *, needs_keyboard: bool =
         )
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
-        raise Failure("ProgramFailed", f"the {role} `{command}` cannot be run: {cause}") from None
+        raise Failure(
+            Code.PROGRAM_FAILED, f"the {role} `{command}` cannot be run: {cause}"
+        ) from None
     # Ctrl-C in the terminal is the program's to handle.
     previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:

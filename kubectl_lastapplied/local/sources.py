@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubectl_lastapplied.core.errors import Failure, InputError, UsageError
-from kubectl_lastapplied.core.text.manifests import Manifest, Source, decode, read_manifests
+from kubectl_lastapplied.core.config.manifests import Manifest, Source, decode, read_manifests
+from kubectl_lastapplied.core.model.errors import Code, Failure, InputError, UsageError
 from kubectl_lastapplied.local.files import read_text
 
 EXTENSIONS = (".json", ".yaml", ".yml")
@@ -37,7 +37,7 @@ class Inputs:
 def load(inputs: Inputs, warn: Callable[[str], None]) -> list[Manifest]:
     manifests = [each for source in _sources(inputs, warn) for each in read_manifests(source, warn)]
     if not manifests:
-        raise Failure("NoObjects", "the input holds no objects")
+        raise Failure(Code.NO_OBJECTS, "the input holds no objects")
     return manifests
 
 

@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from kubectl_lastapplied.core.errors import Failure, UsageError
-from kubectl_lastapplied.core.identity import Ref
-from kubectl_lastapplied.core.text.manifests import Manifest, Source, decode, read_manifests
+from kubectl_lastapplied.core.config.manifests import Manifest, Source, decode, read_manifests
+from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
+from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.local.files import write_atomically
 
 
@@ -18,7 +18,7 @@ def check_writable(manifest: Manifest | None) -> None:
         raise UsageError("--write-back needs -f with local files")
     path = Path(manifest.document.source.name)
     if not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)):
-        raise Failure("WriteBack", f"{path} or its directory is not writable")
+        raise Failure(Code.WRITE_BACK, f"{path} or its directory is not writable")
     _encoder(path, path.read_bytes())
 
 
@@ -29,7 +29,9 @@ def _encoder(path: Path, data: bytes) -> Callable[[str], bytes]:
         (codecs.BOM_UTF16_BE, "utf-16-be") if data[:2] == codecs.BOM_UTF16_BE else (b"", encoding)
     )
     if mark + decode(data).encode(encoding) != data:
-        raise Failure("WriteBack", f"{path} has bytes that are not UTF-8; save it as UTF-8 first")
+        raise Failure(
+            Code.WRITE_BACK, f"{path} has bytes that are not UTF-8; save it as UTF-8 first"
+        )
     return lambda text: mark + text.encode(encoding)
 
 
@@ -42,7 +44,7 @@ def write_back(manifest: Manifest, change: Callable[[Manifest], str]) -> bool:
         ref = Ref.of(manifest.value)
         found = [m for m in read_manifests(source, lambda _: None) if Ref.of(m.value) == ref]
         if not found:
-            raise Failure("WriteBack", "the object is no longer in it")
+            raise Failure(Code.WRITE_BACK, "the object is no longer in it")
         document = found[-1].document
         text = source.text[: document.start] + change(found[-1]) + source.text[document.end :]
         if text != source.text:
@@ -50,6 +52,6 @@ def write_back(manifest: Manifest, change: Callable[[Manifest], str]) -> bool:
     except (OSError, Failure) as error:
         cause = error.strerror if isinstance(error, OSError) else error.message
         raise Failure(
-            "WriteBack", f"the cluster is up to date, but {path} was not changed: {cause}"
+            Code.WRITE_BACK, f"the cluster is up to date, but {path} was not changed: {cause}"
         ) from None
     return text != source.text

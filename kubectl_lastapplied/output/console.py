@@ -11,8 +11,8 @@ from typing import TextIO
 
 import typer
 
-from kubectl_lastapplied.core.errors import Failure
-from kubectl_lastapplied.core.text.printing import UNSAFE_BEYOND_ASCII
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.text.dump import UNSAFE_BEYOND_ASCII
 
 _UNPRINTABLE = re.compile(f"[\x00-\x08\x0a-\x1f{UNSAFE_BEYOND_ASCII}\ud800-\udfff]")
 _LONGEST_MESSAGE = 2000
@@ -88,7 +88,7 @@ class Console:
         self._remark("error", "red", message)
 
     def failure(self, failure: Failure, about: str = "") -> None:
-        if failure.code == "Internal" and failure.__cause__ and os.environ.get(_TRACEBACK):
+        if failure.code == Code.INTERNAL and failure.__cause__ and os.environ.get(_TRACEBACK):
             _to_stderr("".join(traceback.format_exception(failure.__cause__)))
         self.error(f"{about}: {failure.message}" if about else failure.message)
 
@@ -108,7 +108,7 @@ class Console:
 
     def check_warnings(self) -> None:
         if self.warnings_are_errors and self._has_warned:
-            raise Failure("Warnings", "there was a warning, and --warnings-as-errors was given")
+            raise Failure(Code.WARNINGS, "there was a warning, and --warnings-as-errors was given")
 
     def trace(self, message: str) -> None:
         if self.verbosity >= _TRACE_LEVEL:

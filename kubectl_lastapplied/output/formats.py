@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.values import Json
 from kubectl_lastapplied.core.outcome import Outcome
-from kubectl_lastapplied.core.text.printing import in_key_order, to_json, to_yaml
-from kubectl_lastapplied.core.values import Json
+from kubectl_lastapplied.core.text.dump import in_key_order, to_json, to_yaml
 from kubectl_lastapplied.output.console import Console, printable
 from kubectl_lastapplied.output.masking import masked
 from kubectl_lastapplied.output.report import report

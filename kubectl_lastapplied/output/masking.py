@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from kubectl_lastapplied.core.changes import Change
-from kubectl_lastapplied.core.errors import Failure
-from kubectl_lastapplied.core.identity import SECRET
+from kubectl_lastapplied.core.config.secrets import is_secret, mask, scrub
+from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.diff.three_way import Row
+from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.ref import SECRET
 from kubectl_lastapplied.core.outcome import Outcome
-from kubectl_lastapplied.core.secrets import is_secret, mask, scrub
-from kubectl_lastapplied.core.three_way import Row
 
 
 def masked(outcome: Outcome) -> Outcome:

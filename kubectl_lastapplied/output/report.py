@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from kubectl_lastapplied.core.changes import Change
-from kubectl_lastapplied.core.errors import Failure
-from kubectl_lastapplied.core.identity import Ref
+from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.diff.three_way import Row
+from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.paths import spell
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.values import MISSING, Json, Object
 from kubectl_lastapplied.core.outcome import Outcome
-from kubectl_lastapplied.core.paths import spell
-from kubectl_lastapplied.core.three_way import Row
-from kubectl_lastapplied.core.values import MISSING, Json, Object
 
 API_VERSION = "kubectl-lastapplied/v1"
 

@@ -5,8 +5,8 @@ import copy
 import pytest
 import yaml
 
-from tests.lab.objects import CustomKind, config_map, main_container, namespace, workload
-from tests.lab.proxy import Proxy
+from tests.support.objects import CustomKind, config_map, main_container, namespace, workload
+from tests.support.proxy import Proxy
 
 
 def names_of(user, kind):

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.cluster.by_hand import audit, create, follow_remedy, found, patch, with_annotation
-from tests.lab.objects import config_map, port, secret, service, workload
-from tests.lab.user import LAST_APPLIED
+from tests.support.by_hand import audit, create, follow_remedy, found, patch, with_annotation
+from tests.support.objects import config_map, port, secret, service, workload
+from tests.support.user import LAST_APPLIED
 
 BY_KUBECTL = ["fieldManager=kubectl-create"]
 SETTINGS = config_map(colour="blue")

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.cluster.by_hand import audit, create, follow_remedy, found, with_annotation
-from tests.lab.objects import config_map, secret
+from tests.support.by_hand import audit, create, follow_remedy, found, with_annotation
+from tests.support.objects import config_map, secret
 
 BROKEN = with_annotation(config_map("broken"), "{")
 DRIFTED = with_annotation(config_map("drifted", a="2"), config_map("drifted", a="1"))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.lab.objects import CustomKind, main_container, port, service, workload
+from tests.support.objects import CustomKind, main_container, port, service, workload
 
 FROM_MAP = {"name": "MODE", "valueFrom": {"configMapKeyRef": {"name": "settings", "key": "mode"}}}
 FROM_FIELD = {"name": "MODE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}

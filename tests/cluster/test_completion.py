@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from tests.lab.objects import config_map, secret, workload
+from tests.support.objects import config_map, secret, workload
 
 NO_FILES = ":4"
 

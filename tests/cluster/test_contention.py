@@ -8,10 +8,10 @@ from threading import Event
 
 import pytest
 
-from tests.cluster.writes import label, live_map, map_path, meddle, on_write, read
-from tests.lab.objects import CustomKind, config_map, main_container, workload
-from tests.lab.proxy import Proxy
-from tests.lab.user import LAST_APPLIED
+from tests.support.objects import CustomKind, config_map, main_container, workload
+from tests.support.proxy import Proxy
+from tests.support.user import LAST_APPLIED
+from tests.support.writes import label, live_map, map_path, meddle, on_write, read
 
 
 @contextlib.contextmanager

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from tests.lab.server import Lab
-from tests.lab.user import LAST_APPLIED, User, eventually
+from dev.lab.server import Lab
+from tests.support.user import LAST_APPLIED, User, eventually
 
 SIZE_LIMIT = 256 * 1024
 BY_THE_SERVER = {"uid", "resourceVersion", "creationTimestamp", "managedFields"}

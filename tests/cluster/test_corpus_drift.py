@@ -6,9 +6,9 @@ import random
 
 import pytest
 
-from tests.cluster.by_hand import audit
-from tests.lab.server import Lab
-from tests.lab.user import LAST_APPLIED, User, eventually
+from dev.lab.server import Lab
+from tests.support.by_hand import audit
+from tests.support.user import LAST_APPLIED, User, eventually
 
 WORKLOADS = ("Deployment", "DaemonSet")
 TOOLS = ("kubectl-edit", "kubectl-patch", "kubectl-set")

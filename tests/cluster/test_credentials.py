@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from tests.lab.connecting import (
+from tests.support.connecting import (
     answering,
     client_certificate,
     exec_entry,
@@ -14,8 +14,8 @@ from tests.lab.connecting import (
     kubeconfig,
     refusal,
 )
-from tests.lab.objects import config_map
-from tests.lab.proxy import Proxy
+from tests.support.objects import config_map
+from tests.support.proxy import Proxy
 
 
 def encoded(text):

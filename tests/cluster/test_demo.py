@@ -1,8 +1,8 @@
 import json
 import re
 
-from tests.lab.demo import tell_story
-from tests.lab.server import Lab
+from dev.demo import tell_story
+from dev.lab.server import Lab
 
 
 def test_the_demo_hands_replicas_over_without_scaling_down(capfd):

@@ -5,7 +5,7 @@ import json
 import jsonpatch
 import yaml
 
-from tests.lab.objects import CustomKind, config_map, namespace, port, service
+from tests.support.objects import CustomKind, config_map, namespace, port, service
 
 
 def diff(user, objects, *flags, code=1, **options):

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.lab.objects import CustomKind, config_map, workload
-from tests.lab.proxy import Proxy
-from tests.lab.user import eventually
+from tests.support.objects import CustomKind, config_map, workload
+from tests.support.proxy import Proxy
+from tests.support.user import eventually
 
 
 def cached_files(user):

@@ -3,9 +3,9 @@
 import json
 import re
 
-from tests.cluster.by_hand import audit, create, drift, patch, with_annotation
-from tests.lab.objects import CustomKind, config_map, port, secret, service, workload
-from tests.lab.user import eventually
+from tests.support.by_hand import audit, create, drift, patch, with_annotation
+from tests.support.objects import CustomKind, config_map, port, secret, service, workload
+from tests.support.user import eventually
 
 MAIN = "spec.template.spec.containers[name=main]"
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.cluster.writes import items, live_map, map_path, on_write
-from tests.lab.objects import CustomKind, config_map, namespace
-from tests.lab.proxy import Proxy
+from tests.support.objects import CustomKind, config_map, namespace
+from tests.support.proxy import Proxy
+from tests.support.writes import items, live_map, map_path, on_write
 
 
 def newcomers(user):

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from tests.cluster.editors import Editor, kept_text, leftovers, sed
-from tests.lab.objects import config_map, namespace, port, secret, service, workload
-from tests.lab.user import LAST_APPLIED
+from tests.support.editors import Editor, kept_text, leftovers, sed
+from tests.support.objects import config_map, namespace, port, secret, service, workload
+from tests.support.user import LAST_APPLIED
 
 GREEN = sed("s/colour: blue/colour: green/")
 

@@ -6,9 +6,9 @@ import sys
 
 import yaml
 
-from tests.cluster.editors import Editor
-from tests.lab.server import Lab
-from tests.lab.user import LAST_APPLIED, User
+from dev.lab.server import Lab
+from tests.support.editors import Editor
+from tests.support.user import LAST_APPLIED, User
 
 # Changes the first label of each object that has one, or else gives it one. Of a long List, whose
 # whole text is parsed again for each item, it changes only two items.

@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from tests.lab.objects import config_map, workload
-from tests.lab.proxy import Proxy
+from tests.support.objects import config_map, workload
+from tests.support.proxy import Proxy
 
 
 @pytest.mark.parametrize(

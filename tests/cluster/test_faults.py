@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from tests.cluster.writes import commit_and_drop, drop, items, live_map, on_write
-from tests.lab.objects import config_map, port, service
-from tests.lab.proxy import Proxy
+from tests.support.objects import config_map, port, service
+from tests.support.proxy import Proxy
+from tests.support.writes import commit_and_drop, drop, items, live_map, on_write
 
 UNSURE = "may have been carried out"
 

@@ -1,6 +1,6 @@
 """Flags as kubectl users type them reach the cluster with their meaning."""
 
-from tests.lab.objects import config_map
+from tests.support.objects import config_map
 
 
 def test_short_flags_joined_to_each_other_and_to_values(user):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.cluster.writes import backups, frozen, items, job, live_map, owners, reselected, uid
-from tests.lab.objects import CustomKind, config_map, namespace, port, service, workload
-from tests.lab.proxy import Proxy
-from tests.lab.user import eventually
+from tests.support.objects import CustomKind, config_map, namespace, port, service, workload
+from tests.support.proxy import Proxy
+from tests.support.user import eventually
+from tests.support.writes import backups, frozen, items, job, live_map, owners, reselected, uid
 
 RBAC = "rbac.authorization.k8s.io"
 

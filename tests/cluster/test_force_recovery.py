@@ -6,7 +6,9 @@ import threading
 
 import pytest
 
-from tests.cluster.writes import (
+from tests.support.objects import port, service
+from tests.support.proxy import Proxy
+from tests.support.writes import (
     backups,
     commit_and_drop,
     deny,
@@ -20,8 +22,6 @@ from tests.cluster.writes import (
     owners,
     uid,
 )
-from tests.lab.objects import port, service
-from tests.lab.proxy import Proxy
 
 
 def force(user, rule, *flags, objects=None, code=1):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.cluster.editors import Editor, sed, stored_comments
-from tests.lab.objects import (
+from tests.support.editors import Editor, sed, stored_comments
+from tests.support.objects import (
     CustomKind,
     config_map,
     main_container,

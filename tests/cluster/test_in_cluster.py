@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.lab.objects import config_map
+from tests.support.objects import config_map
 
 _PRIVATE = ("unshare", "--map-root-user", "--mount", "--propagation=private")
 _STAGE = (

@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.lab.objects import config_map
-from tests.lab.oversize import PAST_A_LIMIT
+from tests.support.objects import config_map
+from tests.support.oversize import PAST_A_LIMIT
 
 HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: settings\n"
 

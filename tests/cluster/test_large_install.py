@@ -1,7 +1,7 @@
 """A real monitoring stack, whose CRDs do not fit in the annotation."""
 
-from tests.lab.server import Lab
-from tests.lab.user import User
+from dev.lab.server import Lab
+from tests.support.user import User
 
 
 def test_kube_prometheus_applies_in_one_run_and_is_then_unchanged(corpus, tmp_path):

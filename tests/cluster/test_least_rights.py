@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.lab.objects import config_map
-from tests.lab.pages import table
-from tests.lab.user import LAST_APPLIED, eventually
+from tests.support.objects import config_map
+from tests.support.pages import table
+from tests.support.user import LAST_APPLIED, eventually
 
 ROWS = [(row[0].strip("`"), row[1].split(", ")) for row in table("recipes.md", "The least RBAC")]
 

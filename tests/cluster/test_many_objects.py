@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from tests.lab.objects import config_map, secret
-from tests.lab.proxy import Proxy
+from tests.support.objects import config_map, secret
+from tests.support.proxy import Proxy
 
 
 def maps(count, colour="blue", prefix="map"):

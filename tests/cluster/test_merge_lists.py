@@ -3,7 +3,7 @@
 import json
 import random
 
-from tests.lab.objects import (
+from tests.support.objects import (
     CustomKind,
     config_map,
     main_container,

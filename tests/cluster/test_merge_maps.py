@@ -3,8 +3,8 @@
 import base64
 import json
 
-from tests.lab.objects import CustomKind, config_map, main_container, pod_spec, secret, workload
-from tests.lab.user import LAST_APPLIED
+from tests.support.objects import CustomKind, config_map, main_container, pod_spec, secret, workload
+from tests.support.user import LAST_APPLIED
 
 
 def encoded(text):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.lab.objects import CustomKind, config_map, port, secret, service, workload
-from tests.lab.proxy import Proxy
-from tests.lab.server import Lab
-from tests.lab.user import User, eventually
+from dev.lab.server import Lab
+from tests.support.objects import CustomKind, config_map, port, secret, service, workload
+from tests.support.proxy import Proxy
+from tests.support.user import User, eventually
 
 
 def viewed(user, *arguments, **options):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.cluster.writes import commit_and_drop, items, live_map, map_path, on_write
-from tests.lab.objects import CustomKind, config_map, namespace, secret, workload
-from tests.lab.proxy import Proxy
-from tests.lab.user import User
+from tests.support.objects import CustomKind, config_map, namespace, secret, workload
+from tests.support.proxy import Proxy
+from tests.support.user import User
+from tests.support.writes import commit_and_drop, items, live_map, map_path, on_write
 
 OURS = {"labels": {"app": "ours"}}
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.cluster.writes import deny, label, live_map, map_path, meddle, on_write
-from tests.lab.objects import config_map
-from tests.lab.proxy import Proxy
+from tests.support.objects import config_map
+from tests.support.proxy import Proxy
+from tests.support.writes import deny, label, live_map, map_path, meddle, on_write
 
 
 @pytest.fixture(autouse=True)

@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from tests.lab.connecting import client_certificate, identity, kubeconfig, refusal, tunnel
-from tests.lab.objects import config_map
-from tests.lab.proxy import Proxy
+from tests.support.connecting import client_certificate, identity, kubeconfig, refusal, tunnel
+from tests.support.objects import config_map
+from tests.support.proxy import Proxy
 
 
 def test_the_first_kubeconfig_to_say_something_wins(user, lab):

@@ -5,8 +5,8 @@ import re
 
 import yaml
 
-from tests.lab.objects import config_map, main_container, workload
-from tests.lab.pages import code_block
+from tests.support.objects import config_map, main_container, workload
+from tests.support.pages import code_block
 
 
 def follow(user, heading, **options):

@@ -1,6 +1,6 @@
 """Dropping `replicas` from the file must not scale down what something else scales."""
 
-from tests.lab.objects import workload
+from tests.support.objects import workload
 
 
 def autoscaler(name, kind="Deployment"):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from tests.lab.objects import CustomKind, config_map, namespace, port, secret, service, workload
+from tests.support.objects import CustomKind, config_map, namespace, port, secret, service, workload
 
 SCHEMA = Path(__file__).parents[2] / "docs" / "report.schema.json"
 

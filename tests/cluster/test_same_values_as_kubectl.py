@@ -6,10 +6,10 @@ import re
 
 import pytest
 
-from kubectl_lastapplied.core.text.printing import to_json, to_yaml
-from tests.lab import yaml_samples
-from tests.lab.objects import CustomKind
-from tests.lab.user import LAST_APPLIED, User
+from kubectl_lastapplied.core.text.dump import to_json, to_yaml
+from tests.support import yaml_samples
+from tests.support.objects import CustomKind
+from tests.support.user import LAST_APPLIED, User
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from tests.lab.objects import config_map, secret
-from tests.lab.proxy import Proxy
-from tests.lab.user import LAST_APPLIED
+from tests.support.objects import config_map, secret
+from tests.support.proxy import Proxy
+from tests.support.user import LAST_APPLIED
 
 OLD, NEW, SAME, ROTATED = "dummy-one", "dummy-two", "dummy-same", "dummy-rotated"
 

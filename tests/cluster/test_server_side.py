@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.cluster.writes import items, label, live_map, map_path, meddle, owners
-from tests.lab.objects import CustomKind, config_map, main_container, secret, workload
-from tests.lab.user import LAST_APPLIED
+from tests.support.objects import CustomKind, config_map, main_container, secret, workload
+from tests.support.user import LAST_APPLIED
+from tests.support.writes import items, label, live_map, map_path, meddle, owners
 
 SERVER = "--server-side"
 UNCHANGED = "--fail-when-unchanged"

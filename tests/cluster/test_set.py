@@ -4,8 +4,8 @@ import json
 
 import yaml
 
-from tests.lab.objects import CustomKind, config_map, workload
-from tests.lab.user import LAST_APPLIED
+from tests.support.objects import CustomKind, config_map, workload
+from tests.support.user import LAST_APPLIED
 
 
 def set_(user, objects, *flags, **options):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.cluster.editors import COMMENTS, Editor, kept_text, sed, stored_comments
-from tests.lab.objects import config_map, secret, workload
+from tests.support.editors import COMMENTS, Editor, kept_text, sed, stored_comments
+from tests.support.objects import config_map, secret, workload
 
 FILE = """\
 # Owned by the web team

@@ -8,8 +8,8 @@ import termios
 
 import pytest
 
-from tests.cluster.by_hand import patch
-from tests.lab.objects import config_map, workload
+from tests.support.by_hand import patch
+from tests.support.objects import config_map, workload
 
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 SETTINGS = "".join(f"option{number} = {number}\n" for number in range(40))

@@ -3,8 +3,8 @@
 import json
 import re
 
-from tests.cluster.by_hand import create, patch, with_annotation
-from tests.lab.objects import CustomKind, config_map, main_container, secret, workload
+from tests.support.by_hand import create, patch, with_annotation
+from tests.support.objects import CustomKind, config_map, main_container, secret, workload
 
 MAIN = "spec.template.spec.containers[name=main]"
 

@@ -2,8 +2,8 @@
 
 import yaml
 
-from tests.lab.objects import config_map, port, service
-from tests.lab.user import LAST_APPLIED
+from tests.support.objects import config_map, port, service
+from tests.support.user import LAST_APPLIED
 
 
 def names_in(run):

@@ -3,8 +3,8 @@
 import codecs
 import json
 
-from tests.cluster.editors import Editor, kept_text, sed
-from tests.lab.objects import config_map
+from tests.support.editors import Editor, kept_text, sed
+from tests.support.objects import config_map
 
 FILE = """\
 # Licence

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.lab.binaries import ROOT
+from dev.lab.binaries import ROOT
 from tests.release.steps import TOOLS, make, succeed
 
 
@@ -50,7 +50,7 @@ def repository(built_once):
     def repository(folder):
         for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
             shutil.copy(ROOT / name, folder)
-        for name in ("kubectl_lastapplied", "release", "tests"):
+        for name in ("kubectl_lastapplied", "dev", "tests"):
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pyc*"))
         author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
         alone = {"GIT_CONFIG_GLOBAL": os.devnull}

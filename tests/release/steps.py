@@ -6,9 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from dev.lab.binaries import ROOT, program
 from kubectl_lastapplied import __version__
-from tests.lab.binaries import ROOT, program
-from tests.lab.objects import config_map
+from tests.support.objects import config_map
 
 TOOLS = Path(sys.executable).parent
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from dev.lab.binaries import ROOT, program
+from dev.release import contents, licences, manifest
 from kubectl_lastapplied import __version__
-from release import contents, licences, manifest
-from tests.lab.binaries import ROOT, program
 from tests.release.steps import make, succeed
 
 

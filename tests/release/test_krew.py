@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from tests.lab.binaries import program
-from tests.lab.objects import config_map
+from dev.lab.binaries import program
 from tests.release.steps import confine_path, make, succeed, use_every_command
+from tests.support.objects import config_map
 
 
 def krew_install(user, dist):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kubectl_lastapplied.core import annotation
-from kubectl_lastapplied.core.annotation import COMMENTS, LAST_APPLIED
+from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@
 import pytest
 import yaml
 
-from kubectl_lastapplied.core.paths import spell
-from kubectl_lastapplied.core.rebase import rebase
-from kubectl_lastapplied.core.schema import Schema
-from kubectl_lastapplied.core.text.line_edits import repeated_in
+from kubectl_lastapplied.core.edit.rebase import rebase
+from kubectl_lastapplied.core.model.paths import spell
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.roundtrip.line_edits import repeated_in
 
 FIELDS = {"env": {"x-kubernetes-list-map-keys": ["n"]}, "labels": {"additionalProperties": {}}}
 

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 from kubectl_lastapplied import __version__
-from kubectl_lastapplied.applying.options import DryRun
 from kubectl_lastapplied.cli import help
 from kubectl_lastapplied.cli.app import dispatch
-from kubectl_lastapplied.cli.go_flags import Words, options_of, seconds
 from kubectl_lastapplied.cli.invocation import Invocation
-from kubectl_lastapplied.cli.verbs import VERBS
-from kubectl_lastapplied.core.errors import UsageError
-from tests.lab.pages import table
+from kubectl_lastapplied.cli.kubectl_syntax import Words, options_of, seconds
+from kubectl_lastapplied.cli.verbs.table import VERBS
+from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.write.options import DryRun
+from tests.support.pages import table
 
 COMMANDS = {name: verb.command(Invocation()) for name, verb in VERBS.items()}
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from kubectl_lastapplied.core import comments
-from kubectl_lastapplied.core.annotation import COMMENTS, with_annotation
-from kubectl_lastapplied.core.comments import Stored
-from kubectl_lastapplied.core.schema import UNKNOWN
-from kubectl_lastapplied.core.text.commenting import comments_in, file_comments, with_comments
-from tests.unit.layouts import HEAD, manifest_of
+from kubectl_lastapplied.core.config import comments
+from kubectl_lastapplied.core.config.annotation import COMMENTS, with_annotation
+from kubectl_lastapplied.core.config.comments import Stored
+from kubectl_lastapplied.core.model.schema import UNKNOWN
+from kubectl_lastapplied.core.roundtrip.comments import comments_in, file_comments, with_comments
+from tests.support.layouts import HEAD, manifest_of
 
 # Clusters hold this. It never changes, and every later release must read it.
 VERSION_1 = (

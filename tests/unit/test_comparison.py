@@ -4,14 +4,14 @@ import random
 
 import pytest
 
-from kubectl_lastapplied.core.compare import Comparison
-from kubectl_lastapplied.core.drift import Ignored, find_drift
-from kubectl_lastapplied.core.merge import merge
-from kubectl_lastapplied.core.quantity import rounds_up_to, same_quantity
-from kubectl_lastapplied.core.schema import Schema
-from kubectl_lastapplied.core.three_way import ThreeWay
-from kubectl_lastapplied.core.values import MISSING
-from kubectl_lastapplied.output.field_views import wrapped_path
+from kubectl_lastapplied.core.diff.against_live import Comparison
+from kubectl_lastapplied.core.diff.drift import Ignored, find_drift
+from kubectl_lastapplied.core.diff.three_way import ThreeWay
+from kubectl_lastapplied.core.merge.merge import merge
+from kubectl_lastapplied.core.model.quantity import rounds_up_to, same_quantity
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import MISSING
+from kubectl_lastapplied.output.field_diff import wrapped_path
 
 TEXT = {"type": "string"}
 MERGED = {"type": "array", "x-kubernetes-patch-strategy": "merge"}

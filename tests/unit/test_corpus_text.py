@@ -4,14 +4,14 @@ import difflib
 import itertools
 import random
 
-from kubectl_lastapplied.core import annotation
-from kubectl_lastapplied.core.comments import Stored
-from kubectl_lastapplied.core.edit_buffer import Page, Version
-from kubectl_lastapplied.core.fields import children, with_value
-from kubectl_lastapplied.core.identity import Ref
-from kubectl_lastapplied.core.schema import UNKNOWN
-from kubectl_lastapplied.core.text.manifests import Source, decode, read_manifests
-from kubectl_lastapplied.core.text.rewrite import rewritten
+from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.comments import Stored
+from kubectl_lastapplied.core.config.manifests import Source, decode, read_manifests
+from kubectl_lastapplied.core.edit.buffer import Page, Version
+from kubectl_lastapplied.core.model.fields import children, with_value
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.schema import UNKNOWN
+from kubectl_lastapplied.core.roundtrip.rewrite import rewritten
 
 
 def one_line_strings(value, path=()):

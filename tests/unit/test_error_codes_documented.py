@@ -1,14 +1,14 @@
-"""Scripts depend on the error codes, so the manual lists every one that the source can give."""
+"""Scripts depend on the error codes, so the manual lists exactly those that the source has."""
 
 import re
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
-_CODE = re.compile(r'(?:Failure|super\(\)\.__init__)\(\s*"([A-Z]\w+)",')
+from kubectl_lastapplied.core.model.errors import Code
+
+MANUAL = Path(__file__).parents[2] / "docs" / "scripting.md"
 
 
-def test_every_code_in_the_source_is_in_the_manual():
-    sources = (ROOT / "kubectl_lastapplied").rglob("*.py")
-    codes = {code for file in sources for code in _CODE.findall(file.read_text())}
-    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "scripting.md").read_text()))
-    assert "Usage" in codes and codes - documented == set()
+def test_the_manuals_table_has_every_code_and_no_other():
+    section = MANUAL.read_text().partition("## Error codes")[2]
+    first_cells = re.findall(r"(?m)^\| (`.*?) \|", section)
+    assert sorted(re.findall(r"`(\w+)`", " ".join(first_cells))) == sorted(Code)

@@ -2,9 +2,9 @@
 
 import pytest
 
-from kubectl_lastapplied.core import paths
-from kubectl_lastapplied.core.errors import UsageError
-from kubectl_lastapplied.core.paths import Item
+from kubectl_lastapplied.core.model import paths
+from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.paths import Item
 
 DNS = Item((("port", "53"), ("protocol", "UDP")))
 

@@ -3,10 +3,10 @@
 import pytest
 import yaml
 
-from kubectl_lastapplied.core.errors import Failure
-from kubectl_lastapplied.core.forgetting import without_fields
-from kubectl_lastapplied.core.paths import parse
-from kubectl_lastapplied.core.schema import Schema
+from kubectl_lastapplied.core.edit.forget import without_fields
+from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.paths import parse
+from kubectl_lastapplied.core.model.schema import Schema
 
 SCHEMA = Schema(
     yaml.safe_load("""

@@ -2,11 +2,11 @@ import io
 
 import pytest
 
-from kubectl_lastapplied.core.errors import InputError
-from kubectl_lastapplied.core.text.manifests import Source, read_manifests
+from kubectl_lastapplied.core.config.manifests import Source, read_manifests
+from kubectl_lastapplied.core.model.errors import InputError
 from kubectl_lastapplied.local.files import read_text
 from kubectl_lastapplied.local.sources import EXTENSIONS, read_file
-from tests.lab.oversize import HEAD, MIB, PAST_A_LIMIT
+from tests.support.oversize import HEAD, MIB, PAST_A_LIMIT
 
 
 def read(text, warn=pytest.fail):

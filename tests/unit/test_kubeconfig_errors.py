@@ -1,8 +1,8 @@
 import pytest
 
-from kubectl_lastapplied.cluster.kubeconfig import Connection, resolve
-from kubectl_lastapplied.cluster.pool import server_url
-from kubectl_lastapplied.core.errors import Failure
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection, resolve
+from kubectl_lastapplied.cluster.http.pool import server_url
+from kubectl_lastapplied.core.model.errors import Failure
 
 
 def config(cluster="", user="", context="", server="https://lab.invalid"):

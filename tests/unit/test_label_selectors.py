@@ -1,7 +1,7 @@
 import pytest
 
-from kubectl_lastapplied.core.errors import UsageError
-from kubectl_lastapplied.core.selector import Selector
+from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.label_selector import Selector
 
 OBJECT = {"metadata": {"labels": {"app": "web", "example.com/rank": "5", "blank": ""}}}
 MATCHING = [

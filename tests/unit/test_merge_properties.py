@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from kubectl_lastapplied.core.merge import merge
-from kubectl_lastapplied.core.schema import Schema
-from kubectl_lastapplied.core.values import same
+from kubectl_lastapplied.core.merge.merge import merge
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import same
 
 SCALAR = {"type": "string"}
 LABELS = {"type": "object", "additionalProperties": SCALAR}

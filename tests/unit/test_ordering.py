@@ -1,5 +1,5 @@
-from kubectl_lastapplied.applying.ordering import waves
-from kubectl_lastapplied.core.identity import Ref
+from kubectl_lastapplied.apply.order import waves
+from kubectl_lastapplied.core.model.ref import Ref
 
 RBAC = "rbac.authorization.k8s.io/v1"
 

@@ -6,7 +6,7 @@ import random
 import jsonpatch
 import pytest
 
-from kubectl_lastapplied.core import patch
+from kubectl_lastapplied.core.merge import json_patch
 
 KEYS = ["a", "b", "a/b", "~0", "0", "-", ""]
 
@@ -46,14 +46,16 @@ def test_the_patch_leads_exactly_to_the_wanted_object(seed):
         live = obj(value(chance))
         wanted = obj(varied(chance, live["spec"]))
         before = text(live)
-        assert text(jsonpatch.apply_patch(live, patch.pinned(live, wanted))) == text(wanted)
+        assert text(jsonpatch.apply_patch(live, json_patch.pinned(live, wanted))) == text(wanted)
         assert text(live) == before
 
 
 def test_a_guard_covers_identity_and_what_is_touched_with_lists_whole():
     live = obj({"same": 1, "changed": 1, "gone": {"a": 1}, "list": [{"a": 1}, {"a": 2}]})
     wanted = obj({"same": 1, "changed": 2, "new/key": 1, "list": [{"a": 1}, {"a": 3}]})
-    guards = {op["path"]: op["value"] for op in patch.guarded(live, wanted) if op["op"] == "test"}
+    guards = {
+        op["path"]: op["value"] for op in json_patch.guarded(live, wanted) if op["op"] == "test"
+    }
     assert guards == {
         "/metadata/uid": "u",
         "/metadata/deletionTimestamp": None,

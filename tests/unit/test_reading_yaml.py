@@ -5,13 +5,13 @@ import random
 
 import pytest
 
-from kubectl_lastapplied.core.errors import InputError
+from kubectl_lastapplied.core.config.manifests import Source, decode, read_manifests
+from kubectl_lastapplied.core.model.errors import InputError
+from kubectl_lastapplied.core.text.dump import to_json, to_yaml
 from kubectl_lastapplied.core.text.json_reader import read_json
-from kubectl_lastapplied.core.text.manifests import Source, decode, read_manifests
-from kubectl_lastapplied.core.text.printing import to_json, to_yaml
 from kubectl_lastapplied.core.text.yaml_reader import read_yaml
-from tests.lab import yaml_samples
-from tests.lab.objects import config_map
+from tests.support import yaml_samples
+from tests.support.objects import config_map
 
 
 def head(name="a"):

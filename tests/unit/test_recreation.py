@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubectl_lastapplied.core import recreation
+from kubectl_lastapplied.core.merge import recreate
 
 ROBOT = {"username": "system:serviceaccount:ci:robot", "groups": ["system:serviceaccounts"]}
 
@@ -20,7 +20,7 @@ ROBOT = {"username": "system:serviceaccount:ci:robot", "groups": ["system:servic
 )
 def test_whom_a_binding_binds(subject, expected):
     binding = {"metadata": {"namespace": "ci"}, "subjects": [subject]}
-    assert recreation.binds(binding, ROBOT) is expected
+    assert recreate.binds(binding, ROBOT) is expected
 
 
 @pytest.mark.parametrize(
@@ -33,4 +33,4 @@ def test_whom_a_binding_binds(subject, expected):
     ],
 )
 def test_which_specs_take_claims_with_them(spec, expected):
-    assert recreation.declares_owned_claims({"spec": spec}) is expected
+    assert recreate.declares_owned_claims({"spec": spec}) is expected

@@ -2,9 +2,9 @@
 
 import pytest
 
-from kubectl_lastapplied.core.schema import UNKNOWN, Schema
-from kubectl_lastapplied.core.text.rewrite import rewritten
-from tests.unit.layouts import HEAD, manifest_of
+from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
+from kubectl_lastapplied.core.roundtrip.rewrite import rewritten
+from tests.support.layouts import HEAD, manifest_of
 
 SCHEMA = Schema({"properties": {"env": {"x-kubernetes-list-map-keys": ["name"]}}})
 

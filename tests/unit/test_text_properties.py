@@ -6,16 +6,16 @@ import re
 
 import pytest
 
-from kubectl_lastapplied.core import comments
-from kubectl_lastapplied.core.comments import Stored, spelled_paths
-from kubectl_lastapplied.core.edit_buffer import Page
-from kubectl_lastapplied.core.identity import Ref
-from kubectl_lastapplied.core.schema import UNKNOWN
-from kubectl_lastapplied.core.text.commenting import comments_in, with_comments
-from kubectl_lastapplied.core.text.printing import to_yaml
-from kubectl_lastapplied.core.text.rewrite import rewritten
-from kubectl_lastapplied.core.values import same
-from tests.unit.layouts import HEAD, RandomWriter, manifest_of, random_object, randomly_changed
+from kubectl_lastapplied.core.config import comments
+from kubectl_lastapplied.core.config.comments import Stored, spelled_paths
+from kubectl_lastapplied.core.edit.buffer import Page
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.schema import UNKNOWN
+from kubectl_lastapplied.core.model.values import same
+from kubectl_lastapplied.core.roundtrip.comments import comments_in, with_comments
+from kubectl_lastapplied.core.roundtrip.rewrite import rewritten
+from kubectl_lastapplied.core.text.dump import to_yaml
+from tests.support.layouts import HEAD, RandomWriter, manifest_of, random_object, randomly_changed
 
 SEEDS = range(100)
 REMARKS = ["# why", "#tight", "# a: b", '## é😀 "q" <&>', "#", "# - x # y", "# ---", "#\ttab"]

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Callable
 
+from kubectl_lastapplied.core.model.values import Json, Object
 from kubectl_lastapplied.core.text.limits import MAX_DEPTH, TOO_DEEP, TextError
 from kubectl_lastapplied.core.text.scalars import as_json_number
-from kubectl_lastapplied.core.values import Json, Object
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -6,7 +6,7 @@ import re
 import struct
 from decimal import Decimal
 
-from kubectl_lastapplied.core.values import Json
+from kubectl_lastapplied.core.model.values import Json
 
 _TAG = "tag:yaml.org,2002:"
 _INT64 = range(-(2**63), 2**63)

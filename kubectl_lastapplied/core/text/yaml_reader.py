@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import yaml
 from yaml.cyaml import CParser  # type: ignore[attr-defined]
 
+from kubectl_lastapplied.core.model.values import Json, Object
 from kubectl_lastapplied.core.text import scalars
 from kubectl_lastapplied.core.text.json_reader import repeated_key
 from kubectl_lastapplied.core.text.limits import (
@@ -19,7 +20,6 @@ from kubectl_lastapplied.core.text.limits import (
     TOO_DEEP,
     TextError,
 )
-from kubectl_lastapplied.core.values import Json, Object
 
 _CONTENT_LINE = re.compile(r"^[ \t]*(?!\.\.\.\s)[^\s#]", re.MULTILINE)
 _NO_BREAK_SPACE = re.compile("[:\\n-]\xa0")

@@ -1,0 +1,1 @@
+"""What the make targets run: the lab, the demo, the benchmarks and the release."""

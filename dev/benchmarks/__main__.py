@@ -1,0 +1,32 @@
+"""python -m dev.benchmarks [--rounds N] [GROUP...]"""
+
+import argparse
+import os
+import platform
+import signal
+
+from dev.benchmarks import against_kubectl, scale
+from dev.benchmarks.bench import Bench
+from dev.lab.binaries import VERSION
+from dev.lab.server import Lab
+
+GROUPS = {
+    "many": against_kubectl.many,
+    "one": against_kubectl.one,
+    "large": scale.large_objects,
+    "limits": scale.limits,
+    "scale": scale.growth_and_audit,
+}
+
+parser = argparse.ArgumentParser(prog="make bench BENCH=")
+parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
+arguments = parser.parse_args()
+signal.signal(signal.SIGTERM, signal.default_int_handler)
+print(
+    f"Kubernetes {VERSION}, Python {platform.python_version()}, {os.cpu_count()} cores, "
+    f"medians of {arguments.rounds}"
+)
+for group in arguments.groups or GROUPS:
+    with Lab() as lab:
+        GROUPS[group](Bench(lab, arguments.rounds))

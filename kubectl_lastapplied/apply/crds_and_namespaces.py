@@ -1,0 +1,83 @@
+"""Namespaces and CRDs: waiting until they can be used, or pretending to in a dry run."""
+
+import time
+
+from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.ref import DEFINITION, NAMESPACE, Ref, kinds_defined_by
+from kubectl_lastapplied.core.model.values import Object, as_list, dig
+from kubectl_lastapplied.core.outcome import Result
+from kubectl_lastapplied.targets.context import Job, Written
+from kubectl_lastapplied.write.options import DryRun, WriteOptions
+
+_POLL_SECONDS = 0.05
+
+
+class Foundations:
+    def __init__(self, session: Session, options: WriteOptions, refs: list[Ref]) -> None:
+        self._session = session
+        self._options = options
+        self._used = {(ref.api_version, ref.kind) for ref in refs}
+        self._old_schemas: dict[str, str | None] = {}
+        self._hashes_before: dict[str, str | None] = {}
+        self.unmade_namespaces: set[str] = set()
+        self.unmade_kinds: dict[tuple[str, str], bool] = {}
+        """Kinds that a dry run's CRDs would add, and whether each is namespaced."""
+
+    def before(self, job: Job) -> None:
+        live = job.target.live
+        if live and job.target.ref.group_kind == DEFINITION:
+            for api_version, _ in self._used.intersection(kinds_defined_by(live)):
+                self._hashes_before.setdefault(
+                    api_version, self._session.schemas.version_of(api_version)
+                )
+
+    def after(self, job: Job, written: Written) -> None:
+        ref = job.target.ref
+        is_dry = self._options.dry_run is not DryRun.NONE
+        if ref.group_kind == NAMESPACE and is_dry and written.result is Result.CREATED:
+            self.unmade_namespaces.add(ref.name)
+        if ref.group_kind != DEFINITION:
+            return
+        if is_dry:
+            self.unmade_kinds.update(kinds_defined_by(written.after))
+            return
+        self._await_established(job, written.after)
+        if (
+            written.before
+            and written.before["spec"]["versions"] != written.after["spec"]["versions"]
+        ):
+            for api_version, _ in self._used.intersection(kinds_defined_by(written.before)):
+                self._old_schemas[api_version] = self._hashes_before.get(api_version)
+
+    def settle(self) -> None:
+        """Once all of them are written: the changed CRDs' schemas are fetched again."""
+        for api_version, old in self._old_schemas.items():
+            self._session.schemas.await_change(api_version, old)
+
+    def _await_established(self, job: Job, definition: Object | None) -> None:
+        deadline = time.monotonic() + self._options.timeout
+        while not (definition and self._is_usable(definition)):
+            if time.monotonic() >= deadline:
+                raise Failure(
+                    Code.TIMEOUT, f"written, but not served after {self._options.timeout:g}s"
+                )
+            time.sleep(_POLL_SECONDS)
+            definition = job.api.get()
+
+    def _is_usable(self, definition: Object) -> bool:
+        conditions = {
+            each["type"]: each for each in as_list(dig(definition, "status", "conditions"))
+        }
+        if dig(conditions, "Established", "status") != "True":
+            if dig(conditions, "NamesAccepted", "status") == "False":
+                cause = conditions["NamesAccepted"].get("message")
+                raise Failure(Code.INVALID, f"written, but its names are not accepted: {cause}")
+            return False
+        try:
+            for kind in self._used.intersection(kinds_defined_by(definition)):
+                self._session.discovery.for_kind(*kind)
+        except Failure:
+            self._session.discovery.refresh()
+            return False
+        return True

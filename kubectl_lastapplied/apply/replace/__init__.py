@@ -1,0 +1,1 @@
+"""--force: deleting an object and creating it again, without losing it."""

@@ -1,0 +1,92 @@
+"""--force: deciding whether an object can be deleted and created again without loss."""
+
+from dataclasses import dataclass, replace
+
+from kubectl_lastapplied.apply.replace.recreate import Moved, Swap, delete_exactly
+from kubectl_lastapplied.cluster.discovery import Resource
+from kubectl_lastapplied.cluster.http.api_error import ApiError
+from kubectl_lastapplied.core.merge import recreate
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.ref import CLAIM
+from kubectl_lastapplied.core.model.values import Object, as_list, dig
+from kubectl_lastapplied.core.outcome import Result
+from kubectl_lastapplied.targets.context import Job, Written
+from kubectl_lastapplied.write.options import DryRun, WriteOptions
+
+_CLAIMS = Resource("v1", CLAIM[1], "persistentvolumeclaims", True)
+
+
+@dataclass(frozen=True)
+class Replacement:
+    job: Job
+    options: WriteOptions
+    config: Object
+    live: Object
+    wanted: Object
+    refusal: ApiError
+    """The server's answer to the update."""
+
+    def run(self) -> Written:
+        successor = recreate.successor_of(self.wanted, self.config, self.job.schema)
+        original = recreate.backup_of(self.live, self.job.schema)
+        # A mistake in the file comes first: it is the real cause, whatever else would be refused.
+        if error := self._why_not_creatable(successor):
+            raise error if error.is_invalid_object else self._refused(error.message)
+        if reason := self._reason_to_refuse():
+            raise self._refused(reason)
+        if error := self._why_not_creatable(original):
+            raise self._refused(f"the original could not be restored: {error.message}")
+        if self.options.dry_run is DryRun.SERVER:
+            delete_exactly(self.job, self.live, self.options)
+        else:
+            swap = Swap(self.job, self.options, self.live, original)
+            successor = swap.run(successor, self.config)
+        return Written(Result.REPLACED, self.live, successor, "replace")
+
+    def _refused(self, reason: str) -> Failure:
+        return Failure(Code.REPLACE_REFUSED, f"not replaced: {reason} ({self.refusal.message})")
+
+    def _why_not_creatable(self, obj: Object) -> ApiError | None:
+        parameters = replace(self.options.client_side, dry_run=True)
+        try:
+            self.job.api.create(recreate.for_trial(obj, self.live), parameters)
+        except ApiError as error:
+            return None if error.code == "AlreadyExists" else error
+        raise Moved
+
+    def _reason_to_refuse(self) -> str | None:
+        if reason := recreate.reason_never_to_replace(self.live):
+            return reason
+        if recreate.is_role_binding(self.job.target.ref) and self._may_grant_our_rights():
+            return "your own rights may depend on this binding; have another user replace it"
+        if self.options.cascade:
+            return None
+        choose = "say what should happen to them with --cascade=background or --cascade=orphan"
+        if self.job.schema.custom:
+            return f"a custom resource may own other objects or data; {choose}"
+        if self._owns_claims():
+            return f"deleting it deletes its PersistentVolumeClaims; {choose}"
+        return None
+
+    def _may_grant_our_rights(self) -> bool:
+        try:
+            return recreate.binds(self.live, self.job.session.who_am_i())
+        except ApiError:
+            return True
+
+    def _owns_claims(self) -> bool:
+        if recreate.declares_owned_claims(self.live):
+            return True
+        claims = self.job.session.objects(
+            _CLAIMS, self.job.target.ref.namespace, metadata_only=True
+        )
+        owners = (o for c in claims for o in as_list(dig(c, "metadata", "ownerReferences")))
+        try:
+            return any(owner["uid"] == self.live["metadata"]["uid"] for owner in owners)
+        except ApiError as error:
+            if error.status != 403:
+                raise self._refused(
+                    f"cannot tell whether it owns claims: {error.message}"
+                ) from None
+            # Without the right to list claims, the object's own word has to do.
+            return False

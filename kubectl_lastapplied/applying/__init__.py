@@ -1,1 +1,0 @@
-"""Getting a wanted object onto the server: the write ladder and what surrounds it."""

@@ -1,0 +1,126 @@
+"""Tab completion, in the protocol of kubectl: one candidate a line, then a directive."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
+
+from typer.core import TyperOption
+
+from kubectl_lastapplied.cli.flags import CommonFlags, ObjectFlags
+from kubectl_lastapplied.cli.help import ROOT_FLAGS
+from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.cli.kubectl_syntax import Words, choices_of
+from kubectl_lastapplied.cli.verbs.table import VERBS, Verb
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection, Kubeconfig
+from kubectl_lastapplied.core.audit.findings import CHECKS
+from kubectl_lastapplied.output.console import Console, printable
+
+# What the shell is to do besides offering the candidates.
+_FILES, _NO_SPACE, _NO_FILES, _DIRECTORIES = 0, 2, 4, 16
+_DIRECTIVES = {"FILE": _FILES, "COMMAND": _FILES, "DIR": _DIRECTORIES}
+_TIMEOUT_SECONDS = 5
+
+
+class _Silent(Console):
+    def _remark(self, label: str, color: str | None, message: str) -> None:
+        """Anything printed would land in the middle of the user's command line."""
+
+    def advance(self) -> None:
+        """So would a progress bar."""
+
+
+def complete(words: list[str], invocation: Invocation) -> str:
+    *before, current = words or [""]
+    candidates: list[str] = []
+    directive = _NO_FILES
+    if not before and current.startswith("-"):
+        candidates = [f"{name}\t{text}" for name, text in ROOT_FLAGS.items()]
+    elif before in ([], ["help"]):
+        candidates = [f"{name}\t{verb.summary}" for name, verb in VERBS.items()]
+    elif before[0] in VERBS:
+        line = _Line(VERBS[before[0]], invocation, before[1:], current)
+        current, directive = line.current, line.directive
+        try:
+            candidates = list(line.candidates())
+        except Exception:  # A shell can do nothing with an error, such as a cluster that is away.
+            candidates = []
+    matching = [printable(each) for each in candidates if each.startswith(current)]
+    return "\n".join([*matching, f":{directive}"])
+
+
+class _Line:
+    """A command line that ends in a word still being typed."""
+
+    def __init__(self, verb: Verb, invocation: Invocation, before: list[str], current: str) -> None:
+        self._takes_names = verb.takes_names
+        self._words = Words(verb.command(invocation), before)
+        self._awaiting = self._words.awaiting
+        name, equals, value = current.partition("=")
+        if not self._awaiting and equals and name in self._words.options:
+            # The shell puts `--flag=` back in front of each candidate.
+            self._awaiting, current = self._words.options[name], value
+        self.current = current
+
+    @property
+    def directive(self) -> int:
+        if self._awaiting:
+            return _DIRECTIVES.get(str(self._awaiting.metavar), _NO_FILES)
+        return _NO_FILES | _NO_SPACE if self._needs_type_and_slash else _NO_FILES
+
+    @property
+    def _needs_type_and_slash(self) -> bool:
+        names, current = self._words.names, self.current
+        return bool(names) and "/" in names[0] and "/" not in current and current[:1] != "-"
+
+    def candidates(self) -> Iterable[str]:
+        if self._awaiting:
+            return self._values_for(self._awaiting)
+        if self.current.startswith("-"):
+            return [f"{name}\t{option.help}" for name, option in self._words.options.items()]
+        if not self._takes_names:
+            return []
+        return [each for each in self._targets() if each not in self._words.names]
+
+    def _targets(self) -> list[str]:
+        from kubectl_lastapplied.commands import complete
+
+        connection = self._connection()
+        kind, slash, _ = self.current.partition("/")
+        if slash:
+            return [f"{kind}/{name}" for name in complete.names(connection, _Silent(), kind)]
+        if self._needs_type_and_slash:
+            return [f"{kind}/" for kind in complete.types(connection, _Silent())]
+        if self._words.names:
+            return complete.names(connection, _Silent(), self._words.names[0])
+        return self._after_comma(complete.types(connection, _Silent()))
+
+    def _values_for(self, option: TyperOption) -> Iterable[str]:
+        if option.is_flag:
+            return ["true", "false"]
+        if choices := choices_of(option):
+            return choices
+        if option.name in ("check", "skip"):
+            return self._after_comma(CHECKS)
+        if option.name in ("context", "cluster", "user"):
+            return Kubeconfig(self._words.last("--kubeconfig")).entries[option.name]
+        if option.name not in ("namespace", "fields", "ignore"):
+            return []
+        from kubectl_lastapplied.commands import complete
+
+        if option.name == "namespace":
+            return complete.names(self._connection(), _Silent(), "namespaces")
+        query = ObjectFlags(**self._given(ObjectFlags)).query(self._words.names)
+        return complete.fields(self._connection(), _Silent(), query)
+
+    def _after_comma(self, words: Iterable[str]) -> list[str]:
+        typed = self.current[: self.current.rfind(",") + 1]
+        return [typed + word for word in words]
+
+    def _given(self, group: Any) -> dict[str, Any]:
+        names = {field.name for field in dataclasses.fields(group)}
+        return {name: value for name, value in self._words.converted().items() if name in names}
+
+    def _connection(self) -> Connection:
+        connection = CommonFlags(**self._given(CommonFlags)).start(_Silent())
+        timeout = connection.timeout or _TIMEOUT_SECONDS
+        return dataclasses.replace(connection, timeout=timeout, interactive=False)

@@ -1,0 +1,85 @@
+"""The flags of `diff`."""
+
+import os
+from typing import Annotated, Literal
+
+from kubectl_lastapplied.cli import exit_codes
+from kubectl_lastapplied.cli.flags import (
+    AllNamespaces,
+    CommonFlags,
+    FieldManager,
+    IgnoreFlags,
+    Names,
+    ObjectFlags,
+    Text,
+    flag,
+)
+from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.output.formats import Format, Report
+from kubectl_lastapplied.write.options import WriteOptions
+
+
+def diff(
+    run: Invocation,
+    ignoring: IgnoreFlags,
+    objects: ObjectFlags,
+    common: CommonFlags,
+    names: Names = None,
+    drift: Annotated[bool, flag("--drift", "What did others change, who and when?")] = False,
+    three_way: Annotated[bool, flag("--three-way", "What would apply do, field by field?")] = False,
+    output: Annotated[
+        Literal["yaml", "json", "jsonpatch", "report"] | None,
+        flag("--output -o", "yaml, json, jsonpatch or report.", "FORMAT"),
+    ] = None,
+    viewer: Annotated[Text, flag("--diff-viewer", "Show it in this program.", "COMMAND")] = None,
+    field_manager: FieldManager = None,
+    all_namespaces: AllNamespaces = False,
+) -> int:
+    """Compare the last-applied configuration with files, or with the live object.
+
+    Exits 0 if nothing differs, 1 if something does, and 2 on failure.
+
+    \b
+    Examples:
+      kubectl lastapplied diff -f web.yaml
+      kubectl lastapplied diff --drift deployment --all --ignore spec.replicas
+      kubectl lastapplied diff --three-way -f web.yaml
+    """
+    connection, query = common.start(run.console), objects.query(names, all_namespaces)
+    ignored, by_field = ignoring.ignored(), drift or three_way
+    for is_wrong, message in [
+        (drift and three_way, "--drift and --three-way exclude each other"),
+        (names and not drift, "only --drift takes TYPE or NAME; give files with -f"),
+        (by_field and (viewer or output not in (None, "report")), "this diff has only -o report"),
+        (
+            not by_field and (ignored.paths or ignored.managers),
+            "--ignore needs --drift or --three-way",
+        ),
+        (viewer and output in ("jsonpatch", "report"), "--diff-viewer shows only yaml or json"),
+    ]:
+        if is_wrong:
+            raise UsageError(message)
+    query.require_objects() if drift else query.require_files()
+    from kubectl_lastapplied.commands import diff
+    from kubectl_lastapplied.output import field_diff, unified_diff
+
+    console = run.console
+    shown: Format
+    if drift:
+        outcomes = diff.drift(connection, query, console, ignored)
+        shown = field_diff.DriftView(console)
+    elif three_way:
+        options = WriteOptions(field_manager=field_manager)
+        outcomes = diff.three_way(connection, query, console, ignored, options)
+        shown = field_diff.ThreeWayView(console)
+    else:
+        outcomes = diff.against_file(connection, query, console, explain=output == "report")
+        if output == "jsonpatch":
+            shown = unified_diff.Patches(console, by_name=True)
+        elif program := viewer or os.environ.get("KUBECTL_EXTERNAL_DIFF"):
+            shown = unified_diff.Viewer(console, program, as_json=output == "json")
+        else:
+            shown = unified_diff.Unified(console, as_json=output == "json")
+    verdict = run.present(outcomes, Report(console) if output == "report" else shown)
+    return 2 if verdict.failed else exit_codes.DIFFERENT if verdict.changed else 0

@@ -1,0 +1,48 @@
+"""The flags of `edit`."""
+
+from typing import Annotated, Literal
+
+from kubectl_lastapplied.cli.flags import (
+    AllNamespaces,
+    CommonFlags,
+    KeepComments,
+    Names,
+    ObjectFlags,
+    WriteBack,
+    WriteFlags,
+    flag,
+)
+from kubectl_lastapplied.cli.invocation import Invocation
+
+
+def edit(
+    run: Invocation,
+    writing: WriteFlags,
+    objects: ObjectFlags,
+    common: CommonFlags,
+    names: Names = None,
+    output: Annotated[
+        Literal["name", "report", "yaml", "json"] | None,
+        flag("--output -o", "Print name or report; edit as yaml or json.", "FORMAT"),
+    ] = None,
+    then_apply: Annotated[bool, flag("--apply", "Apply the edit to the live object too.")] = False,
+    write_back: WriteBack = False,
+    keep_comments: KeepComments = False,
+    all_namespaces: AllNamespaces = False,
+) -> int:
+    """Edit the last-applied configuration, comments kept.
+
+    \b
+    Examples:
+      kubectl lastapplied edit deployment/web
+      kubectl lastapplied edit -f web.yaml --apply --write-back
+    """
+    connection, query = common.start(run.console), objects.query(names, all_namespaces)
+    query.require_objects()
+    from kubectl_lastapplied.commands.edit.loop import EditOptions, edit
+
+    printed = output if output in ("name", "report") else None
+    options = writing.options(printed, keep_comments=keep_comments)
+    how = EditOptions(then_apply, write_back, output == "json", common.show_secrets)
+    outcomes = edit(connection, query, run.console, options, how)
+    return writing.exit_code(run.present(outcomes, writing.format(run.console, printed)))

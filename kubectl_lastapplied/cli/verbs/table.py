@@ -1,0 +1,54 @@
+"""The commands, as the parser, the help and completion know them."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import cast
+
+import typer
+from typer.core import TyperCommand
+
+from kubectl_lastapplied.cli.flag_groups import flattened
+from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.cli.verbs import apply, audit, completion, diff, edit, forget, set_, view
+
+_BY_FILE = "(-f FILE | -k DIR)"
+_BY_NAME = ("(TYPE/NAME... | TYPE NAME...)", "TYPE[,TYPE...] (-l LABELS | --all)")
+
+
+@dataclass(frozen=True)
+class Verb:
+    function: Callable[..., int]
+    usages: tuple[str, ...]
+
+    @property
+    def description(self) -> str:
+        return inspect.cleandoc(str(self.function.__doc__))
+
+    @property
+    def summary(self) -> str:
+        return self.description.partition("\n")[0]
+
+    @property
+    def takes_names(self) -> bool:
+        return "names" in inspect.signature(self.function).parameters
+
+    def command(self, invocation: Invocation) -> TyperCommand:
+        app = typer.Typer(add_completion=False)
+        app.command(add_help_option=False)(flattened(self.function, invocation))
+        return cast(TyperCommand, typer.main.get_command(app))
+
+
+VERBS = {
+    "view": Verb(view.view, (*_BY_NAME, _BY_FILE)),
+    "set": Verb(set_.set_, (_BY_FILE,)),
+    "edit": Verb(edit.edit, (*_BY_NAME, _BY_FILE)),
+    "forget": Verb(forget.forget, tuple(f"{each} --field PATH" for each in (*_BY_NAME, _BY_FILE))),
+    "diff": Verb(
+        diff.diff,
+        (f"[--three-way] {_BY_FILE}", *(f"--drift {each}" for each in (*_BY_NAME, _BY_FILE))),
+    ),
+    "apply": Verb(apply.apply, (_BY_FILE,)),
+    "audit": Verb(audit.audit, ("[TYPE[,TYPE...]] [-l LABELS] [-A]", _BY_NAME[0], _BY_FILE)),
+    "completion": Verb(completion.completion, ("[--install DIR]",)),
+}

@@ -1,0 +1,59 @@
+"""Several requests at once, each question asked once, and asking again until it is time."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Generic, TypeVar
+
+from kubectl_lastapplied.core.model.errors import Failure
+
+Key = TypeVar("Key", bound=Hashable)
+Task = TypeVar("Task")
+Value = TypeVar("Value")
+
+
+class Once(Generic[Key, Value]):
+    """Remembers answers among threads. Failures too, or a thousand objects would each wait."""
+
+    def __init__(self, fetch: Callable[[Key], Value]) -> None:
+        self._fetch = fetch
+        self._answers: dict[Key, Value | Failure] = {}
+        self._locks: dict[Key, threading.Lock] = defaultdict(threading.Lock)
+
+    def __call__(self, key: Key) -> Value:
+        with self._locks[key]:
+            if key not in self._answers:
+                try:
+                    self._answers[key] = self._fetch(key)
+                except Failure as failure:
+                    self._answers[key] = failure
+            answer = self._answers[key]
+        if isinstance(answer, Failure):
+            raise answer.with_traceback(None)
+        return answer
+
+    def forget(self) -> None:
+        self._answers = {}
+
+
+def in_order(work: Callable[[Task], Value], tasks: Sequence[Task], workers: int) -> Iterator[Value]:
+    """Does the tasks a few at a time, and yields the results in the order of the tasks."""
+    if workers == 1 or len(tasks) <= 1:
+        yield from map(work, tasks)
+        return
+    executor = ThreadPoolExecutor(workers)
+    try:
+        yield from executor.map(work, tasks)
+    finally:
+        # After Ctrl-C, nothing new starts and a hung request is not waited for.
+        executor.shutdown(wait=False, cancel_futures=True)
+
+
+def poll_until(ask: Callable[[], Value], seconds: float, interval: float = 0.1) -> Value:
+    """Asks until the answer is truthy or the time is up, and returns the last answer."""
+    deadline = time.monotonic() + seconds
+    while not (answer := ask()) and time.monotonic() < deadline:
+        time.sleep(interval)
+    return answer

@@ -1,0 +1,1 @@
+"""Getting a request to the server: kubeconfig, credentials, connections, retries."""

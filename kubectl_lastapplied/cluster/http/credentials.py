@@ -1,0 +1,183 @@
+"""Who we are to the server: tokens, client certificates, exec plugins and impersonation."""
+
+import base64
+import json
+import math
+import os
+import subprocess
+import threading
+import time
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from kubectl_lastapplied.cluster.http.kubeconfig import Settings, config_error, pem
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.values import Object, as_list, as_map, dig
+from kubectl_lastapplied.local.urls import basic_authorization
+
+_EXEC_EXTENSION = "client.authentication.k8s.io/exec"
+_CLUSTER_INFO = (
+    "server",
+    "tls-server-name",
+    "insecure-skip-tls-verify",
+    "proxy-url",
+    "disable-compression",
+)
+
+
+@dataclass(frozen=True)
+class Credential:
+    authorization: str | None = field(default=None, repr=False)
+    certificate_and_key: bytes | None = field(default=None, repr=False)
+    expires: float = math.inf
+
+
+def impersonation_headers(user: Object) -> list[tuple[str, str]]:
+    headers = [("Impersonate-User", user.get("as")), ("Impersonate-Uid", user.get("as-uid"))]
+    headers += [("Impersonate-Group", group) for group in as_list(user.get("as-groups"))]
+    for key, values in as_map(user.get("as-user-extra")).items():
+        headers += [(f"Impersonate-Extra-{quote(key, safe='')}", each) for each in as_list(values)]
+    if any(not str(value).isprintable() for _, value in headers):
+        raise config_error("a name to impersonate holds a control character")
+    # Go sends UTF-8, and Python encodes headers as Latin-1.
+    return [(name, str(value).encode().decode("latin-1")) for name, value in headers if value]
+
+
+class Credentials:
+    """The current credential, renewed once for all threads when it expires or is refused."""
+
+    def __init__(self, settings: Settings, *, secure: bool, interactive: bool) -> None:
+        # As in kubectl, nothing secret is sent over plain HTTP.
+        self._user = settings.user if secure else {}
+        self._cluster = settings.cluster
+        self._interactive = interactive
+        self._lock = threading.Lock()
+        self._current: Credential | None = None
+        self._failure: Failure | None = None
+
+    def current(self, refused: Credential | None = None) -> Credential:
+        with self._lock:
+            if self._failure:
+                raise self._failure
+            held = self._current
+            if held is None or held is refused or held.expires <= time.time():
+                try:
+                    held = self._current = self._obtain()
+                except Failure as failure:
+                    self._failure = failure
+                    raise
+            return held
+
+    def _obtain(self) -> Credential:
+        user = self._user
+        certificate = _pair(pem(user, "client-certificate"), pem(user, "client-key"))
+        if token := _static_token(user):
+            return Credential(_bearer(token), certificate)
+        if user.get("username"):
+            login = f"{user['username']}:{user.get('password', '')}"
+            return Credential(basic_authorization(login), certificate)
+        if user.get("exec") and not certificate:
+            return self._from_plugin(as_map(user["exec"]))
+        return Credential(None, certificate)
+
+    def _from_plugin(self, plugin: Object) -> Credential:
+        command = str(plugin.get("command") or "")
+        if not command or not plugin.get("apiVersion"):
+            raise config_error("the user's exec entry needs a command and an apiVersion")
+        mode = plugin.get("interactiveMode") or "IfAvailable"
+        interactive = mode != "Never" and self._interactive and os.isatty(0)
+        if mode == "Always" and not interactive:
+            raise _plugin_error(command, "needs a terminal on standard input")
+        spec: Object = {"interactive": interactive}
+        if plugin.get("provideClusterInfo"):
+            spec["cluster"] = self._cluster_info()
+        request = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": spec}
+        variables = {
+            str(dig(e, "name")): str(dig(e, "value") or "") for e in as_list(plugin.get("env"))
+        }
+        try:
+            run = subprocess.run(
+                [command, *map(str, as_list(plugin.get("args")))],
+                env={**os.environ, **variables, "KUBERNETES_EXEC_INFO": json.dumps(request)},
+                stdin=None if interactive else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=None if self._interactive else subprocess.DEVNULL,
+                timeout=None if self._interactive else 5,
+                check=False,
+            )
+        except ValueError:
+            raise _plugin_error(
+                command, "has an argument or variable that cannot be passed"
+            ) from None
+        except (OSError, subprocess.TimeoutExpired) as error:
+            hint = f"; {plugin['installHint']}" if plugin.get("installHint") else ""
+            cause = getattr(error, "strerror", "it timed out")
+            raise _plugin_error(command, f"cannot be run: {cause}{hint}") from None
+        if run.returncode != 0:
+            raise _plugin_error(command, f"exited with {run.returncode}")
+        return _read_exec_credential(run.stdout, plugin)
+
+    def _cluster_info(self) -> Object:
+        info = {name: self._cluster[name] for name in _CLUSTER_INFO if self._cluster.get(name)}
+        if authority := pem(self._cluster, "certificate-authority"):
+            info["certificate-authority-data"] = base64.b64encode(authority).decode()
+        for extension in as_list(self._cluster.get("extensions")):
+            if dig(extension, "name") == _EXEC_EXTENSION:
+                info["config"] = extension.get("extension")
+        return info
+
+
+def _static_token(user: Object) -> str | None:
+    if user.get("tokenFile"):
+        try:
+            return Path(user["tokenFile"]).read_text(errors="replace").strip() or user["token"]
+        except (OSError, KeyError) as error:
+            if not user.get("token"):
+                cause = getattr(error, "strerror", "the file is empty")
+                raise config_error(f"tokenFile {user['tokenFile']}: {cause}") from None
+    if user.get("token") or not user.get("auth-provider"):
+        return str(user["token"]) if user.get("token") else None
+    # Refreshing would spend the refresh token, and we may not write the new one back.
+    if token := dig(user, "auth-provider", "config", "id-token"):
+        return str(token)
+    raise config_error(
+        "the auth-provider has no id-token; run any kubectl command to get one, "
+        "or move to an exec plugin"
+    )
+
+
+def _bearer(token: str) -> str:
+    if not (token.isascii() and token.isprintable()):
+        raise config_error("the token holds characters that cannot be sent")
+    return f"Bearer {token}"
+
+
+def _pair(certificate: bytes | None, key: bytes | None) -> bytes | None:
+    if certificate and not key:
+        raise config_error("the client certificate comes without its key")
+    return certificate + b"\n" + key if certificate and key else None
+
+
+def _plugin_error(command: str, cause: str) -> Failure:
+    return Failure(Code.CREDENTIALS, f"the credential plugin {command} {cause}")
+
+
+def _read_exec_credential(output: bytes, plugin: Object) -> Credential:
+    command = str(plugin.get("command"))
+    try:
+        answer = as_map(json.loads(output))
+        status = as_map(answer.get("status"))
+        expiry = status.get("expirationTimestamp")
+        expires = datetime.fromisoformat(str(expiry)).timestamp() if expiry else math.inf
+    except ValueError:
+        raise _plugin_error(command, "did not print an ExecCredential") from None
+    if answer.get("apiVersion") != plugin.get("apiVersion"):
+        raise _plugin_error(command, f"did not answer in {plugin.get('apiVersion')}")
+    parts = (str(status.get(n) or "").encode() for n in ("clientCertificateData", "clientKeyData"))
+    certificate = _pair(*parts)
+    if not status.get("token") and not certificate:
+        raise _plugin_error(command, "gave neither a token nor a certificate")
+    authorization = _bearer(str(status["token"])) if status.get("token") else None
+    return Credential(authorization, certificate, expires)

@@ -1,0 +1,127 @@
+"""The server's OpenAPI v3, one API version at a time, cached under the server's own hash."""
+
+import time
+from urllib.parse import parse_qsl, urlsplit
+
+from kubectl_lastapplied.cluster.concurrency import Once
+from kubectl_lastapplied.cluster.discovery import Resource, api_path
+from kubectl_lastapplied.cluster.http.transport import Request, Transport
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import Json, Object, as_list, as_map, dig
+from kubectl_lastapplied.local.cache import Cache
+
+_ROOT = "/openapi/v3"
+_KIND = "x-kubernetes-group-version-kind"
+_STRATEGIC = "application/strategic-merge-patch+json"
+# The server publishes a new or changed CRD's schema about a second after accepting it.
+_PUBLISHING_SECONDS = 4
+_POLL_SECONDS = 0.1
+
+
+class Schemas:
+    def __init__(self, transport: Transport, cache: Cache) -> None:
+        self._transport = transport
+        self._cache = cache
+        self._hashes = Once(self._fetch_hashes)
+        self._document = Once(self._fetch_document)
+        self._schema = Once(self._build)
+
+    def of(self, resource: Resource) -> Schema:
+        return self._schema(resource)
+
+    def version_of(self, api_version: str) -> str | None:
+        """Changes whenever a schema in this API version does."""
+        return self._hashes(_ROOT).get(api_path(api_version))
+
+    def await_change(self, api_version: str, old: str | None) -> None:
+        deadline = time.monotonic() + _PUBLISHING_SECONDS
+        self._hashes.forget()
+        while self.version_of(api_version) == old and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+            self._hashes.forget()
+        self._schema.forget()
+
+    def _build(self, resource: Resource) -> Schema:
+        deadline = time.monotonic() + _PUBLISHING_SECONDS
+        try:
+            while not (schema := self._published(resource)) and time.monotonic() < deadline:
+                time.sleep(_POLL_SECONDS)
+                self._hashes.forget()
+        except Failure as error:
+            raise _unavailable(resource, error.message) from None
+        if not schema:
+            raise _unavailable(resource, "the server does not publish it")
+        return schema
+
+    def _published(self, resource: Resource) -> Schema | None:
+        version = self.version_of(resource.api_version)
+        if version is None:
+            return None
+        document = self._document((resource.api_version, version))
+        kind = document["kinds"].get(resource.kind)
+        if not kind:
+            return None
+        return Schema(
+            {"$ref": kind["definition"]},
+            document["definitions"],
+            custom=not kind["strategic"],
+            has_status_subresource=kind["status"],
+        )
+
+    def _fetch_hashes(self, root: str) -> dict[str, str]:
+        index = self._transport.send(Request("GET", root)).json()
+        return {
+            f"/{path}": dict(parse_qsl(urlsplit(entry["serverRelativeURL"]).query)).get("hash", "")
+            for path, entry in as_map(dig(index, "paths")).items()
+        }
+
+    def _fetch_document(self, key: tuple[str, str]) -> Object:
+        api_version, version = key
+        path = _ROOT + api_path(api_version)
+        cached = as_map(self._cache.load(path))
+        if version and cached.get("hash") == version:
+            return cached
+        response = self._transport.send(Request("GET", path, {"hash": version}))
+        if response.status != 200:
+            # Redirected: the schema changed since the index was read.
+            return _condensed(self._transport.send(Request("GET", path)).json(), api_version)
+        document = {**_condensed(response.json(), api_version), "hash": version}
+        self._cache.save(path, document)
+        return document
+
+
+def _unavailable(resource: Resource, cause: str) -> Failure:
+    return Failure(
+        Code.NO_SCHEMA,
+        f"the OpenAPI schema of {resource.name} cannot be had, and lists cannot be merged "
+        f"safely without it: {cause}",
+    )
+
+
+def _condensed(document: Object, api_version: str) -> Object:
+    """Only what we use, which is a tenth of the document."""
+    definitions = as_map(dig(document, "components", "schemas"))
+    kinds: dict[str, Object] = {}
+    for name, definition in definitions.items():
+        for named in as_list(definition.get(_KIND)):
+            if f"{named['group']}/{named['version']}".lstrip("/") == api_version:
+                kinds[named["kind"]] = {"definition": name, "strategic": False, "status": False}
+    for path, operations in as_map(document.get("paths")).items():
+        kind = kinds.get(dig(operations, "patch", _KIND, "kind"), {})
+        if path.endswith("/{name}/status"):
+            kind["status"] = True
+        elif path.endswith("/{name}"):
+            content = as_map(dig(operations, "patch", "requestBody", "content"))
+            kind["strategic"] = _STRATEGIC in content
+    return {"kinds": kinds, "definitions": _without_prose(definitions)}
+
+
+def _without_prose(value: Json) -> Json:
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: item if key == "default" else _without_prose(item)
+        for key, item in value.items()
+        if not (key == "description" and isinstance(item, str))
+    }

@@ -1,0 +1,1 @@
+"""edit: the loop around the editor, and storing what was saved."""

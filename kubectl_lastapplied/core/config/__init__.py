@@ -1,0 +1,1 @@
+"""Configurations: manifests, the last-applied annotation, its comments, Secrets."""

@@ -1,0 +1,132 @@
+"""Secrets: `stringData` as the `data` it becomes, and hiding values."""
+
+import base64
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+
+from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.paths import Path, spell
+from kubectl_lastapplied.core.model.ref import SECRET, Ref
+from kubectl_lastapplied.core.model.values import MISSING, Json, Mask, Object, as_map, omit, same
+
+VALUE_FIELDS = ("data", "stringData")
+# Anything else at the top of a Secret is a mistake, such as `stringdata`, and may hold values too.
+_PUBLIC_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
+_ANNOTATION_PATH = ("metadata", "annotations", LAST_APPLIED)
+# Where other tools keep their own copy of a Secret's values.
+_COPIES = {
+    ("metadata", "annotations", key)
+    for key in (
+        "kapp.k14s.io/original",
+        "objectset.rio.cattle.io/applied",
+        "openshift.io/token-secret.value",
+    )
+}
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
+
+
+def is_secret(obj: Object) -> bool:
+    return obj.get("kind") == SECRET[1] and Ref.of(obj).group_kind == SECRET
+
+
+def as_stored(config: Object) -> Object:
+    """The server turns `stringData` into `data` and forgets it, so we compare and send `data`."""
+    if not isinstance(config.get("stringData"), dict) or not is_secret(config):
+        return config
+    data = dict(as_map(config.get("data")))
+    for key, value in config["stringData"].items():
+        if value is not None or key not in data:
+            data[key] = _base64(value) if isinstance(value, str) else value
+    return {**omit(config, "stringData"), "data": data}
+
+
+def _base64(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()
+
+
+def _entries(config: Object) -> Iterator[tuple[Path, Json]]:
+    for field in VALUE_FIELDS:
+        for key, value in as_map(config.get(field)).items():
+            yield (field, key), value
+
+
+def masked_path(config: Object) -> Path | None:
+    """Where this manifest holds our mask in place of a value."""
+    if not is_secret(config):
+        return None
+    return next((path for path, value in _entries(config) if Mask.KEY in as_map(value)), None)
+
+
+def check_values(config: Object) -> None:
+    """The server's own complaint about these would not name the key."""
+    if not is_secret(config):
+        return
+    for field in VALUE_FIELDS:
+        if not isinstance(config.get(field), dict | None):
+            raise Failure(Code.INVALID, f"{field} must be a map of strings")
+    for path, value in _entries(config):
+        if not isinstance(value, str | None):
+            raise Failure(Code.INVALID, f"{spell(path)} must be a string; put it in quotes")
+        if value and path[0] == "data" and not _BASE64.fullmatch(re.sub("[\r\n]", "", value)):
+            raise Failure(
+                Code.INVALID, f"{spell(path)} is not base64; put plain text in stringData"
+            )
+
+
+def mask(value: Json, path: Path = (), other: Json = MISSING, label: str = "value") -> Json:
+    """Hide the values in this part of a Secret. Those that differ from `other` carry `label`."""
+    if value is MISSING or value is None:
+        return value
+    holds_values = bool(path) and (path[0] not in _PUBLIC_FIELDS or path in _COPIES)
+    if isinstance(value, dict) and not (holds_values and len(path) > 1):
+        return {
+            key: mask(item, (*path, key), as_map(other).get(key, MISSING), label)
+            for key, item in value.items()
+        }
+    if holds_values:
+        return Mask("value" if same(value, other) else label)
+    if path == _ANNOTATION_PATH:
+        return _mask_annotation(value)
+    return value
+
+
+def _mask_annotation(text: Json) -> Json:
+    with contextlib.suppress(Failure, TypeError):
+        if config := annotation.read({"metadata": {"annotations": {LAST_APPLIED: text}}}):
+            return annotation.encode(mask(config))
+    return Mask()
+
+
+def values_in(*objects: Object | None) -> frozenset[str]:
+    """Every spelling in which a message could quote the values of these Secrets."""
+    found: set[str] = set()
+    for obj in objects:
+        if obj is None or not is_secret(obj):
+            continue
+        with contextlib.suppress(Failure):
+            found |= values_in(annotation.read(obj))
+        for (field, _), value in _entries(obj):
+            text = "" if value is None else str(value)
+            found |= {text, _base64(text)}
+            if field == "data":
+                with contextlib.suppress(ValueError):
+                    found.add(base64.b64decode(text).decode())
+    for text in list(found):
+        as_go_writes_it = annotation.encode(text).rstrip()
+        quoted = (as_go_writes_it, json.dumps(text), json.dumps(text, ensure_ascii=False))
+        found |= {each[1:-1] for each in quoted}
+    return frozenset(text.strip() for text in found) - {""}
+
+
+def scrub(message: str, values: frozenset[str]) -> str:
+    for value in sorted(values, key=len, reverse=True):
+        if len(value) >= 6:
+            message = message.replace(value, "***")
+        else:
+            # A short value is also part of ordinary words, which have to stay readable.
+            message = re.sub(rf"(?<![\w.-]){re.escape(value)}(?![\w-])", "***", message)
+    return message

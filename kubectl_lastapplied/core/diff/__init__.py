@@ -1,0 +1,1 @@
+"""Differences: exact, against the live object, as drift, and three-way."""

@@ -1,0 +1,142 @@
+"""The one comparison of a configuration with a live object.
+
+It knows what the server does to a manifest on the way in, so that only real differences are left.
+Drift, the three-way diff, the client dry run and --overwrite=false all rest on it.
+"""
+
+import base64
+from collections.abc import Iterator
+
+from kubectl_lastapplied.core.diff import server_defaults
+from kubectl_lastapplied.core.diff.exact import Change, is_reordered
+from kubectl_lastapplied.core.model.fields import children, members, schema_below, schemas_along
+from kubectl_lastapplied.core.model.paths import Path
+from kubectl_lastapplied.core.model.quantity import rounds_up_to, same_quantity
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import MISSING, Json, Object, is_absent, same
+from kubectl_lastapplied.core.ownership.managers import Manager, Owners
+
+
+class Comparison:
+    """Yields changes with the configuration's value as `before` and the live one as `after`."""
+
+    def __init__(self, live: Object, schema: Schema, applier: str | None = None) -> None:
+        self.owners = Owners(live, schema)
+        self._schema = schema
+        self._applier = applier
+
+    def others(self, path: Path) -> list[Manager]:
+        """Who wrote this field other than by applying it, latest first."""
+        if not any(map(self._is_other, self.owners.managers)):
+            return []
+        return list(filter(self._is_other, self.owners.of(path)))
+
+    def _is_other(self, manager: Manager) -> bool:
+        is_applier = manager.is_declarative or manager.name == self._applier
+        return not (is_applier or manager.keeps_the_annotation)
+
+    def differences(self, config: Object, live: Object, *, extras: bool) -> Iterator[Change]:
+        """With `extras`, also the fields only live has: defaults and additions alike."""
+        return self._compare(config, live, self._schema, (), extras)
+
+    def _compare(
+        self, config: Json, live: Json, schema: Schema, path: Path, extras: bool
+    ) -> Iterator[Change]:
+        if is_absent(config):
+            if (
+                extras
+                and not is_absent(live)
+                and not server_defaults.is_schema_default(live, schema)
+            ):
+                yield Change(path, MISSING, live)
+        elif same(config, live):
+            return
+        elif isinstance(config, dict) and (
+            isinstance(live, dict) or (is_absent(live) and _is_left_out_when_empty(schema, path))
+        ):
+            yield from self._compare_children(config, live, schema, path, extras)
+        elif isinstance(config, list) and (isinstance(live, list) or is_absent(live)):
+            yield from self._compare_lists(config, live, schema, path, extras)
+        elif not self._is_stored_as(config, live, schema, path):
+            yield Change(path, config, MISSING if live is None else live)
+
+    def _compare_children(
+        self, config: Json, live: Json, schema: Schema, path: Path, extras: bool
+    ) -> Iterator[Change]:
+        ours, theirs = children(config, schema), children(live, schema)
+        for step in ours | theirs if extras else ours:
+            mine, there = ours.get(step, MISSING), theirs.get(step, MISSING)
+            if mine is there or (there is MISSING and server_defaults.is_pruned(step, schema)):
+                continue
+            if type(mine) is not str or mine != there:
+                below = schema_below(schema, step)
+                yield from self._compare(mine, there, below, (*path, step), extras)
+
+    def _compare_lists(
+        self, config: list[Json], live: Json, schema: Schema, path: Path, extras: bool
+    ) -> Iterator[Change]:
+        whole = Change(path, config, MISSING if live is None else live)
+        if schema.item_keys and (config or not is_absent(live)):
+            if is_reordered(children(config, schema), children(live, schema)):
+                yield whole
+            else:
+                yield from self._compare_children(config, live, schema, path, extras)
+        elif is_absent(live):
+            if config or not _is_left_out_when_empty(schema, path):
+                yield whole
+        elif schema.is_merged_list:
+            ours, theirs = members(config, schema), members(live, schema)
+            if ours.keys() - theirs.keys():
+                yield whole
+            elif extras:
+                for index, key in enumerate(theirs):
+                    if key not in ours:
+                        yield Change((*path, index), MISSING, theirs[key])
+        elif len(config) == len(live):
+            yield from self._compare_children(config, live, schema, path, extras)
+        elif self.others(path) or not self._begins_with(live, config, schema, path):
+            yield whole
+        elif extras:
+            # Admission appends to some lists, such as a Pod's tolerations.
+            for index in range(len(config), len(live)):
+                yield Change((*path, index), MISSING, live[index])
+
+    def _begins_with(self, live: Json, config: Json, schema: Schema, path: Path) -> bool:
+        return not any(self._compare_children(config, live, schema, path, extras=False))
+
+    def _is_stored_as(self, config: Json, live: Json, schema: Schema, path: Path) -> bool:
+        if schema.custom:
+            return False
+        if schema.is_quantity:
+            return same_quantity(config, live) or (
+                rounds_up_to(config, live) and not self.others(path)
+            )
+        if schema.format == "byte" and config and isinstance(live, str):
+            return same(_decoded(config), _decoded(live))
+        if not server_defaults.means_unset(path[-1], config) or not self._is_named_field(path):
+            return False
+        # Unset asks for the default, unless somebody is on record for the live value.
+        return is_absent(live) or (config is not False and not self.others(path))
+
+    def _is_named_field(self, path: Path) -> bool:
+        """As opposed to a map entry or list item, which is stored even when empty."""
+        return path[-1] in schemas_along(self._schema, path[:-1])[-1].properties
+
+
+def is_inside_whole_value(path: Path, schema: Schema) -> bool:
+    """Inside a list or map that is written, and owned, only as a whole."""
+    return any(
+        each.is_atomic_map or (isinstance(step, int) and not each.is_merged_list)
+        for step, each in zip(path, schemas_along(schema, path), strict=False)
+    )
+
+
+def _is_left_out_when_empty(schema: Schema, path: Path) -> bool:
+    return schema.omits_empty or path[0] == "metadata"
+
+
+def _decoded(text: Json) -> Json:
+    try:
+        return base64.b64decode(str(text))
+    except ValueError:
+        return text

@@ -1,0 +1,67 @@
+"""Exact differences between two values, field by field."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kubectl_lastapplied.core.config.annotation import (
+    COMMENTS,
+    LAST_APPLIED,
+    SERVER_FIELDS,
+    annotations_of,
+)
+from kubectl_lastapplied.core.model.fields import children, schema_below
+from kubectl_lastapplied.core.model.paths import Path
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Json,
+    Object,
+    omit,
+    same,
+    with_metadata,
+    without_metadata,
+)
+
+
+@dataclass(frozen=True)
+class Change:
+    path: Path
+    before: Json = MISSING
+    after: Json = MISSING
+    manager: str | None = None
+    time: str | None = None
+
+
+def content(live: Object, schema: Schema) -> Object:
+    """A live object without what the server, the controllers' status and our records add."""
+    annotations = omit(annotations_of(live), LAST_APPLIED, COMMENTS)
+    live = with_metadata(without_metadata(live, *SERVER_FIELDS), annotations=annotations)
+    return omit(live, "status") if schema.has_status_subresource else live
+
+
+def is_reordered(left: dict[Json, Json], right: dict[Json, Json]) -> bool:
+    return [step for step in left if step in right] != [step for step in right if step in left]
+
+
+def changes_between(before: Json, after: Json, schema: Schema, path: Path = ()) -> Iterator[Change]:
+    if same(before, after):
+        return
+    if schema.is_typed_map and ((before and after is MISSING) or (after and before is MISSING)):
+        before, after = ({}, after) if before is MISSING else (before, {})
+    old, new = children(before, schema), children(after, schema)
+    if isinstance(before, list) and isinstance(after, list):
+        descend = not is_reordered(old, new) if schema.item_keys else len(old) == len(new)
+    else:
+        descend = isinstance(before, dict) and isinstance(after, dict)
+    if not descend:
+        yield Change(path, before, after)
+        return
+    for step in old | new:
+        if old.get(step, MISSING) is new.get(step, MISSING):
+            continue  # A merge shares what it does not touch.
+        yield from changes_between(
+            old.get(step, MISSING),
+            new.get(step, MISSING),
+            schema_below(schema, step),
+            (*path, step),
+        )

@@ -1,0 +1,161 @@
+"""Last-applied, live and file for each field, and what apply would do about it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from kubectl_lastapplied.core.diff.against_live import Comparison, is_inside_whole_value
+from kubectl_lastapplied.core.diff.drift import Ignored, find_drift
+from kubectl_lastapplied.core.diff.exact import Change, changes_between, content
+from kubectl_lastapplied.core.diff.server_defaults import is_pruned, is_usual_default
+from kubectl_lastapplied.core.merge.merge import managed_part
+from kubectl_lastapplied.core.model.fields import children, schemas_along, value_at
+from kubectl_lastapplied.core.model.paths import Path
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import MISSING, Json, Object, is_absent, same
+
+
+class Action(StrEnum):
+    SET = "set"
+    REMOVE = "remove"
+    OVERWRITE = "overwrite"
+    LEAVE = "leave"
+
+
+@dataclass(frozen=True)
+class Row:
+    path: Path
+    action: Action
+    last: Json
+    live: Json
+    file: Json
+    wanted: Json
+    manager: str | None
+    time: str | None
+
+
+class _Paths:
+    """Answers quickly whether a field is one of these, inside one, or holds one."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._exact: set[Path] = set()
+        self._holding: set[Path] = set()
+        for path in paths:
+            self.add(path)
+
+    def add(self, path: Path) -> None:
+        self._exact.add(path)
+        self._holding.update(path[:length] for length in range(len(path) + 1))
+
+    def overlap(self, path: Path) -> bool:
+        return path in self._holding or any(path[:n] in self._exact for n in range(len(path)))
+
+
+class ThreeWay:
+    """Explains a merge, given its three inputs and its result."""
+
+    def __init__(
+        self, last: Object, file: Object, live: Object, wanted: Object, schema: Schema, applier: str
+    ) -> None:
+        self._last, self._file = managed_part(last, schema), managed_part(file, schema)
+        self._live, self._wanted = content(live, schema), content(wanted, schema)
+        self._schema = schema
+        self._comparison = Comparison(live, schema, applier)
+        self._is_adopting = not last
+        self._drift = find_drift(last, live, schema, Ignored())
+        self._drifted = _Paths(change.path for change in self._drift)
+
+    def effects(self) -> list[Row]:
+        """The fields whose stored value apply would change."""
+        return [self._row(path, self._action(path)) for path in self._changing()]
+
+    def rows(self) -> list[Row]:
+        """The effects, then the fields where the three differ but apply changes nothing."""
+        rows = self.effects()
+        shown = _Paths(row.path for row in rows)
+        edited = () if self._is_adopting else changes_between(self._last, self._file, self._schema)
+        for change in [*self._drift, *edited]:
+            if not shown.overlap(change.path):
+                shown.add(change.path)
+                rows.append(self._row(change.path, Action.LEAVE))
+        return rows
+
+    def _changing(self) -> Iterator[Path]:
+        found = list(self._comparison.differences(self._wanted, self._live, extras=True))
+        certain = [each for each in found if not self._may_come_back(each)]
+        parents = {change.path[:-1] for change in certain}
+        certain_paths = {change.path for change in certain}
+        for change in found:
+            # A default goes for good with the choice it belonged to: rollingUpdate with its type.
+            superseded = (
+                change.path[:-1] in parents and self._schema_at(change.path[:-1]).retains_keys
+            )
+            if change.path in certain_paths or superseded:
+                yield from self._entries(change)
+        covered = _Paths(change.path for change in found)
+        for change in changes_between(self._live, self._wanted, self._schema):
+            if self._is_untried(change) and not covered.overlap(change.path):
+                yield change.path
+
+    def _is_untried(self, change: Change) -> bool:
+        """The comparison excuses a zero and an unknown field, but only once they were applied."""
+        path = change.path
+        if is_absent(change.after) or same(self._at(self._last, path), change.after):
+            return False
+        if is_absent(change.before):
+            return is_pruned(path[-1], self._schema_at(path[:-1]))
+        return change.after in (0, "")
+
+    def _may_come_back(self, change: Change) -> bool:
+        """Whether this is a default: left out of the write, and filled in again by the server."""
+        path = change.path
+        if change.before is not MISSING or self._schema.custom:
+            return False
+        if is_inside_whole_value(path, self._schema):
+            if is_usual_default(path, change.after, self._schema):
+                return True
+            if self._is_adopting:
+                return False
+        last, file = self._at(self._last, path), self._at(self._file, path)
+        # A value that outlived the same omission, or the same null, was put there by the server.
+        has_outlived = last is None or (last is MISSING and file is not None)
+        return has_outlived and not self._comparison.others(path) and not self._is_typed_in(path)
+
+    def _is_typed_in(self, path: Path) -> bool:
+        """Map entries and scalar list items are never defaults."""
+        parent = self._schema_at(path[:-1])
+        return parent.is_typed_map or (isinstance(path[-1], int) and not parent.items.properties)
+
+    def _entries(self, change: Change) -> list[Path]:
+        schema = self._schema_at(change.path)
+        if change.before is MISSING and change.after and (schema.is_typed_map or schema.item_keys):
+            return [(*change.path, step) for step in children(change.after, schema)]
+        return [change.path]
+
+    def _action(self, path: Path) -> Action:
+        is_theirs = (
+            self._at(self._last, path) is MISSING and self._at(self._live, path) is not MISSING
+        )
+        if self._drifted.overlap(path) or (is_theirs and self._comparison.others(path)):
+            return Action.OVERWRITE
+        return Action.REMOVE if self._at(self._wanted, path) is MISSING else Action.SET
+
+    def _row(self, path: Path, action: Action) -> Row:
+        live = self._at(self._live, path)
+        others = [] if live is MISSING else self._comparison.others(path)
+        return Row(
+            path,
+            action,
+            self._at(self._last, path),
+            live,
+            self._at(self._file, path),
+            live if action is Action.LEAVE else self._at(self._wanted, path),
+            others[0].name if others else None,
+            others[0].time if others else None,
+        )
+
+    def _at(self, value: Object, path: Path) -> Json:
+        return value_at(value, path, self._schema)
+
+    def _schema_at(self, path: Path) -> Schema:
+        return schemas_along(self._schema, path)[-1]

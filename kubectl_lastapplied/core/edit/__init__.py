@@ -1,0 +1,1 @@
+"""Edits of a last-applied configuration: the editor's buffer, rebasing, forgetting."""

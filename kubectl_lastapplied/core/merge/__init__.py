@@ -1,0 +1,1 @@
+"""The one merge, and the patch or new object that carries its result."""

@@ -1,0 +1,163 @@
+"""The one merge: the whole wanted object, from the last-applied configuration, file and live."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.config.annotation import SERVER_FIELDS, record
+from kubectl_lastapplied.core.model.fields import members
+from kubectl_lastapplied.core.model.paths import Item, Path
+from kubectl_lastapplied.core.model.quantity import same_quantity
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Json,
+    Object,
+    as_list,
+    as_map,
+    is_absent,
+    omit,
+    without_metadata,
+    without_nulls,
+)
+
+_ACCOUNT_ALIASES = ("serviceAccountName", "serviceAccount")
+
+
+@dataclass(frozen=True)
+class Merged:
+    wanted: Object
+    kept_unlike_kubectl: tuple[Path, ...]
+    """Other people's items in a custom resource's lists, which kubectl would remove."""
+
+
+def managed_part(config: Object, schema: Schema) -> Object:
+    """What a configuration can set, as the server stores it: no identity, no server fields."""
+    config = record(secrets.as_stored(config), "")
+    config = without_metadata(config, "name", *SERVER_FIELDS)
+    ignored = ["status"] if schema.has_status_subresource else []
+    return omit(config, "apiVersion", "kind", *ignored)
+
+
+def merge(last: Object | None, file: Object, live: Object, schema: Schema) -> Merged:
+    merger = _Merger(adopting=last is None)
+    wanted = merger.merge_map(
+        managed_part(last or {}, schema), managed_part(file, schema), live, schema, ()
+    )
+    return Merged(wanted, tuple(merger.kept))
+
+
+class _Merger:
+    def __init__(self, *, adopting: bool) -> None:
+        self._adopting = adopting
+        self.kept: list[Path] = []
+
+    def _merge_value(self, last: Json, file: Json, live: Json, schema: Schema, path: Path) -> Json:
+        if isinstance(file, dict):
+            if schema.is_replaced:
+                return without_nulls(file)
+            return self.merge_map(as_map(last), file, as_map(live), schema, path)
+        if isinstance(file, list):
+            # Without a record, a custom resource's extra items may be ones the file dropped.
+            as_kubectl = self._adopting and not schema.has_merge_strategy
+            if schema.is_merged_list and not as_kubectl:
+                return self._merge_list(as_list(last), file, as_list(live), schema, path)
+            return without_nulls(file)
+        if schema.is_quantity and file != live and same_quantity(file, live):
+            return live
+        return file
+
+    def merge_map(
+        self, last: Object, file: Object, live: Object, schema: Schema, path: Path
+    ) -> Object:
+        wanted = dict(live)
+        dropped = [key for key, value in last.items() if value is not None and key not in file]
+        for key, value in file.items():
+            if type(value) is str and value == live.get(key):
+                continue
+            if value is None:
+                dropped.append(key)
+                continue
+            field = schema.field(key)
+            merged = self._merge_value(last.get(key), value, live.get(key), field, (*path, key))
+            if merged or not field.omits_empty or live.get(key) or merged not in ({}, []):
+                wanted[key] = merged
+        for key in dropped:
+            if live.get(key) is not None:
+                field = schema.field(key)
+                wanted[key] = self._remainder(last.get(key), live[key], field, (*path, key))
+                if wanted[key] is MISSING:
+                    del wanted[key]
+        if schema.retains_keys and any(value is not None for value in file.values()):
+            wanted = {key: value for key, value in wanted.items() if file.get(key) is not None}
+        if not schema.custom and all(alias in schema.properties for alias in _ACCOUNT_ALIASES):
+            wanted = _with_aliases_in_step(wanted, file, dropped)
+        return wanted
+
+    def _merge_list(
+        self, last: list[Json], file: list[Json], live: list[Json], schema: Schema, path: Path
+    ) -> list[Json]:
+        was, now, there = members(last, schema), members(file, schema), members(live, schema)
+        foreign = [key for key in there if key not in now and key not in was]
+        if schema.custom:
+            self.kept += dict.fromkeys(_path_to(key, path) for key in foreign)
+        return [
+            self._merge_value(
+                was.get(key), now[key], there.get(key), schema.items, _path_to(key, path)
+            )
+            if key in now
+            else there[key]
+            for key in _interleave(list(now), foreign, list(there))
+        ]
+
+    def _remainder(self, last: Json, live: Json, schema: Schema, path: Path) -> Json:
+        """What is left of a dropped field: other people's entries, where entries stand alone."""
+        if isinstance(live, dict) and schema.is_free_form and isinstance(last, dict | None):
+            left = dict(live)
+            for key, ours in as_map(last).items():
+                if ours is not None and key in live:
+                    left[key] = self._remainder(ours, live[key], schema.field(key), (*path, key))
+            return {key: value for key, value in left.items() if not is_absent(value)} or MISSING
+        if isinstance(live, list) and schema.is_merged_list:
+            return self._merge_list(as_list(last), [], live, schema, path) or MISSING
+        return MISSING
+
+
+def _path_to(member: Hashable, path: Path) -> Path:
+    return (*path, member) if isinstance(member, Item) else path
+
+
+def _interleave(
+    ours: list[Hashable], foreign: list[Hashable], live_order: list[Hashable]
+) -> list[Hashable]:
+    """kubectl's order: the file's, with a foreign item before ours that it came before in live."""
+    if not foreign:
+        return ours
+    position = {key: index for index, key in enumerate(live_order)}
+    # In kubectl, one new item for each removed one counts as having been at the end of live.
+    added = [key for key in ours if key not in position and isinstance(key, Item)]
+    removed = len(live_order) - len(foreign) - sum(key in position for key in ours)
+    position |= dict.fromkeys(added[:removed], len(live_order))
+    # A foreign repeat must not pass the item it repeats, or the next merge would swap the two.
+    last_of = {key.keys: index for index, key in enumerate(ours) if isinstance(key, Item)}
+    waiting = foreign[::-1]
+    order = []
+    for index, key in enumerate(ours):
+        while waiting and position[other := waiting[-1]] < position.get(key, -1):
+            if isinstance(other, Item) and last_of.get(other.keys, -1) >= index:
+                break
+            order.append(waiting.pop())
+        order.append(key)
+    return order + waiting[::-1]
+
+
+def _with_aliases_in_step(wanted: Object, file: Object, dropped: list[str]) -> Object:
+    """The server fills each of the two names from the other, so one alone cannot change."""
+    given = {alias: file[alias] for alias in _ACCOUNT_ALIASES if file.get(alias) is not None}
+    if len(given) == len(_ACCOUNT_ALIASES):
+        return wanted
+    if account := next(iter(given.values()), None):
+        return {**wanted, **dict.fromkeys(_ACCOUNT_ALIASES, account)}
+    if given or any(alias in dropped for alias in _ACCOUNT_ALIASES):
+        return omit(wanted, *_ACCOUNT_ALIASES)
+    return wanted

@@ -1,0 +1,121 @@
+"""What a replaced object is created from, and which objects are not replaced at all."""
+
+from kubectl_lastapplied.core.config.annotation import SERVER_FIELDS
+from kubectl_lastapplied.core.model.ref import CLAIM, DEFINITION, NAMESPACE, Ref
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import (
+    Object,
+    as_list,
+    as_map,
+    dig,
+    omit,
+    with_metadata,
+    without_metadata,
+)
+
+_HOLDS_DATA = {
+    NAMESPACE: "deleting a Namespace deletes everything in it",
+    DEFINITION: "deleting a CustomResourceDefinition deletes all its resources",
+    ("", "PersistentVolume"): "deleting a PersistentVolume can destroy its data",
+    CLAIM: "deleting a PersistentVolumeClaim can destroy its data",
+}
+_JOB, _SERVICE, _POD = ("batch", "Job"), ("", "Service"), ("", "Pod")
+_JOB_LABELS = [
+    prefix + name
+    for prefix in ("", "batch.kubernetes.io/")
+    for name in ("controller-uid", "job-name")
+]
+_ADDRESSES = ("clusterIP", "clusterIPs", "healthCheckNodePort")
+# Filled in for some types of Service, and invalid for the others.
+_TYPE_DEFAULTS = {"externalTrafficPolicy": "Cluster", "allocateLoadBalancerNodePorts": True}
+_PLACEMENT = ("nodeName", "priority", "preemptionPolicy", "overhead")
+
+
+def reason_never_to_replace(live: Object) -> str | None:
+    if reason := _HOLDS_DATA.get(Ref.of(live).group_kind):
+        return reason
+    if finalizers := dig(live, "metadata", "finalizers"):
+        return f"it has the finalizer {', '.join(finalizers)}, so it may never finish being deleted"
+    return None
+
+
+def declares_owned_claims(live: Object) -> bool:
+    policy = dig(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+    volumes = as_list(dig(live, "spec", "volumes"))
+    return policy == "Delete" or any("ephemeral" in as_map(volume) for volume in volumes)
+
+
+def is_role_binding(ref: Ref) -> bool:
+    return ref.group == "rbac.authorization.k8s.io" and ref.kind.endswith("RoleBinding")
+
+
+def binds(binding: Object, user: Object) -> bool:
+    for subject in as_list(binding.get("subjects")):
+        name = subject.get("name")
+        if subject.get("kind") == "ServiceAccount":
+            namespace = subject.get("namespace") or Ref.of(binding).namespace
+            name = f"system:serviceaccount:{namespace}:{name}"
+        is_group = subject.get("kind") == "Group"
+        if name in (as_list(user.get("groups")) if is_group else [user.get("username")]):
+            return True
+    return False
+
+
+def backup_of(live: Object, schema: Schema) -> Object:
+    """The live object in a form that can be created again."""
+    obj = without_metadata(live, *SERVER_FIELDS)
+    if schema.has_status_subresource:
+        obj = omit(obj, "status")
+    kind, spec = Ref.of(obj).group_kind, as_map(obj.get("spec"))
+    if kind == _POD:
+        return {**obj, "spec": omit(spec, "ephemeralContainers")}
+    if kind == _JOB and not spec.get("manualSelector"):
+        # The selector and these labels hold the old uid.
+        if dig(obj, "metadata", "labels") == dig(spec, "template", "metadata", "labels"):
+            obj = without_metadata(obj, "labels")  # A Job with none is given its template's.
+        template = _without_job_labels(as_map(spec.get("template")))
+        return {
+            **_without_job_labels(obj),
+            "spec": {**omit(spec, "selector"), "template": template},
+        }
+    return obj
+
+
+def _without_job_labels(obj: Object) -> Object:
+    return with_metadata(obj, labels=omit(as_map(dig(obj, "metadata", "labels")), *_JOB_LABELS))
+
+
+def successor_of(wanted: Object, config: Object, schema: Schema) -> Object:
+    """The merged object, less what the server chose for the old one."""
+    obj = backup_of(wanted, schema)
+    chosen = {_SERVICE: _ADDRESSES, _POD: _PLACEMENT}.get(Ref.of(obj).group_kind, ())
+    if Ref.of(obj).group_kind == _SERVICE:
+        chosen += tuple(n for n, value in _TYPE_DEFAULTS.items() if dig(obj, "spec", n) == value)
+    unasked = [name for name in chosen if not dig(config, "spec", name)]
+    if not unasked:
+        return obj
+    obj = {**obj, "spec": omit(obj["spec"], *unasked)}
+    return _without_node_ports(obj, _node_ports(obj) - _node_ports(config))
+
+
+def for_trial(obj: Object, live: Object) -> Object:
+    """For a dry-run create while `live` still holds its node ports."""
+    return _without_node_ports(obj, _node_ports(live))
+
+
+def _node_ports(obj: Object) -> set[int]:
+    if Ref.of(obj).group_kind != _SERVICE:
+        return set()
+    ports = [dig(port, "nodePort") for port in as_list(dig(obj, "spec", "ports"))]
+    return {port for port in [*ports, dig(obj, "spec", "healthCheckNodePort")] if type(port) is int}
+
+
+def _without_node_ports(obj: Object, taken: set[int]) -> Object:
+    if not taken:
+        return obj
+
+    def without(holder: Object, name: str) -> Object:
+        return omit(holder, name) if holder.get(name) in taken else holder
+
+    ports = [without(port, "nodePort") for port in as_list(obj["spec"].get("ports"))]
+    return {**obj, "spec": {**without(obj["spec"], "healthCheckNodePort"), "ports": ports}}

@@ -1,0 +1,88 @@
+"""The errors a user is meant to read."""
+
+import traceback
+from enum import StrEnum
+from typing import NewType
+
+
+class Code(StrEnum):
+    """What went wrong, for scripts. docs/scripting.md explains each."""
+
+    USAGE = "Usage"
+    BAD_INPUT = "BadInput"
+    NO_OBJECTS = "NoObjects"
+    KUBECONFIG = "Kubeconfig"
+    CREDENTIALS = "Credentials"
+    UNREACHABLE = "Unreachable"
+    CONNECTION_LOST = "ConnectionLost"
+    TIMEOUT = "Timeout"
+    BAD_ANSWER = "BadAnswer"
+    SERVICE_UNAVAILABLE = "ServiceUnavailable"
+    UNKNOWN_KIND = "UnknownKind"
+    NO_SCHEMA = "NoSchema"
+    NAMESPACE_MISMATCH = "NamespaceMismatch"
+    NOT_FOUND = "NotFound"
+    NO_ANNOTATION = "NoAnnotation"
+    CORRUPT_ANNOTATION = "CorruptAnnotation"
+    MISMATCH = "Mismatch"
+    TOO_LARGE = "TooLarge"
+    INVALID = "Invalid"
+    CONFLICT = "Conflict"
+    STALE_VERSION = "StaleVersion"
+    WOULD_OVERWRITE = "WouldOverwrite"
+    FIELD_CONFLICT = "FieldConflict"
+    TERMINATING = "Terminating"
+    REPLACE_REFUSED = "ReplaceRefused"
+    REPLACE_FAILED = "ReplaceFailed"
+    RESTORE_FAILED = "RestoreFailed"
+    BAD_FIELD = "BadField"
+    SECRET_HIDDEN = "SecretHidden"
+    WRITE_BACK = "WriteBack"
+    LAYOUT = "Layout"
+    PROGRAM_FAILED = "ProgramFailed"
+    COMPLETION = "Completion"
+    WARNINGS = "Warnings"
+    INTERRUPTED = "Interrupted"
+    INTERNAL = "Internal"
+
+
+Reason = NewType("Reason", str)
+"""The server's own code for a refusal, such as Forbidden."""
+
+
+class Failure(Exception):
+    """One line for the user (the place, the cause, the way out) and a stable code for scripts."""
+
+    def __init__(self, code: Code | Reason, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+
+class UsageError(Failure):
+    def __init__(self, message: str) -> None:
+        super().__init__(Code.USAGE, message)
+
+
+class InputError(Failure):
+    def __init__(self, place: str, cause: str) -> None:
+        super().__init__(Code.BAD_INPUT, f"{place}: {cause}")
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C at a moment that leaves the user something to know."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+
+def as_failure(error: Exception) -> Failure:
+    """A bug's own text may quote a Secret, so only its type and place are given."""
+    if isinstance(error, Failure):
+        return error
+    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+    place = f"{frame.f_globals.get('__name__')}:{line}"
+    failure = Failure(Code.INTERNAL, f"internal error: {type(error).__name__} at {place}")
+    failure.__cause__ = error
+    return failure

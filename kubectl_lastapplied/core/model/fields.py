@@ -1,0 +1,95 @@
+"""Reaching the fields of an object by path, with list items identified as the schema says."""
+
+import json
+from collections.abc import Hashable
+from typing import Any
+
+from kubectl_lastapplied.core.model.paths import Item, Path, Step
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import MISSING, Json
+
+
+def item_identity(item: Json, schema: Schema) -> Item | None:
+    """An item's keys with their defaults filled in: a port without a protocol is TCP."""
+    if not isinstance(item, dict):
+        return None
+    keys = []
+    for key in schema.item_keys:
+        value = item.get(key)
+        if value is None or value == "":
+            value = schema.items.field(key).default
+        if value is not None:
+            keys.append((key, value if isinstance(value, str) else json.dumps(value)))
+    return Item(tuple(keys)) if keys else None
+
+
+def children(value: Json, schema: Schema) -> dict[Any, Json]:
+    """What a map or list holds, in order, by the step that leads to it."""
+    if isinstance(value, dict):
+        return value
+    if not isinstance(value, list):
+        return {}
+    if not schema.item_keys:
+        return dict(enumerate(value))
+    found: dict[Step, Json] = {}
+    seen: dict[Item, int] = {}
+    for index, item in enumerate(value):
+        identity = item_identity(item, schema)
+        if identity is None:
+            found[index] = item
+            continue
+        seen[identity] = count = seen.get(identity, -1) + 1
+        found[Item(identity.keys, count) if count else identity] = item
+    return found
+
+
+def members(items: list[Json], schema: Schema) -> dict[Hashable, Json]:
+    """The items of a merged list by what makes each itself: its keys or, in a set, its value."""
+    if schema.item_keys:
+        return children(items, schema)
+    return {json.dumps(item, sort_keys=True): item for item in items}
+
+
+def schema_below(schema: Schema, step: Step) -> Schema:
+    return schema.field(step) if isinstance(step, str) else schema.items
+
+
+def schemas_along(schema: Schema, path: Path) -> list[Schema]:
+    """The schema of the root and of each step after it."""
+    found = [schema]
+    for step in path:
+        found.append(schema_below(found[-1], step))
+    return found
+
+
+def value_at(value: Json, path: Path, schema: Schema) -> Json:
+    for step in path:
+        value = children(value, schema).get(step, MISSING)
+        schema = schema_below(schema, step)
+    return value
+
+
+def with_value(value: Json, path: Path, new: Json, schema: Schema) -> Json:
+    """A copy with the field set, or removed if `new` is MISSING."""
+    if not path:
+        return new
+    step = path[0]
+    entries = dict(children(value, schema))
+    if step not in entries and new is MISSING:
+        return value
+    child = with_value(entries.get(step, MISSING), path[1:], new, schema_below(schema, step))
+    if child is MISSING:
+        del entries[step]
+    else:
+        entries[step] = child
+    return entries if isinstance(step, str) else list(entries.values())
+
+
+def matching_steps(value: Json, step: Step, schema: Schema) -> list[Step]:
+    """The children a loosely written step can mean: an index, or only some of an item's keys."""
+    steps = list(children(value, schema))
+    if isinstance(step, int) and isinstance(value, list):
+        return steps[step : step + 1]
+    if isinstance(step, Item):
+        return [other for other in steps if isinstance(other, Item) and step.covers(other)]
+    return [step] if step in steps else []

@@ -1,0 +1,68 @@
+"""Which object is meant."""
+
+from typing import NamedTuple
+
+from kubectl_lastapplied.core.model.values import Object, as_list, dig
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def is_valid_name(name: str) -> bool:
+    """Whether a name can be one segment of a URL, which is all that holds for every kind."""
+    return name not in ("", ".", "..") and "/" not in name and "%" not in name
+
+
+class Ref(NamedTuple):
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, obj: Object) -> "Ref":
+        return cls(
+            str(obj.get("apiVersion") or ""),
+            str(obj.get("kind") or ""),
+            str(dig(obj, "metadata", "namespace") or ""),
+            str(dig(obj, "metadata", "name") or ""),
+        )
+
+    @property
+    def group(self) -> str:
+        return group_of(self.api_version)
+
+    @property
+    def group_kind(self) -> tuple[str, str]:
+        return self.group, self.kind
+
+    @property
+    def key(self) -> tuple[str, str, str, str]:
+        """Equal for one object, whichever version of its API names it."""
+        return self.group, self.kind, self.namespace, self.name
+
+    @property
+    def label(self) -> str:
+        """As kubectl prints it: `deployment.apps/web`."""
+        return f"{self.kind.lower()}{'.' if self.group else ''}{self.group}/{self.name}"
+
+    @property
+    def described(self) -> str:
+        return f"{self.label} in {self.namespace}" if self.namespace else self.label
+
+
+NAMESPACE = ("", "Namespace")
+DEFINITION = ("apiextensions.k8s.io", "CustomResourceDefinition")
+CLAIM = ("", "PersistentVolumeClaim")
+SECRET = ("", "Secret")
+
+
+def kinds_defined_by(obj: Object) -> dict[tuple[str, str], bool]:
+    """Each (apiVersion, kind) that a CRD serves, and whether it is namespaced."""
+    if Ref.of(obj).group_kind != DEFINITION:
+        return {}
+    spec = obj.get("spec")
+    kind, is_namespaced = str(dig(spec, "names", "kind")), dig(spec, "scope") == "Namespaced"
+    versions = [each.get("name") for each in as_list(dig(spec, "versions")) if dig(each, "served")]
+    return {(f"{dig(spec, 'group')}/{version}", kind): is_namespaced for version in versions}

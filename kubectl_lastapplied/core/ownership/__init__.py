@@ -1,0 +1,1 @@
+"""managedFields: who owns a field, and handing fields over."""

@@ -1,0 +1,163 @@
+"""Reading managedFields: who wrote a field, and when."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
+from kubectl_lastapplied.core.model.fields import children, item_identity, schema_below
+from kubectl_lastapplied.core.model.paths import Path, Step
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import MISSING, Json, Object, as_list, as_map, dig, same
+
+CLIENT_SIDE_MANAGER = "kubectl-client-side-apply"
+SERVER_SIDE_MANAGER = "kubectl"
+
+# These own an object's defaults as well as what was typed, so their fields are no one's change.
+_CREATORS = ("kubectl-create", "kubectl-run", "kubectl-expose", "kubectl-autoscale")
+_APPLIERS = (CLIENT_SIDE_MANAGER, "kubectl-last-applied", "before-first-apply")
+_OTHER_HAND_TOOLS = ("oc", "k9s", "curl", "dashboard", "headlamp", "Mozilla", "node-fetch")
+
+
+@dataclass(frozen=True)
+class Manager:
+    """One entry of managedFields."""
+
+    entry: Object
+
+    @property
+    def name(self) -> str:
+        return str(self.entry.get("manager", ""))
+
+    @property
+    def time(self) -> str | None:
+        return self.entry.get("time")
+
+    @property
+    def fields(self) -> Object:
+        return as_map(self.entry.get("fieldsV1"))
+
+    @property
+    def subresource(self) -> str | None:
+        return self.entry.get("subresource")
+
+    @property
+    def is_server_side(self) -> bool:
+        return self.entry.get("operation") == "Apply" and not self.subresource
+
+    @property
+    def is_creator(self) -> bool:
+        return self.name in _CREATORS
+
+    @property
+    def is_declarative(self) -> bool:
+        """It wrote the object from a file, as opposed to changing it afterwards."""
+        by_kubectl = self.is_server_side and self.name == SERVER_SIDE_MANAGER
+        return by_kubectl or self.is_creator or self.name in _APPLIERS
+
+    @property
+    def is_hand_tool(self) -> bool:
+        is_tool = self.name.startswith("kubectl") or self.name in _OTHER_HAND_TOOLS
+        return is_tool and not self.is_declarative and self.subresource != "status"
+
+    @property
+    def keeps_the_annotation(self) -> bool:
+        """It applies files under a name of its own, as with --field-manager."""
+        return not self.is_hand_tool and self.owns("metadata", "annotations", LAST_APPLIED)
+
+    def owns(self, *names: str) -> bool:
+        return dig(self.fields, *(f"f:{name}" for name in names)) is not None
+
+
+def managers_of(live: Object) -> list[Manager]:
+    return [Manager(entry) for entry in as_list(dig(live, "metadata", "managedFields"))]
+
+
+def owned_by(name: str, live: Object) -> Object:
+    return next((m.fields for m in managers_of(live) if m.is_server_side and m.name == name), {})
+
+
+def key_for(item: Json, schema: Schema) -> str:
+    """How fieldsV1 names an item of a merged list."""
+    if not schema.item_keys:
+        return f"v:{json.dumps(item)}"
+    keys = {key: as_map(item).get(key, schema.items.field(key).default) for key in schema.item_keys}
+    return "k:" + json.dumps(keys, sort_keys=True, separators=(",", ":"))
+
+
+def step_for(key: str, value: Json, schema: Schema) -> Step | None:
+    """The step into `value` that a key of fieldsV1 stands for."""
+    kind, _, text = key.partition(":")
+    if kind == "f":
+        return text
+    if kind == "k":
+        return item_identity(json.loads(text), schema)
+    if kind == "v":
+        member = json.loads(text)
+        return next((i for i, item in enumerate(as_list(value)) if same(item, member)), None)
+    return None
+
+
+def child_for(key: str, value: Json, schema: Schema) -> tuple[Json, Schema]:
+    step = step_for(key, value, schema)
+    if step is None:
+        return MISSING, schema
+    return children(value, schema).get(step, MISSING), schema_below(schema, step)
+
+
+class Owners:
+    """Looks up the managers of a live object's fields."""
+
+    def __init__(self, live: Object, schema: Schema) -> None:
+        self._live = live
+        self._schema = schema
+
+    @cached_property
+    def managers(self) -> list[Manager]:
+        """Latest writer first."""
+        return sorted(managers_of(self._live), key=lambda each: each.time or "", reverse=True)
+
+    def of(self, path: Path) -> list[Manager]:
+        """Who owns the field or part of it; failing that, an indivisible value around it."""
+        reached = [(manager, *self._follow(manager, path)) for manager in self.managers]
+        exact = [manager for manager, depth, _ in reached if depth == len(path)]
+        if exact:
+            return exact
+        deepest = max((depth for _, depth, _ in reached), default=0)
+        return [manager for manager, depth, below in reached if 0 < depth == deepest and not below]
+
+    def added(self, path: Path, manager: Manager) -> bool:
+        """Whether the manager brought this map or item into being, not just a field inside it."""
+        _, below = self._follow(manager, path)
+        return not below or "." in below
+
+    def _follow(self, manager: Manager, path: Path) -> tuple[int, Object]:
+        fields, schema = manager.fields, self._schema
+        value: Json = self._live
+        for depth, step in enumerate(path):
+            if isinstance(step, str):
+                key: str | None = f"f:{step}"
+            else:
+                key = next((k for k in fields if step_for(k, value, schema) == step), None)
+            if key is None or key not in fields:
+                return depth, fields
+            fields, value = fields[key], children(value, schema).get(step)
+            schema = schema_below(schema, step)
+        return len(path), fields
+
+
+def owned_part(value: Json, fields: Object, schema: Schema) -> Json:
+    """The part of a live value that a fieldsV1 tree names."""
+    if not isinstance(value, dict | list):
+        return value
+    if not fields:
+        # A leaf is an indivisible value, or else an empty map that others have since filled.
+        is_divisible = isinstance(value, dict) and not schema.is_atomic_map
+        return {} if is_divisible and (schema.properties or schema.is_typed_map) else value
+    named = {step_for(key, value, schema): below for key, below in fields.items()}
+    part = {
+        step: owned_part(child, named[step], schema_below(schema, step))
+        for step, child in children(value, schema).items()
+        if step in named
+    }
+    return part if isinstance(value, dict) else list(part.values())

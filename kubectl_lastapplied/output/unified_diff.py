@@ -1,0 +1,101 @@
+"""`diff -f`: the annotation against the file, as a unified diff, a JSON Patch or in a viewer."""
+
+import re
+
+from kubectl_lastapplied.core.merge import json_patch
+from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.values import Json, Mask, Object, dig
+from kubectl_lastapplied.core.outcome import Outcome, Result
+from kubectl_lastapplied.core.text.dump import in_key_order, to_json, to_yaml
+from kubectl_lastapplied.core.text.line_diff import hunks
+from kubectl_lastapplied.local import diff_viewer
+from kubectl_lastapplied.output.console import Console, printable
+from kubectl_lastapplied.output.formats import Format, JsonList
+from kubectl_lastapplied.output.report import identity
+
+LINE_COLORS = {"+": "green", "-": "red", "@": "cyan"}
+_SIDES = ("last-applied", "file")
+_ESCAPE = re.compile(r"\\(?:(n)(?!\"$)( ?)|.)")
+_QUOTED_VALUE = re.compile(r'( *)(?:- )*(?:[^"\']*?: |- )"(?:[^"\\]|\\.)*+"')
+
+
+def _file_name(ref: Ref) -> str:
+    """As kubectl diff names them."""
+    return ".".join([ref.api_version.replace("/", "."), ref.kind, ref.namespace, ref.name])
+
+
+def _lines(config: Object | None, as_json: bool) -> list[str]:
+    if config is None:
+        return []
+    if as_json:
+        return to_json(in_key_order(config)).split("\n")
+    return [part for line in to_yaml(config)[:-1].split("\n") for part in _unfolded(line)]
+
+
+def _unfolded(line: str) -> list[str]:
+    """A text with tabs or trailing spaces cannot be a YAML block, but still needs its lines."""
+    if len(line) < 200 or "\\n" not in line or not (match := _QUOTED_VALUE.fullmatch(line)):
+        return [line]
+
+    def continued(escape: re.Match[str]) -> str:
+        return f"\\n\\\n{match[1]}  " + ("\\ " if escape[2] else "") if escape[1] else escape[0]
+
+    return _ESCAPE.sub(continued, line).split("\n")
+
+
+class Unified(Format):
+    def __init__(self, console: Console, *, as_json: bool) -> None:
+        super().__init__(console)
+        self._as_json = as_json
+
+    def show(self, outcome: Outcome) -> None:
+        if outcome.result is not Result.DIFFERS:
+            return
+        name = printable(_file_name(outcome.ref))
+        old = "/dev/null" if outcome.is_new else f"{_SIDES[0]}/{name}"
+        paint = self.console.paint
+        lines = [paint(f"--- {old}\n+++ {_SIDES[1]}/{name}", None, bold=True)]
+        before, after = (_lines(side, self._as_json) for side in (outcome.before, outcome.after))
+        lines += [paint(line, LINE_COLORS.get(line[0])) for line in hunks(before, after)]
+        self.console.print("\n".join(lines))
+
+
+class Viewer(Format):
+    def __init__(self, console: Console, command: str, *, as_json: bool) -> None:
+        super().__init__(console)
+        self._command = command
+        self._as_json = as_json
+        self._sides: dict[str, dict[str, str]] = {side: {} for side in _SIDES}
+
+    def show(self, outcome: Outcome) -> None:
+        if outcome.result is Result.DIFFERS:
+            name = _file_name(outcome.ref) + (".json" if self._as_json else ".yaml")
+            for side, config in zip(_SIDES, (outcome.before, outcome.after), strict=True):
+                self._sides[side][name] = "".join(f"{t}\n" for t in _lines(config, self._as_json))
+
+    def finish(self, error: Failure | None) -> None:
+        if error is None and any(self._sides.values()):
+            diff_viewer.show(self._command, self._sides)
+
+
+class Patches(JsonList):
+    def item(self, outcome: Outcome) -> Json:
+        before, after = outcome.before or {}, outcome.after or {}
+        return {
+            **identity(outcome.ref),
+            "patch": [
+                _with_whole_masks(each, after) for each in json_patch.operations(before, after)
+            ],
+        }
+
+    def alone(self, item: Json) -> Json:
+        return item["patch"]
+
+
+def _with_whole_masks(operation: Object, after: Object) -> Object:
+    """A changed Secret value is one operation with a mask, not a change to the mask's label."""
+    holder = operation["path"].rpartition("/")[0]
+    keys = [key.replace("~1", "/").replace("~0", "~") for key in holder.split("/")[1:]]
+    value = dig(after, *keys)
+    return {"op": "replace", "path": holder, "value": value} if type(value) is Mask else operation

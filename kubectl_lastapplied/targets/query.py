@@ -1,0 +1,71 @@
+"""Which objects a command line asks for. Usage errors are found here, before any request."""
+
+from dataclasses import dataclass, field
+
+from kubectl_lastapplied.core.config.manifests import Manifest
+from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
+from kubectl_lastapplied.core.model.label_selector import Selector
+from kubectl_lastapplied.core.model.listener import Listener
+from kubectl_lastapplied.core.model.ref import is_valid_name
+from kubectl_lastapplied.local import sources
+from kubectl_lastapplied.local.sources import Inputs
+
+
+@dataclass(frozen=True)
+class Query:
+    arguments: tuple[str, ...] = ()
+    inputs: Inputs = field(default_factory=Inputs)
+    selector: str | None = None
+    everything: bool = False
+    all_namespaces: bool = False
+
+    def __post_init__(self) -> None:
+        Selector.parse(self.selector or "")
+        if self.selector and self.everything:
+            raise UsageError("-l and --all exclude each other")
+        if self.inputs and (self.arguments or self.all_namespaces):
+            raise UsageError("with -f or -k, the files name the objects; give no TYPE, NAME or -A")
+        if self.arguments and not self.types:
+            raise UsageError("the TYPE is empty")
+        if self.names and self.asks_for_many:
+            raise UsageError("a NAME cannot be used with -l, --all or -A")
+
+    @property
+    def asks_for_many(self) -> bool:
+        return bool(self.selector or self.everything or self.all_namespaces)
+
+    @property
+    def types(self) -> list[str]:
+        return list(filter(None, self.arguments[0].split(","))) if self.arguments else []
+
+    @property
+    def names(self) -> list[tuple[str, str]]:
+        """Pairs of type and name."""
+        if not any("/" in argument for argument in self.arguments):
+            pairs = [(kind, name) for kind in self.types for name in self.arguments[1:]]
+        else:
+            pairs = [(word.partition("/")[0], word.partition("/")[2]) for word in self.arguments]
+        if not all(kind and is_valid_name(name) for kind, name in pairs):
+            raise UsageError("name objects as TYPE/NAME... or as TYPE NAME...")
+        return pairs
+
+    def require_objects(self) -> None:
+        if not self.inputs and not self.arguments:
+            raise UsageError("name the objects: TYPE/NAME, TYPE with -l or --all, or -f FILE")
+        if not self.inputs and not self.names and not self.asks_for_many:
+            raise UsageError(f"add a NAME, -l, --all or -A after {self.arguments[0]}")
+
+    def require_files(self) -> None:
+        if not self.inputs:
+            raise UsageError("give the manifests with -f FILE or -k DIRECTORY")
+
+    def manifests(self, listener: Listener) -> list[Manifest]:
+        """Everything in the input, whatever the selector says."""
+        return sources.load(self.inputs, listener.warn) if self.inputs else []
+
+    def selected(self, manifests: list[Manifest]) -> list[Manifest]:
+        selector = Selector.parse(self.selector or "")
+        chosen = [manifest for manifest in manifests if selector.matches(manifest.value)]
+        if manifests and not chosen:
+            raise Failure(Code.NO_OBJECTS, f"no object in the input matches -l {self.selector}")
+        return chosen

@@ -1,0 +1,1 @@
+"""Changing one object that exists."""

@@ -1,0 +1,44 @@
+"""How to write, as the flags ask."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from kubectl_lastapplied.cluster.parameters import WriteParameters
+from kubectl_lastapplied.core.ownership.managers import CLIENT_SIDE_MANAGER, SERVER_SIDE_MANAGER
+
+
+class DryRun(StrEnum):
+    NONE = "none"
+    CLIENT = "client"
+    SERVER = "server"
+
+
+@dataclass(frozen=True)
+class WriteOptions:
+    dry_run: DryRun = DryRun.NONE
+    field_manager: str | None = None
+    keep_comments: bool = False
+    explain: bool = False
+    """Outcomes list their changes."""
+    keep_objects: bool = False
+    """Outcomes hold the object as written."""
+    validation: str = "Strict"
+    fallback: bool = True
+    overwrite: bool = True
+    server_side: bool = False
+    force_conflicts: bool = False
+    force: bool = False
+    cascade: str | None = None
+    timeout: float = 60
+
+    @property
+    def client_side(self) -> WriteParameters:
+        return self._parameters(CLIENT_SIDE_MANAGER)
+
+    @property
+    def on_server(self) -> WriteParameters:
+        return self._parameters(SERVER_SIDE_MANAGER)
+
+    def _parameters(self, default_manager: str) -> WriteParameters:
+        dry_run = self.dry_run is not DryRun.NONE
+        return WriteParameters(self.field_manager or default_manager, dry_run, self.validation)

@@ -1,1 +1,0 @@
-"""A throwaway etcd and kube-apiserver on loopback, for the tests, the demo and the benchmarks."""

@@ -1,0 +1,1 @@
+"""What the tests share: a user at a shell, manifests, a faulty gateway, scripted editors."""
