@@ -14,6 +14,8 @@ def main() -> NoReturn:
     # Nearly all we allocate is acyclic JSON, which the collector would only walk again and again.
     gc.set_threshold(200_000, 20, 20)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
+        signal.signal(signal.SIGHUP, _hang_up)
     arguments = sys.argv[1:]
     try:
         code = _run(arguments)
@@ -26,6 +28,12 @@ def main() -> NoReturn:
             os.write(2, f"error: internal error: {type(error).__name__}\n".encode())
     # Nothing is left to clean up, and a request that hangs on another thread must not hold us.
     os._exit(code)
+
+
+def _hang_up(*_: object) -> NoReturn:
+    """Acts as Ctrl-C, but once: a closing terminal signals twice, and would stop a restore."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
 def _run(arguments: list[str]) -> int:

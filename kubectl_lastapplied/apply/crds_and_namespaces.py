@@ -1,19 +1,21 @@
 """Namespaces and CRDs: waiting until they can be used, or pretending to in a dry run."""
 
-import time
-
+from kubectl_lastapplied.cluster.concurrency import poll_until
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import DEFINITION, NAMESPACE, Ref, kinds_defined_by
-from kubectl_lastapplied.core.model.values import Object, as_list, dig
+from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig
 from kubectl_lastapplied.core.outcome import Result
-from kubectl_lastapplied.targets.context import Job, Written
-from kubectl_lastapplied.write.options import DryRun, WriteOptions
+from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.write.options import WriteOptions
+from kubectl_lastapplied.write.result import Written
 
 _POLL_SECONDS = 0.05
 
 
-class Foundations:
+class CrdsAndNamespaces:
+    """What the objects of a run's first stage mean for those of its second."""
+
     def __init__(self, session: Session, options: WriteOptions, refs: list[Ref]) -> None:
         self._session = session
         self._options = options
@@ -24,17 +26,17 @@ class Foundations:
         self.unmade_kinds: dict[tuple[str, str], bool] = {}
         """Kinds that a dry run's CRDs would add, and whether each is namespaced."""
 
-    def before(self, job: Job) -> None:
-        live = job.target.live
-        if live and job.target.ref.group_kind == DEFINITION:
+    def before(self, context: ObjectContext) -> None:
+        live = context.target.live
+        if live and context.target.ref.group_kind == DEFINITION:
             for api_version, _ in self._used.intersection(kinds_defined_by(live)):
                 self._hashes_before.setdefault(
                     api_version, self._session.schemas.version_of(api_version)
                 )
 
-    def after(self, job: Job, written: Written) -> None:
-        ref = job.target.ref
-        is_dry = self._options.dry_run is not DryRun.NONE
+    def after(self, context: ObjectContext, written: Written) -> None:
+        ref = context.target.ref
+        is_dry = self._options.is_dry
         if ref.group_kind == NAMESPACE and is_dry and written.result is Result.CREATED:
             self.unmade_namespaces.add(ref.name)
         if ref.group_kind != DEFINITION:
@@ -42,7 +44,7 @@ class Foundations:
         if is_dry:
             self.unmade_kinds.update(kinds_defined_by(written.after))
             return
-        self._await_established(job, written.after)
+        self._await_established(context, written.after)
         if (
             written.before
             and written.before["spec"]["versions"] != written.after["spec"]["versions"]
@@ -55,15 +57,13 @@ class Foundations:
         for api_version, old in self._old_schemas.items():
             self._session.schemas.await_change(api_version, old)
 
-    def _await_established(self, job: Job, definition: Object | None) -> None:
-        deadline = time.monotonic() + self._options.timeout
-        while not (definition and self._is_usable(definition)):
-            if time.monotonic() >= deadline:
-                raise Failure(
-                    Code.TIMEOUT, f"written, but not served after {self._options.timeout:g}s"
-                )
-            time.sleep(_POLL_SECONDS)
-            definition = job.api.get()
+    def _await_established(self, context: ObjectContext, definition: Live) -> None:
+        def is_usable_now() -> bool:
+            return self._is_usable(context.api.get() or {})
+
+        seconds = self._options.timeout
+        if not (self._is_usable(definition) or poll_until(is_usable_now, seconds, _POLL_SECONDS)):
+            raise Failure(Code.TIMEOUT, f"written, but not served after {seconds:g}s")
 
     def _is_usable(self, definition: Object) -> bool:
         conditions = {

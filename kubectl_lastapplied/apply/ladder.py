@@ -1,240 +1,139 @@
-"""Applying one object: the write ladder, from create to replace."""
+"""Carrying out one object's plan: the write ladder, from create to replace."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from kubectl_lastapplied.apply.plan import Planned, Planner, listed
+from kubectl_lastapplied.apply import immutable
+from kubectl_lastapplied.apply.facts import Planner
+from kubectl_lastapplied.apply.plan import Intent, ObjectPlan
 from kubectl_lastapplied.apply.replace.preflight import Replacement
-from kubectl_lastapplied.apply.replace.recreate import Moved
 from kubectl_lastapplied.apply.server_side import ServerSide
 from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.core.config import annotation, secrets
-from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.diff.exact import Change, changes_between
 from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
 from kubectl_lastapplied.core.model import validation
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.fields import with_value
 from kubectl_lastapplied.core.model.paths import Path
-from kubectl_lastapplied.core.model.values import MISSING, Object, same, without_nulls
-from kubectl_lastapplied.core.outcome import Result
-from kubectl_lastapplied.targets.context import Job, Written
-from kubectl_lastapplied.write.annotation import file_comments_plan
+from kubectl_lastapplied.core.model.values import MISSING, Live, same
+from kubectl_lastapplied.core.outcome import Method, Result
+from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
-from kubectl_lastapplied.write.update import Plan, Vanished, Writer, version_of
+from kubectl_lastapplied.write.result import Moved, Written
+from kubectl_lastapplied.write.update import Writer, version_of
 
 _ROUNDS = 8
 
 
-class _TooLarge(Exception):
-    pass
+@dataclass(frozen=True)
+class Ladder:
+    context: ObjectContext
+    intent: Intent
+    planner: Planner
+    options: WriteOptions
 
+    def climb(self, live: Live | None) -> Written | Replacement:
+        """Plans and writes, and plans again whenever the object has moved.
 
-class Applier:
-    def __init__(
-        self,
-        job: Job,
-        config: Object,
-        options: WriteOptions,
-        planner: Planner,
-        *,
-        version: str | None = None,
-        with_comments: Plan | None = None,
-        guard: Callable[[Object], None] = lambda live: None,
-    ) -> None:
-        """`version` is a precondition. `guard` sees each live object read, and may raise."""
-        self._job = job
-        self._config = config
-        self._options = options
-        self._planner = planner
-        self._with_comments = with_comments or file_comments_plan(job, config, options)
-        self._guard = guard
-        self._clashes: list[Path] = []
-        self._latest: tuple[Object, Planned] | None = None
-        self._version = version
-
-    def apply(self, live: Object | None) -> Written | Replacement:
-        """A replace is returned, not run: it belongs on the thread that hears Ctrl-C."""
-        secrets.check_values(self._config)
-        was_absent = live is None
-        for _ in range(_ROUNDS):
-            try:
-                done = self._create() if live is None else self._update(live)
-            except Vanished:
-                live = None
-            except ApiError as error:
+        A replace is returned, not run: it belongs on the thread that hears Ctrl-C.
+        """
+        clashes: list[Path] = []
+        step: Written | Moved = Moved(live)
+        with Writer(self.context, self.options) as writer:
+            while isinstance(step, Moved):
+                plan = self.planner.plan(self.context, self.intent, step.live, clashes)
                 if live is not None:
-                    raise
-                live = self._in_the_way(error)
-                self._version = None
-            else:
-                if was_absent and self._job.api.trail.answer_lost and isinstance(done, Written):
-                    return replace(done, result=Result.CREATED, before=None, method="create")
-                return done
-        raise Failure(Code.CONFLICT, "it keeps being created and deleted; try again")
+                    self._check_version(plan, step)
+                try:
+                    step = self._write(plan, writer)
+                except ApiError as error:
+                    if not error.is_invalid_object or plan.live is None:
+                        raise
+                    if not (found := self._clashes(error, plan, clashes)):
+                        return self._replacement(immutable.refusal(error, plan), plan)
+                    clashes += found
+                    step = Moved(plan.live)
+        self._remark_on(plan)
+        return step
 
-    def _in_the_way(self, refusal: ApiError) -> Object | None:
-        """The object that explains a refused create. None if it has gone again."""
-        is_taken = refusal.code == "AlreadyExists"
-        # A repeated create can trip over its own node port or quota before its own name.
-        live = self._job.api.get() if is_taken or self._job.api.trail.answer_lost else None
-        if live is None and not is_taken:
-            raise refusal
-        return live
-
-    def finish(self, done: Written | Replacement) -> Written:
+    def finish(self, step: Written | Replacement) -> Written:
+        """Runs the replace, if the climb ended in one."""
         for _ in range(_ROUNDS):
-            if isinstance(done, Written):
-                return done
-            try:
-                return done.run()
-            except Moved:
-                done = self.apply(self._job.api.get())
+            if isinstance(step, Written):
+                return step
+            done = step.run()
+            step = self.climb(done.live) if isinstance(done, Moved) else done
         raise Failure(Code.CONFLICT, "it kept changing, so it was not replaced; try again")
 
-    def predict_creation(self) -> Written:
-        """Where no server can be asked."""
-        if self._options.validation != "Ignore":
-            self._validate_locally()
-        obj = self._fresh()
-        if self._options.server_side or self._falls_back_to_server_side(obj):
-            obj = annotation.with_annotation(obj, annotation.LAST_APPLIED, None)
-        return Written(Result.CREATED, None, obj)
+    def predict(self, plan: ObjectPlan) -> Written:
+        """Says what the plan would do, where no server is asked."""
+        if self.options.validation != "Ignore":
+            self._validate()
+        self._remark_on(plan)
+        if plan.live is not None and plan.result is Result.UNCHANGED:
+            return Written(Result.UNCHANGED, plan.live, plan.live)
+        method = Method.SERVER_SIDE if plan.is_server_side else Method.PATCH
+        changes = tuple(Change(row.path, row.live, row.wanted) for row in plan.effects)
+        return Written(
+            plan.result, plan.live, Live(plan.wanted), method if plan.live else None, changes
+        )
 
-    def _fresh(self) -> Object:
-        obj = without_nulls(secrets.as_stored(self._config))
-        return self._with_comments(annotation.with_config(obj, self._config, None))
+    def _write(self, plan: ObjectPlan, writer: Writer) -> Written | Moved:
+        if plan.is_server_side and plan.live and self.options.force:
+            self.context.note("--force does not replace an object that is applied server-side")
+        if self.options.dry_run is DryRun.CLIENT:
+            return self.predict(plan)
+        if plan.is_server_side:
+            return ServerSide(self.context, self.intent, plan, self.options).write(writer)
+        if plan.live is None:
+            return writer.create(plan.wanted)
+        return writer.update(plan.live, plan.live if self._is_futile(plan) else plan.wanted)
 
-    def _create(self) -> Written:
-        if self._options.dry_run is DryRun.CLIENT:
-            return self.predict_creation()
-        obj = self._fresh()
-        if self._options.server_side or self._falls_back_to_server_side(obj):
-            return self._then_comments(self._server_side().create())
-        created = self._job.api.create(obj, self._options.client_side)
-        written = Written(Result.CREATED, None, created, "create")
-        Writer(self._job, self._options).protect_comments(written)
-        return written
+    def _is_futile(self, plan: ObjectPlan) -> bool:
+        """Whether the plan sends only fields that the server drops, as a dry run confirms.
 
-    def _update(self, live: Object) -> Written | Replacement:
-        if self._options.server_side:
-            return self._update_on_server(live, self._plan(live))
-        for _ in range(_ROUNDS):
-            try:
-                written = Writer(self._job, self._options).converge(live, self._wanted)
-            except _TooLarge:
-                assert self._latest
-                return self._update_on_server(*self._latest)
-            except ApiError as error:
-                if not error.is_invalid_object or not self._latest:
-                    raise
-                live, planned = self._latest
-                if not self._learn_clashes(error, planned.wanted):
-                    if not self._options.force:
-                        raise
-                    self._warn_of_clashes()
-                    return Replacement(
-                        self._job, self._options, self._config, live, planned.wanted, error
-                    )
-            else:
-                self._warn_of_clashes()
-                return (
-                    self._predicted(written) if self._options.dry_run is DryRun.CLIENT else written
-                )
-        raise Failure(Code.INVALID, f"it stays invalid even without {listed(self._clashes)}")
+        Sending one would move the time in managedFields, and so the version, on every run.
+        """
+        live = plan.live
+        if not live or plan.changes_records or self.options.is_dry or same(plan.wanted, live):
+            return False
+        changes = changes_between(live, plan.wanted, plan.schema)
+        if plan.effects or all(change.before is not MISSING for change in changes):
+            return False
+        trial = Writer(self.context, replace(self.options, dry_run=DryRun.SERVER))
+        step = trial.update(live, plan.wanted)
+        return isinstance(step, Written) and step.result is Result.UNCHANGED
 
-    def _warn_of_clashes(self) -> None:
-        if self._clashes:
-            self._job.warn(
-                f"removed {listed(self._clashes)}, which only the live object had "
-                "and the server does not allow beside what the file sets"
-            )
-
-    def _plan(self, live: Object) -> Planned:
-        self._guard(live)
-        planned = self._planner.plan(self._job, self._config, live)
-        is_own_echo = self._job.api.trail.answer_lost and same(planned.wanted, live)
-        if self._version and self._version != version_of(live) and not is_own_echo:
+    def _check_version(self, plan: ObjectPlan, moved: Moved) -> None:
+        version, live = self.intent.version, plan.live
+        if not version or live is None or version == version_of(live):
+            return
+        if not (moved.may_be_ours and (plan.is_server_side or same(plan.wanted, live))):
             raise Failure(
                 Code.STALE_VERSION,
-                f"the file's metadata.resourceVersion is {self._version} and the object is at "
+                f"the file's metadata.resourceVersion is {version} and the object is at "
                 f"{version_of(live)}; export it again, or remove that field",
             )
-        if not self._options.overwrite:
-            self._planner.refuse_to_overwrite(self._job, self._config, live, planned)
-        return planned
 
-    def _wanted(self, live: Object) -> Object:
-        planned = self._plan(live)
-        wanted = self._with_comments(planned.wanted)
-        for path in self._clashes:
-            wanted = with_value(wanted, path, MISSING, self._job.schema)
-        self._latest = live, replace(planned, wanted=wanted)
-        if self._falls_back_to_server_side(wanted):
-            raise _TooLarge
-        return wanted
+    def _clashes(self, error: ApiError, plan: ObjectPlan, known: list[Path]) -> list[Path]:
+        """Finds the live-only fields that the server objects to, if they may be dropped."""
+        if plan.is_server_side or not (self.options.fallback and self.options.overwrite):
+            return []
+        found = [clashing_field(c, plan.wanted, plan.file, plan.schema) for c in error.causes]
+        return [path for path in dict.fromkeys(found) if path and path not in known]
 
-    def _falls_back_to_server_side(self, obj: Object) -> bool:
-        if annotation.annotations_size(obj) <= annotation.SIZE_LIMIT:
-            return False
-        if not self._options.fallback:
-            raise annotation.too_large(obj)
-        self._job.warn(
-            "too large for the last-applied annotation (256 KiB), so applied server-side"
-        )
-        return True
-
-    def _learn_clashes(self, error: ApiError, wanted: Object) -> bool:
-        if not (self._options.fallback and self._options.overwrite):
-            return False
-        found = [clashing_field(c, wanted, self._config, self._job.schema) for c in error.causes]
-        new = [path for path in dict.fromkeys(found) if path and path not in self._clashes]
-        self._clashes += new
-        return bool(new)
-
-    def _server_side(self) -> ServerSide:
-        # As a fallback it stands in for client-side apply, which overwrites.
-        force = self._options.force_conflicts or (
-            not self._options.server_side and self._options.overwrite
-        )
-        return ServerSide(self._job, self._config, self._options, force=force)
-
-    def _update_on_server(self, live: Object, planned: Planned) -> Written:
-        if self._options.force:
-            self._job.note("--force does not replace an object that is applied server-side")
-        if self._options.dry_run is DryRun.CLIENT:
-            # What becomes of the annotation is the server's decision.
-            text = annotation.annotations_of(live).get(annotation.LAST_APPLIED)
-            wanted = annotation.with_annotation(planned.wanted, annotation.LAST_APPLIED, text)
-            self._latest = live, replace(planned, wanted=wanted)
-            return self._predicted(Written(Result.CONFIGURED, live, wanted, "server-side"))
-        return self._then_comments(
-            self._server_side().update(live, planned, self._plan, pinned=bool(self._version))
+    def _replacement(self, refusal: Failure, plan: ObjectPlan) -> Replacement:
+        if plan.live is None or plan.is_server_side or not self.options.force:
+            raise immutable.with_way_out(refusal, plan)
+        self._remark_on(plan)
+        return Replacement(
+            self.context, self.options, self.intent.config, plan.live, plan.wanted, refusal
         )
 
-    def _then_comments(self, written: Written) -> Written:
-        """Comments are no part of what the server-side manager applies."""
-        if self._options.dry_run is not DryRun.NONE:
-            return written
-        commented = Writer(self._job, self._options).converge(written.after, self._with_comments)
-        result = commented.result if written.result is Result.UNCHANGED else written.result
-        return replace(written, result=result, after=commented.after)
+    def _remark_on(self, plan: ObjectPlan) -> None:
+        self.context.note(*plan.notes)
+        self.context.warn(*plan.warnings)
 
-    def _predicted(self, written: Written) -> Written:
-        """The merge differs from live in more than the server would keep."""
-        assert self._latest
-        live, planned = self._latest
-        if self._options.validation != "Ignore":
-            self._validate_locally()
-        effects = self._planner.explain(self._job, self._config, live, planned).effects()
-        if not effects and annotation.annotations_of(live) == annotation.annotations_of(
-            written.after
-        ):
-            return Written(Result.UNCHANGED, live, live)
-        changes = tuple(Change(row.path, row.live, row.wanted) for row in effects)
-        return replace(written, predicted=changes)
-
-    def _validate_locally(self) -> None:
-        for problem in validation.problems(self._config, self._job.schema):
-            if self._options.validation == "Strict" or not problem.startswith("unknown field"):
-                raise Failure(Code.INVALID, problem)
-            self._job.warn(problem)
+    def _validate(self) -> None:
+        for problem in validation.problems(self.intent.config, self.context.schema):
+            if self.options.validation == "Strict" or not problem.is_unknown_field:
+                raise Failure(Code.INVALID, problem.message)
+            self.context.warn(problem.message)

@@ -1,11 +1,9 @@
 """The order of writes. Objects of one wave do not depend on each other, and go out together."""
 
-from collections import Counter
-
 from kubectl_lastapplied.core.model.ref import CLAIM, DEFINITION, NAMESPACE, SECRET, Ref
 
 _RBAC = "rbac.authorization.k8s.io"
-FOUNDATIONS = (NAMESPACE, DEFINITION)
+FIRST_STAGE = (NAMESPACE, DEFINITION)
 _CHECKED_ON_ADMISSION = {
     ("", "ServiceAccount"),
     ("", "LimitRange"),
@@ -29,13 +27,10 @@ _USED_BY_PODS = {
 
 
 def waves(refs: dict[int, Ref]) -> list[list[int]]:
-    """Any other kind has a wave of its own, in input order, as its needs are not known."""
-    ranks = dict.fromkeys(FOUNDATIONS, 0)
+    """Groups the objects into waves. A kind whose needs are not known has one of its own."""
+    ranks = dict.fromkeys(FIRST_STAGE, 0)
     ranks |= dict.fromkeys(_CHECKED_ON_ADMISSION, 1) | dict.fromkeys(_USED_BY_PODS, 2)
-    times_named: Counter[tuple[str, ...]] = Counter()
-    found: dict[tuple[int, int], list[int]] = {}
+    found: dict[int, list[int]] = {}
     for index, ref in refs.items():
-        rank = ranks.setdefault(ref.group_kind, len(ranks))
-        found.setdefault((rank, times_named[ref.key]), []).append(index)
-        times_named[ref.key] += 1
-    return [found[key] for key in sorted(found)]
+        found.setdefault(ranks.setdefault(ref.group_kind, len(ranks)), []).append(index)
+    return [found[rank] for rank in sorted(found)]

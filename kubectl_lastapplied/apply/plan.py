@@ -1,125 +1,247 @@
-"""What apply would make of a live object. The three-way diff asks the same question."""
+"""What apply would make of one object, as a value. Nothing here asks the server or writes."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from kubectl_lastapplied.core.config import annotation, secrets
-from kubectl_lastapplied.core.diff.against_live import Comparison
-from kubectl_lastapplied.core.diff.exact import content
-from kubectl_lastapplied.core.diff.three_way import Action, ThreeWay
-from kubectl_lastapplied.core.merge.merge import managed_part, merge
+from kubectl_lastapplied.apply import remarks
+from kubectl_lastapplied.core.config import annotation, comments, secrets
+from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.config.comments import Revision
+from kubectl_lastapplied.core.diff import leftovers
+from kubectl_lastapplied.core.diff.three_way import Action, Row, ThreeWay
+from kubectl_lastapplied.core.edit.edited_fields import check_still_applied, only_edited
+from kubectl_lastapplied.core.merge.merge import Merged, as_sent, managed_part, merge
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.fields import schemas_along, with_value
-from kubectl_lastapplied.core.model.paths import Item, Path, spell
-from kubectl_lastapplied.core.model.values import MISSING, Object, dig
+from kubectl_lastapplied.core.model.fields import value_at, with_value
+from kubectl_lastapplied.core.model.paths import Path, listed
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Config,
+    Live,
+    Object,
+    as_map,
+    dig,
+    same,
+    without_nulls,
+)
+from kubectl_lastapplied.core.outcome import Result
 from kubectl_lastapplied.core.ownership import replicas, transfer
-from kubectl_lastapplied.core.ownership.last_applied import baseline_of
-from kubectl_lastapplied.targets.context import Job
-from kubectl_lastapplied.targets.select import Selected, Target
+from kubectl_lastapplied.core.ownership.adoption import presumed_dropped
+from kubectl_lastapplied.core.ownership.last_applied import LastApplied
+from kubectl_lastapplied.core.ownership.managers import SERVER_SIDE_MANAGER, owned_by
+from kubectl_lastapplied.core.ownership.placeholders import left_to_others, without_say
+from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.write.options import WriteOptions
-
-_FIELDS_NAMED = 8
 
 
 @dataclass(frozen=True)
-class Planned:
-    last: Object
+class Intent:
+    """What is to be applied to one object."""
+
+    config: Config
+    comments: Revision = None
+    version: str | None = None
+    """The resourceVersion that the object must have."""
+    edit_of: Config | None = None
+    """For an edit, the last-applied configuration that was edited. Other fields are left alone."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a plan needs to know of the cluster besides the object."""
+
+    autoscaler: str | None = None
+    as_applied: Live | None = None
+    """The object in the API version of its annotation, if that is not the file's."""
+    clashes: tuple[Path, ...] = ()
+    """Live-only fields that the server does not allow beside the file's."""
+
+
+@dataclass(frozen=True)
+class ObjectPlan:
+    live: Live | None
     wanted: Object
-    keeps_replicas: bool
+    schema: Schema
+    last_applied: Config
+    file: Config
+    """This and `last_applied` are the merge's inputs: without the fields left to others."""
+    applier: str
+    is_server_side: bool = False
+    migrated: Object | None = None
+    """The object with the owners that a server-side apply needs, if it does not have them yet."""
+    keeps_replicas: bool = False
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
+    def explained(self, *, all_managers: bool = False) -> ThreeWay:
+        assert self.live is not None
+        sides = (self.last_applied, self.file, self.live, self.wanted)
+        return ThreeWay(*sides, self.schema, self.applier, all_managers=all_managers)
 
-def listed(paths: Iterable[Path]) -> str:
-    names = [spell(path) for path in paths]
-    more = len(names) - _FIELDS_NAMED
-    return ", ".join(names[:_FIELDS_NAMED]) + (f" and {more} more" if more > 0 else "")
+    @cached_property
+    def effects(self) -> list[Row]:
+        """The fields whose stored value would change."""
+        return [] if self.live is None or self.wanted == self.live else self.explained().effects()
 
-
-class Planner:
-    def __init__(self, options: WriteOptions, targets: Iterable[Selected] = ()) -> None:
-        self._options = options
-        # An autoscaler often arrives in the very change that drops replicas.
-        self._arriving = [
-            each.config
-            for each in targets
-            if isinstance(each, Target) and each.ref.group_kind == replicas.AUTOSCALER
-        ]
-
-    def plan(self, job: Job, config: Object, live: Object) -> Planned:
-        secrets.check_values(config)
-        if dig(live, "metadata", "deletionTimestamp"):
-            raise Failure(Code.TERMINATING, "it is being deleted; apply again once it is gone")
-        baseline = baseline_of(live, lambda: job.schema, self._options.on_server.manager)
-        last = baseline.config if baseline else None
-        merged = merge(last, config, live, job.schema)
-        wanted = merged.wanted
-        keeps_replicas = self._keeps_replicas(job, last or {}, live, wanted)
-        if keeps_replicas:
-            wanted = with_value(wanted, replicas.REPLICAS, live["spec"]["replicas"], job.schema)
-            wanted = transfer.release_replicas(wanted, self._options.client_side.manager)
-        stored = last if baseline and not baseline.stand_in else None
-        wanted = annotation.with_config(wanted, config, stored)
-        stays_client_side = annotation.annotations_size(wanted) <= annotation.SIZE_LIMIT
-        if stays_client_side and not self._options.server_side:
-            job.note(*baseline.notes if baseline else ())
-            if baseline is None:
-                job.warn(_adoption_warning(job, config, wanted))
-            if merged.kept_unlike_kubectl:
-                job.warn(
-                    f"kept {listed(merged.kept_unlike_kubectl)}, which kubectl apply would remove"
-                )
-        return Planned(last or {}, wanted, keeps_replicas)
-
-    def explain(self, job: Job, config: Object, live: Object, planned: Planned) -> ThreeWay:
-        manager = self._options.client_side.manager
-        return ThreeWay(planned.last, config, live, planned.wanted, job.schema, manager)
-
-    def refuse_to_overwrite(self, job: Job, config: Object, live: Object, planned: Planned) -> None:
-        effects = self.explain(job, config, live, planned).effects()
-        if theirs := [row.path for row in effects if row.action is Action.OVERWRITE]:
-            raise Failure(
-                Code.WOULD_OVERWRITE,
-                f"somebody else changed {listed(theirs)}; "
-                "take that into the file, or apply without --overwrite=false",
-            )
-
-    def _keeps_replicas(self, job: Job, last: Object, live: Object, wanted: Object) -> bool:
-        count = dig(live, *replicas.REPLICAS)
-        if count is None or not isinstance(spec := wanted.get("spec"), dict) or "replicas" in spec:
-            return False
-        ref = job.target.ref
-        arriving = [
-            each for each in self._arriving if each["metadata"]["namespace"] == ref.namespace
-        ]
-        scaler = replicas.autoscaler_of(ref, replicas.scale_targets(arriving))
-        try:
-            scaler = scaler or replicas.autoscaler_of(ref, job.session.scale_targets(ref.namespace))
-        except Failure as error:
-            job.warn(f"cannot tell whether an autoscaler decides spec.replicas: {error.message}")
-        if scaler := scaler or replicas.last_scaler_of(live, last):
-            job.note(
-                f"spec.replicas left the file and stays at {count}; it now belongs to {scaler}"
-            )
-        return bool(scaler)
-
-
-def _adoption_warning(job: Job, config: Object, wanted: Object) -> str:
-    schema = job.schema
-    extras = Comparison(wanted, schema).differences(
-        managed_part(config, schema), content(wanted, schema), extras=True
-    )
-    # Entries and list items were put there by somebody; a lone field is most likely a default.
-    unmanaged = [
-        change.path
-        for change in extras
-        if change.before is MISSING
-        and (
-            schema.custom
-            or isinstance(change.path[-1], Item)
-            or any(
-                each.is_typed_map or each.item_keys
-                for each in schemas_along(schema, change.path)[-2:]
-            )
+    @property
+    def changes_records(self) -> bool:
+        """Whether the annotation, its comments or the fields' owners would change."""
+        old, new = annotations_of(self.live), annotations_of(self.wanted)
+        return bool(self.migrated) or any(
+            old.get(k) != new.get(k) for k in (LAST_APPLIED, COMMENTS)
         )
-    ]
-    message = "it had no last-applied annotation, so nothing is removed this time"
-    return message + (f"; left unmanaged: {listed(unmanaged)}" if unmanaged else "")
+
+    @property
+    def result(self) -> Result:
+        """The one answer to "would it change?"."""
+        if self.live is None:
+            return Result.CREATED
+        return Result.CONFIGURED if self.changes_records or self.effects else Result.UNCHANGED
+
+
+def plan_creation(intent: Intent, schema: Schema, options: WriteOptions) -> ObjectPlan:
+    """Plans for an object that does not exist. Only comments need the schema."""
+    config, warnings = intent.config, list[str]()
+    secrets.check_values(config)
+    wanted = annotation.with_config(without_nulls(as_sent(config)), config, None)
+    wanted = comments.revise(wanted, config, schema, intent.comments, warnings.append)
+    is_server_side = _goes_server_side(wanted, options, warnings)
+    if is_server_side:
+        wanted = annotation.with_annotation(wanted, LAST_APPLIED, None)
+    applier = (options.on_server if is_server_side else options.client_side).manager
+    return ObjectPlan(
+        None, wanted, schema, Config({}), config, applier, is_server_side, warnings=tuple(warnings)
+    )
+
+
+def plan_update(
+    intent: Intent,
+    live: Live,
+    on_record: LastApplied | None,
+    schema: Schema,
+    facts: Facts,
+    options: WriteOptions,
+) -> ObjectPlan:
+    """Plans for an object that exists: merges, records the configuration, and says what stays."""
+    config, applier = intent.config, options.client_side.manager
+    secrets.check_values(config)
+    if dig(live, "metadata", "deletionTimestamp"):
+        raise Failure(Code.TERMINATING, "it is being deleted; apply again once it is gone")
+    annotated = on_record.config if on_record and not on_record.stand_in else None
+    warnings, notes = list[str](), list[str]()
+
+    last = on_record.config if on_record else presumed_dropped(config, live, schema, applier)
+    file = config
+    if intent.edit_of is not None:
+        check_still_applied(intent.edit_of, live)
+        last, file, left = only_edited(intent.edit_of, config, live, schema)
+        notes += [f"left as it is, though not as last applied: {listed(left)}"] if left else []
+    last, file, merged = _merge(last, file, live, schema, is_recorded=annotated is not None)
+    wanted = merged.wanted
+    scaler = _scaler(last, live, wanted, facts)
+    if scaler:
+        count = dig(live, *REPLICAS)
+        wanted = transfer.release_replicas(with_value(wanted, REPLICAS, count, schema), applier)
+        notes.append(
+            f"spec.replicas left the file and stays at {count}; it now belongs to {scaler}"
+        )
+    for path in facts.clashes:
+        wanted = with_value(wanted, path, MISSING, schema)
+    warnings += remarks.on_clashes(facts.clashes)
+    if facts.as_applied:
+        warnings += remarks.on_version_change(last, facts.as_applied, file, wanted, schema)
+
+    wanted = annotation.with_config(wanted, config, annotated)
+    wanted = comments.revise(wanted, config, schema, intent.comments, warnings.append)
+    plan = ObjectPlan(live, wanted, schema, last, file, applier, keeps_replicas=bool(scaler))
+    if _goes_server_side(wanted, options, warnings):
+        plan = _for_server_side(plan, live, options.on_server.manager)
+    else:
+        notes += on_record.notes if on_record else ()
+        warnings += [] if on_record else remarks.on_adoption(file, live, wanted, schema)
+        if on_record and on_record.stand_in and wanted != live:
+            held = leftovers.held_by_others(last, live, wanted, schema, on_record.stand_in)
+            notes += [f"with --server-side, {each}" for each in remarks.on_held_fields(held)]
+        warnings += remarks.on_kept_items(merged.kept_unlike_kubectl)
+    if not options.overwrite:
+        _refuse_to_overwrite(plan)
+    return replace(plan, warnings=(*warnings, *plan.warnings), notes=tuple(notes))
+
+
+def drops_replicas(last_applied: Config | None, config: Config, live: Live) -> bool:
+    """Whether `Facts.autoscaler` can matter. Finding it out takes a request."""
+    given = as_map(config.get("spec")).get("replicas", MISSING)
+    was_applied = dig(last_applied, *REPLICAS) is not None
+    return dig(live, *REPLICAS) is not None and (
+        given is None or (given is MISSING and was_applied)
+    )
+
+
+def _merge(
+    last: Config, file: Config, live: Live, schema: Schema, *, is_recorded: bool
+) -> tuple[Config, Config, Merged]:
+    """Merges, leaving alone what others filled in. Also returns the inputs that this took."""
+    merged = merge(last, file, live, schema)
+    if same(merged.wanted, live) and is_recorded:
+        return last, file, merged
+    paths = left_to_others(last if is_recorded else None, file, live, schema)
+    if not paths:
+        return last, file, merged
+    last, file = (without_say(each, paths, live, schema) for each in (last, file))
+    return last, file, merge(last, file, live, schema)
+
+
+def _scaler(last: Config, live: Live, wanted: Object, facts: Facts) -> str | None:
+    """Who decides the replicas that the merge removed, if anybody does."""
+    spec = wanted.get("spec")
+    if dig(live, *REPLICAS) is None or not isinstance(spec, dict) or "replicas" in spec:
+        return None
+    return facts.autoscaler or replicas.last_scaler_of(live, last)
+
+
+def _goes_server_side(wanted: Object, options: WriteOptions, warnings: list[str]) -> bool:
+    if options.server_side or annotation.fits(wanted):
+        return options.server_side
+    if not options.fallback:
+        raise annotation.too_large(wanted)
+    warnings.append("too large for the last-applied annotation (256 KiB), so applied server-side")
+    return True
+
+
+def _for_server_side(plan: ObjectPlan, live: Live, manager: str) -> ObjectPlan:
+    """Corrects a plan for what the server's merge does otherwise, and for who owns what."""
+    last, file, schema = plan.last_applied, plan.file, plan.schema
+    migrated = transfer.migrate(
+        live, last, file, schema, manager, keep_replicas=plan.keeps_replicas
+    )
+    wanted = plan.wanted
+    held = leftovers.held_by_others(last, Live(migrated), wanted, schema, manager)
+    for path in held:
+        wanted = with_value(wanted, path, value_at(live, path, schema), schema)
+    # The server keeps an annotation current for its default manager, as long as it fits.
+    if LAST_APPLIED not in annotations_of(live) or not annotation.fits(wanted):
+        wanted = annotation.with_annotation(wanted, LAST_APPLIED, None)
+    elif manager != SERVER_SIDE_MANAGER or same(*map(managed_part, (last, file), [schema] * 2)):
+        text = annotations_of(live)[LAST_APPLIED]
+        wanted = annotation.with_annotation(wanted, LAST_APPLIED, text)
+    is_second_party = not owned_by(manager, live) and not leftovers.share_a_field(
+        last, file, schema
+    )
+    return replace(
+        plan,
+        wanted=wanted,
+        applier=manager,
+        is_server_side=True,
+        migrated=None if same(migrated, live) else migrated,
+        warnings=() if is_second_party else tuple(remarks.on_held_fields(held)),
+    )
+
+
+def _refuse_to_overwrite(plan: ObjectPlan) -> None:
+    if theirs := [row.path for row in plan.effects if row.action is Action.OVERWRITE]:
+        raise Failure(
+            Code.WOULD_OVERWRITE,
+            f"somebody else changed {listed(theirs)}; "
+            "take that into the file, or apply without --overwrite=false",
+        )

@@ -1,22 +1,19 @@
 """--prune: deleting applied objects that the input no longer has."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kubectl_lastapplied.cluster.concurrency import in_order
 from kubectl_lastapplied.cluster.discovery import Resource
-from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.audit.checks import is_controllers_copy
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.model.ref import DEFINITION, NAMESPACE, Ref, group_of
-from kubectl_lastapplied.core.model.values import Object, dig
+from kubectl_lastapplied.core.model.values import Live, dig
 from kubectl_lastapplied.core.outcome import Outcome, Result
-from kubectl_lastapplied.targets.context import Job, attempt
+from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.select import Target
-from kubectl_lastapplied.write.annotation import readable_config
-from kubectl_lastapplied.write.options import DryRun, WriteOptions
+from kubectl_lastapplied.write.delete import delete, uid_of
+from kubectl_lastapplied.write.options import WriteOptions
 
 # kubectl's list, less Namespace, PersistentVolume and PersistentVolumeClaim.
 _DEFAULT_KINDS = (
@@ -55,10 +52,8 @@ class Pruning:
     def of(cls, selector: str | None, allowlist: list[str]) -> "Pruning":
         return cls(selector, tuple(map(_kind_of, allowlist or _DEFAULT_KINDS)))
 
-    def run(
-        self, session: Session, applied: list[Ref], spared: list[Ref], options: WriteOptions
-    ) -> Iterator[Outcome]:
-        """Everything is listed before anything is deleted, in the namespaces applied to."""
+    def find(self, session: Session, applied: list[Ref], spared: list[Ref]) -> list[Target]:
+        """Lists what the input no longer has, in the namespaces that it was applied to."""
         namespaces = sorted({ref.namespace for ref in applied} - {""})
         kept = {ref.key for ref in (*applied, *spared)} | _holders_of(session, applied)
         # A kind that was applied and is not served has a CRD that this dry run did not create.
@@ -78,12 +73,8 @@ class Pruning:
                 if Ref.of(live).key not in kept and _was_applied(live)
             ]
 
-        def prune(target: Target) -> Outcome:
-            return attempt(session, target, lambda job: _delete(job, options))
-
-        listed = in_order(leftovers, places, session.concurrency)
-        doomed = {target.existing["metadata"]["uid"]: target for each in listed for target in each}
-        yield from in_order(prune, list(doomed.values()), session.concurrency)
+        found = in_order(leftovers, places, session.concurrency)
+        return list({uid_of(target.live): target for each in found for target in each}.values())
 
 
 def _holders_of(session: Session, applied: list[Ref]) -> set[tuple[str, str, str, str]]:
@@ -94,26 +85,19 @@ def _holders_of(session: Session, applied: list[Ref]) -> set[tuple[str, str, str
     return definitions | {(*NAMESPACE, "", ref.namespace) for ref in applied}
 
 
-def _was_applied(live: Object) -> bool:
+def _was_applied(live: Live) -> bool:
+    """An annotation that describes another object was copied, whoever did that."""
     if annotation.LAST_APPLIED not in annotation.annotations_of(live):
         return False
-    config = readable_config(live)
-    is_own = config is None or annotation.describes(config, Ref.of(live))
-    is_copy = not is_own and is_controllers_copy(live)
-    return not is_copy and not dig(live, "metadata", "deletionTimestamp")
+    last_applied = annotation.read_if_sound(live)
+    is_own = last_applied is None or annotation.describes(last_applied, Ref.of(live))
+    return is_own and not dig(live, "metadata", "deletionTimestamp")
 
 
-def _delete(job: Job, options: WriteOptions) -> Outcome:
-    if options.dry_run is not DryRun.CLIENT:
-        preconditions = {"uid": job.target.existing["metadata"]["uid"]}
-        try:
-            job.api.delete(preconditions, options.cascade, dry_run=options.dry_run is DryRun.SERVER)
-        except ApiError as error:
-            if error.status not in (404, 409):
-                raise
-            if error.status == 409:
-                if not job.api.trail.answer_lost:
-                    message = "not pruned: it was created anew after it was listed"
-                    raise Failure(Code.CONFLICT, message) from None
-                job.note("a new object has since taken its name, and was left alone")
-    return job.outcome(Result.PRUNED)
+def prune(context: ObjectContext, options: WriteOptions) -> Outcome:
+    moved = delete(context, context.target.existing, options, pinned=False)
+    if moved and moved.live:
+        if not moved.may_be_ours:
+            raise Failure(Code.CONFLICT, "not pruned: it was created anew after it was listed")
+        context.note("a new object has since taken its name, and was left alone")
+    return context.outcome(Result.PRUNED)

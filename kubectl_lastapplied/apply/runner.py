@@ -1,120 +1,161 @@
-"""Applying many objects: in waves, several at once, with outcomes in input order."""
+"""The phases of an apply: read, plan and write in waves, then prune."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
-from kubectl_lastapplied.apply.crds_and_namespaces import Foundations
-from kubectl_lastapplied.apply.ladder import Applier
-from kubectl_lastapplied.apply.order import FOUNDATIONS, waves
-from kubectl_lastapplied.apply.plan import Planner
+from kubectl_lastapplied.apply.crds_and_namespaces import CrdsAndNamespaces
+from kubectl_lastapplied.apply.facts import Planner
+from kubectl_lastapplied.apply.ladder import Ladder
+from kubectl_lastapplied.apply.order import FIRST_STAGE, waves
+from kubectl_lastapplied.apply.plan import Intent
+from kubectl_lastapplied.apply.prune import Pruning, prune
 from kubectl_lastapplied.apply.replace.preflight import Replacement
 from kubectl_lastapplied.cluster.concurrency import in_order
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.manifests import Manifest
-from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import dig
-from kubectl_lastapplied.core.outcome import Outcome, Result
-from kubectl_lastapplied.targets.context import Job, Written
-from kubectl_lastapplied.targets.select import Selected, config_of_unmade_kind, target_of, with_live
+from kubectl_lastapplied.core.outcome import Outcome, Result, Write
+from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
+from kubectl_lastapplied.targets.select import (
+    Selected,
+    config_of_unmade_kind,
+    each_once,
+    ref_of,
+    target_of,
+    with_live,
+)
+from kubectl_lastapplied.write.annotation import comments_to_keep
 from kubectl_lastapplied.write.options import WriteOptions
-from kubectl_lastapplied.write.update import outcome_of
+from kubectl_lastapplied.write.result import Written, outcome_of
 
-_Deferred = tuple[Job, Applier, Replacement]
+_Deferred = tuple[Ladder, Replacement]
 
 
-class Batch:
-    def __init__(self, session: Session, manifests: list[Manifest], options: WriteOptions) -> None:
+class Run:
+    def __init__(
+        self,
+        session: Session,
+        manifests: list[Manifest],
+        chosen: list[Manifest],
+        options: WriteOptions,
+        pruning: Pruning | None,
+    ) -> None:
+        """`chosen` are the manifests to apply. The others are only safe from the prune."""
         self._session = session
         self._manifests = manifests
+        self._chosen = chosen
         self._options = options
-        self._refs = [Ref.of(manifest.value) for manifest in manifests]
-        self._foundations = Foundations(session, options, self._refs)
-        self._planner = Planner(options)
-        self._started: set[tuple[str, ...]] = set()
+        self._pruning = pruning
+        self._refs = [Ref.of(manifest.value) for manifest in chosen]
+        self._first_stage = CrdsAndNamespaces(session, options, self._refs)
 
     def outcomes(self) -> Iterator[Outcome]:
-        self._session.listener.expect(len(self._manifests))
-        done: dict[int, Outcome] = {}
-        reported = 0
-        try:
-            for index, outcome in self._as_they_finish():
-                self._session.listener.advance()
-                done[index] = outcome
-                while reported in done:
-                    yield done.pop(reported)
-                    reported += 1
-        except (KeyboardInterrupt, Failure):
-            # What was written is reported, even with gaps before it.
-            yield from (done[index] for index in sorted(done))
-            raise
+        """Runs the phases. Outcomes come in input order, then those of pruned objects."""
+        applied: list[Outcome] = []
+        for outcome in self._in_input_order(self._write_all()):
+            applied.append(replace(outcome, payload=None))
+            yield outcome
+        yield from self._prune(applied)
 
-    def _as_they_finish(self) -> Iterator[tuple[int, Outcome]]:
-        first = [index for index, ref in enumerate(self._refs) if ref.group_kind in FOUNDATIONS]
-        yield from self._stage(first)
-        self._foundations.settle()
+    def _write_all(self) -> Iterator[tuple[int, Outcome | None]]:
+        self._session.listener.expect(len(self._chosen))
+        first = [index for index, ref in enumerate(self._refs) if ref.group_kind in FIRST_STAGE]
+        yield from self._write_stage(first)
+        self._first_stage.settle()
         # Only now can the kinds of custom resources be looked up.
-        yield from self._stage(sorted(set(range(len(self._refs))).difference(first)))
+        yield from self._write_stage(sorted(set(range(len(self._refs))).difference(first)))
 
-    def _stage(self, indices: list[int]) -> Iterator[tuple[int, Outcome]]:
-        found = with_live(self._session, [self._resolve(index) for index in indices])
-        self._planner = Planner(self._options, found)
-        targets = dict(zip(indices, found, strict=True))
+    def _in_input_order(self, finished: Iterator[tuple[int, Outcome | None]]) -> Iterator[Outcome]:
+        waiting: dict[int, Outcome | None] = {}
+        position = 0
+        for index, outcome in finished:
+            self._session.listener.advance()
+            waiting[index] = outcome
+            while position in waiting:
+                yield from filter(None, [waiting.pop(position)])
+                position += 1
+
+    def _write_stage(self, indices: list[int]) -> Iterator[tuple[int, Outcome | None]]:
+        """Yields each index with its outcome, or with None if its object is named again later."""
+        targets = self._read(indices)
+        yield from ((index, None) for index in indices if index not in targets)
+        planner = Planner(self._options, targets.values())
         for wave in waves({index: target.ref for index, target in targets.items()}):
-            started = in_order(
-                self._start, [targets.pop(i) for i in wave], self._session.concurrency
-            )
+            work = partial(self._start, planner)
+            started = in_order(work, [targets.pop(i) for i in wave], self._session.concurrency)
             for index, step in zip(wave, started, strict=True):
-                yield index, step if isinstance(step, Outcome) else self._replace(*step)
+                yield index, step if isinstance(step, Outcome) else self._finish(*step)
 
-    def _resolve(self, index: int) -> Selected:
-        manifest = self._manifests[index]
+    def _read(self, indices: list[int]) -> dict[int, Selected]:
+        named = [self._resolve(self._chosen[index]) for index in indices]
+        places = {target.ref.key: index for index, target in zip(indices, named, strict=True)}
+        return {places[each.ref.key]: each for each in with_live(self._session, each_once(named))}
+
+    def _resolve(self, manifest: Manifest) -> Selected:
         target = target_of(self._session, manifest)
         config = config_of_unmade_kind(
-            self._session, manifest, target, self._foundations.unmade_kinds
+            self._session, manifest, target, self._first_stage.unmade_kinds
         )
         if config is None:
             return target
         note = "not checked by the server, since a dry run does not create its CRD"
         obj = annotation.with_config(config, config, None)
-        return Outcome(Ref.of(config), Result.CREATED, notes=(note,), after=obj)
+        return Outcome(Ref.of(config), Result.CREATED, Write(obj=obj), notes=(note,))
 
-    def _start(self, target: Selected) -> Outcome | _Deferred:
+    def _start(self, planner: Planner, target: Selected) -> Outcome | _Deferred:
         if isinstance(target, Outcome):
             return target
-        job = Job(self._session, target)
-        version = (
-            dig(target.manifest.value, "metadata", "resourceVersion") if target.manifest else None
-        )
-        applier = Applier(job, target.config, self._options, self._planner, version=version)
+        context = ObjectContext(self._session, target)
         try:
-            done = self._apply(job, applier)
-            if isinstance(done, Replacement):
-                return job, applier, done
-            self._foundations.after(job, done)
-            return outcome_of(job, done, self._options)
+            version = dig(target.manifest and target.manifest.value, "metadata", "resourceVersion")
+            intent = Intent(target.config, comments_to_keep(context, self._options), version)
+            ladder = Ladder(context, intent, planner, self._options)
+            step = self._climb(ladder)
         except Exception as error:
-            return job.failure(error)
+            return self._reported(context.failure(error))
+        return (ladder, step) if isinstance(step, Replacement) else self._finish(ladder, step)
 
-    def _apply(self, job: Job, applier: Applier) -> Written | Replacement:
-        target = job.target
-        if target.ref.key in self._started:
-            job.note("the input names it more than once; the last one counts")
-            job.target = target = replace(target, live=job.api.get())
-        self._started.add(target.ref.key)
-        self._foundations.before(job)
+    def _climb(self, ladder: Ladder) -> Written | Replacement:
+        context = ladder.context
+        self._first_stage.before(context)
         try:
-            return applier.apply(target.live)
+            return ladder.climb(context.target.live)
         except ApiError as error:
-            if error.missing_namespace not in self._foundations.unmade_namespaces:
+            if error.missing_namespace not in self._first_stage.unmade_namespaces:
                 raise
-        job.note("not checked by the server, since a dry run does not create its Namespace")
-        return applier.predict_creation()
+        context.note("not checked by the server, since a dry run does not create its Namespace")
+        return ladder.predict(ladder.planner.plan(context, ladder.intent, None))
 
-    def _replace(self, job: Job, applier: Applier, replacement: Replacement) -> Outcome:
+    def _finish(self, ladder: Ladder, step: Written | Replacement) -> Outcome:
+        context = ladder.context
         try:
-            return outcome_of(job, applier.finish(replacement), self._options)
+            written = ladder.finish(step)
+            outcome = self._reported(outcome_of(context, written))
+            self._first_stage.after(context, written)
         except Exception as error:
-            return job.failure(error)
+            outcome = self._reported(context.failure(error))
+        return outcome
+
+    def _reported(self, outcome: Outcome) -> Outcome:
+        """Outcomes are shown in input order, and Ctrl-C may come before this one's turn."""
+        self._session.listener.so_far(outcome)
+        return outcome
+
+    def _prune(self, applied: list[Outcome]) -> Iterator[Outcome]:
+        session = self._session
+        if self._pruning and any(outcome.error for outcome in applied):
+            session.listener.note("nothing was pruned, because not every object was applied")
+        elif self._pruning and applied:
+            # An object that -l passed over is still in the input, whatever its live labels say.
+            spared = [
+                ref_of(session, manifest, namespaced=scope)
+                for manifest in self._manifests
+                for scope in (True, False)
+            ]
+            doomed = self._pruning.find(session, [outcome.ref for outcome in applied], spared)
+            work = partial(prune, options=self._options)
+            yield from attempt_each(session, doomed, work, workers=session.concurrency)

@@ -1,15 +1,19 @@
 """Server-side apply, after handing the client-side manager's fields over."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
-from kubectl_lastapplied.apply.plan import Planned
+from kubectl_lastapplied.apply.plan import Intent, ObjectPlan
 from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.core.config import annotation, secrets
-from kubectl_lastapplied.core.merge.merge import merge
+from kubectl_lastapplied.cluster.objects import Receipt
+from kubectl_lastapplied.core.config import annotation, comments
+from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.merge import json_patch
+from kubectl_lastapplied.core.merge.merge import as_sent
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import with_value
 from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Live,
     Object,
     dig,
     omit,
@@ -18,144 +22,163 @@ from kubectl_lastapplied.core.model.values import (
     without_metadata,
     without_nulls,
 )
-from kubectl_lastapplied.core.outcome import Result
+from kubectl_lastapplied.core.outcome import Method, Result
 from kubectl_lastapplied.core.ownership import transfer
-from kubectl_lastapplied.core.ownership.managers import owned_by, owned_part
-from kubectl_lastapplied.core.ownership.replicas import REPLICAS
-from kubectl_lastapplied.targets.context import Job, Written
+from kubectl_lastapplied.core.ownership.managers import CLIENT_SIDE_MANAGER, owned_by, owned_part
+from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.write.delete import uid_of
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
-from kubectl_lastapplied.write.update import Writer, version_of
-
-METHOD = "server-side"
+from kubectl_lastapplied.write.result import Moved, Written
+from kubectl_lastapplied.write.update import Writer, announce, update, version_of
 
 
 class ServerSide:
-    def __init__(self, job: Job, config: Object, options: WriteOptions, *, force: bool) -> None:
-        self._job = job
-        self._config = config
+    def __init__(
+        self, context: ObjectContext, intent: Intent, plan: ObjectPlan, options: WriteOptions
+    ) -> None:
+        self._context = context
+        self._intent = intent
+        self._plan = plan
         self._options = options
-        self._force = force
         self._parameters = options.on_server
+        # As a fallback it stands in for client-side apply, which overwrites.
+        self._force = options.force_conflicts or (not options.server_side and options.overwrite)
 
-    def _body(self, live: Object | None) -> Object:
-        """An empty `annotations` can make every apply a write, so it is sent only where needed."""
-        body: Object = without_nulls(secrets.as_stored(self._config))
-        if self._options.server_side and self._holds_meaningful_nulls():
-            body = {**self._config, "metadata": body["metadata"]}
-        owned = owned_by(self._parameters.manager, live or {})
-        # A map that its owner drops takes along the entries that nobody owns, such as comments.
-        holds_comments = (
-            annotation.COMMENTS in annotation.annotations_of(live)
-            and dig(owned, "f:metadata", "f:annotations") is not None
-        )
-        is_needed = holds_comments or annotation.annotations_of(body)
-        return body if is_needed else without_metadata(body, "annotations")
-
-    def _holds_meaningful_nulls(self) -> bool:
-        """A custom resource can store them, as in a Helm value that turns a default off."""
-        fields = omit(self._config, "metadata")
-        return without_nulls(fields) != fields and self._job.schema.custom
-
-    def create(self) -> Written:
-        return Written(Result.CREATED, None, self._apply(self._body(None)), METHOD)
-
-    def update(
-        self, live: Object, planned: Planned, plan: Callable[[Object], Planned], *, pinned: bool
-    ) -> Written:
-        """`plan` is asked again if the object moves, and `pinned` makes moving a failure."""
-
-        def migrated(current: Object) -> Object:
-            now = planned if current is live else plan(current)
-            return transfer.migrate(
-                current,
-                now.last,
-                self._config,
-                self._job.schema,
-                self._parameters.manager,
-                keep_replicas=now.keeps_replicas,
+    def write(self, writer: Writer) -> Written | Moved:
+        """`writer` makes the one write that is pinned: the move of the ownership."""
+        live, migrated = self._plan.live, self._plan.migrated
+        if live is None:
+            return self._with_comments(
+                Written(Result.CREATED, None, self._apply(None).live, Method.SERVER_SIDE)
             )
+        # So that a conflict, or a mistake in the file, leaves the ownership as it was.
+        preview = self._preview(live) if migrated else None
+        if self._options.is_dry:
+            return self._judged(live, Receipt(preview or self._rehearse(live), False))
+        current = live
+        if migrated:
+            # Ownership is not written by the manager that it is about.
+            step = writer.update(live, migrated, manager=CLIENT_SIDE_MANAGER)
+            if isinstance(step, Moved):
+                return step
+            current = step.after
+        receipt = self._apply_pinned(current) if self._intent.version else self._apply(current)
+        return self._with_comments(self._judged(live, receipt, writer.has_lost_answer))
 
-        must_migrate = not same(migrated(live), live)
-        if self._options.dry_run is not DryRun.NONE:
-            after = self._preview(live, planned) if must_migrate else self._rehearse(live)
-        else:
-            current = live
-            if must_migrate:
-                # So that a conflict, or a mistake in the file, leaves the ownership as it was.
-                self._preview(live, planned)
-                # Ownership is not written by the manager that it is about.
-                writer = Writer(self._job, replace(self._options, field_manager=None))
-                current = writer.converge(live, migrated).after
-            after = self._apply_pinned(current) if pinned else self._apply(self._body(current))
+    def _judged(
+        self, live: Live, receipt: Receipt, is_migrated_unanswered: bool = False
+    ) -> Written:
+        after = receipt.live
         # The write was not pinned, so only its answer shows a deletion since the read.
         if dig(after, "metadata", "deletionTimestamp"):
             raise Failure(
                 Code.TERMINATING, "written, but it is being deleted; apply again once it is gone"
             )
-        if after["metadata"]["uid"] != live["metadata"]["uid"]:
-            return Written(Result.CREATED, None, after, METHOD)
-        if must_migrate or self._job.api.trail.answer_lost or self._differs(live, after):
-            return Written(Result.CONFIGURED, live, after, METHOD)
-        return Written(Result.UNCHANGED, live, after, METHOD)
+        if uid_of(after) != uid_of(live):
+            return Written(Result.CREATED, None, after, Method.SERVER_SIDE)
+        was_written = self._plan.migrated or is_migrated_unanswered or receipt.was_repeated
+        result = (
+            Result.CONFIGURED if was_written or self._differs(live, after) else Result.UNCHANGED
+        )
+        return Written(result, live, after, Method.SERVER_SIDE)
 
-    def _preview(self, live: Object, planned: Planned) -> Object:
+    def _with_comments(self, written: Written) -> Written:
+        """Stores the comments, which are no part of what the server-side manager applies."""
+        context, intent = self._context, self._intent
+        if self._options.is_dry or not intent.comments:
+            return written
+
+        def revised(live: Live) -> Object:
+            return comments.revise(
+                live, intent.config, context.schema, intent.comments, context.warn
+            )
+
+        commented = update(context, written.after, revised, self._options)
+        result = commented.result if written.result is Result.UNCHANGED else written.result
+        return replace(written, result=result, after=commented.after)
+
+    def _body(self, live: Live | None) -> Object:
+        """An empty `annotations` can make every apply a write, so it is sent only where needed."""
+        file = self._plan.file
+        body: Object = without_nulls(as_sent(file))
+        if self._options.server_side and self._holds_meaningful_nulls():
+            body = {**file, "metadata": body["metadata"]}
+        owned = owned_by(self._parameters.manager, live or {})
+        # A map that its owner drops takes along the entries that nobody owns, such as comments.
+        holds_comments = (
+            COMMENTS in annotations_of(live)
+            and dig(owned, "f:metadata", "f:annotations") is not None
+        )
+        is_needed = holds_comments or annotations_of(body)
+        return body if is_needed else without_metadata(body, "annotations")
+
+    def _holds_meaningful_nulls(self) -> bool:
+        """A custom resource can store them, as in a Helm value that turns a default off."""
+        fields = omit(self._plan.file, "metadata")
+        return without_nulls(fields) != fields and self._context.schema.custom
+
+    def _preview(self, live: Live) -> Live:
         """Until the object is migrated, the server keeps dropped fields, so we remove them."""
-
-        def merged(current: Object) -> Object:
-            wanted = merge(planned.last, self._config, current, self._job.schema).wanted
-            if planned.keeps_replicas:
-                wanted = with_value(wanted, REPLICAS, dig(live, *REPLICAS), self._job.schema)
-            return wanted
-
+        plan = self._plan
+        removed = [row.path for row in plan.effects if row.wanted is MISSING]
         try:
-            return merged(self._rehearse(live))
+            after = self._rehearse(live)
         except ApiError as error:
             if not error.is_invalid_object:
                 raise
-        # Either the file is wrong, or the fields that are about to go are in its way.
-        writer = Writer(self._job, replace(self._options, dry_run=DryRun.SERVER))
-        return writer.converge(live, merged).after
+            # Either the file is wrong, or the fields that are about to go are in its way.
+            wanted = annotation.with_annotation(plan.wanted, LAST_APPLIED, None)
+            wanted = with_metadata(wanted, managedFields=dig(live, "metadata", "managedFields"))
+            trial = replace(self._options, dry_run=DryRun.SERVER)
+            operations = json_patch.guarded(live, wanted)
+            return self._context.api.patch(operations, trial.client_side).live
+        for path in reversed(removed):
+            after = with_value(after, path, MISSING, plan.schema)
+        return after
 
-    def _rehearse(self, live: Object) -> Object:
-        """A dry run, in which conflicts with the manager being migrated do not count."""
-        body, parameters = self._body(live), replace(self._parameters, dry_run=True)
+    def _rehearse(self, live: Live) -> Live:
+        """Makes a dry run, in which conflicts with the manager being migrated do not count."""
+        api, body = self._context.api, self._body(live)
+        parameters = replace(self._parameters, dry_run=True)
         try:
-            return self._job.api.apply(body, parameters, force=self._force)
+            return api.apply(body, parameters, force=self._force).live
         except ApiError as error:
-            ours = [f'"{manager.name}"' for manager in transfer.client_side_managers(live)]
-            theirs = [c for c in error.causes if not any(name in c["message"] for name in ours)]
-            if error.status != 409 or not error.causes:
+            if not error.has_status(409) or not error.causes:
                 raise
-            if theirs:
+            names = [manager.name for manager in transfer.client_side_managers(live)]
+            # What the server calls the owner of an object that has no managedFields.
+            ours = [f'"{name}"' for name in (*names, "before-first-apply")]
+            if theirs := [c for c in error.causes if not any(n in c["message"] for n in ours)]:
                 raise _conflict(theirs) from None
-        return self._job.api.apply(body, parameters, force=True)
+        return api.apply(body, parameters, force=True).live
 
-    def _apply_pinned(self, live: Object) -> Object:
+    def _apply_pinned(self, live: Live) -> Receipt:
         try:
-            return self._apply(with_metadata(self._body(live), resourceVersion=version_of(live)))
+            return self._apply(live, version_of(live))
         except ApiError as error:
             # Our own first attempt, whose answer was lost, may be what moved the version.
-            may_be_echo = error.status == 409 and self._job.api.trail.answer_lost
-            now = self._job.api.get() if may_be_echo else None
+            now = self._context.api.get() if error.status == 409 and error.may_be_written else None
             if now is None or self._differs(now, self._rehearse(now)):
                 raise
-            return now
+            return Receipt(now, was_repeated=True)
 
-    def _apply(self, body: Object) -> Object:
+    def _apply(self, live: Live | None, version: str | None = None) -> Receipt:
+        body = self._body(live)
+        body = with_metadata(body, resourceVersion=version) if version else body
+        announce(self._context, self._options, live, self._plan.wanted)
         try:
-            return self._job.api.apply(body, self._parameters, force=self._force)
+            return self._context.api.apply(body, self._parameters, force=self._force)
         except ApiError as error:
-            raise (
-                _conflict(error.causes) if error.status == 409 and error.causes else error
-            ) from None
+            is_conflict = error.has_status(409) and error.causes
+            raise (_conflict(error.causes) if is_conflict else error) from None
 
-    def _differs(self, before: Object, after: Object) -> bool:
-        """In what this manager owns. Controllers may have changed the rest since it was read."""
-        name, schema = self._parameters.manager, self._job.schema
+    def _differs(self, before: Live, after: Live) -> bool:
+        """Compares what this manager owns. Controllers may have changed the rest meanwhile."""
+        name, schema = self._parameters.manager, self._plan.schema
         fields = owned_by(name, before)
         if fields != owned_by(name, after):
             return True
-        texts = [annotation.annotations_of(o).get(annotation.LAST_APPLIED) for o in (before, after)]
+        texts = [annotations_of(obj).get(LAST_APPLIED) for obj in (before, after)]
         return texts[0] != texts[1] or (
             bool(fields) and not same(*(owned_part(o, fields, schema) for o in (before, after)))
         )

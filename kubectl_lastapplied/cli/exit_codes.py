@@ -1,11 +1,16 @@
 """The exit codes. Imports nothing, so that even a broken installation fails with the right one."""
 
 INTERRUPTED = 130
+FAILED = 1
 DIFFERENT = 1
+FAILED_TO_COMPARE = 2
+"""Where 1 says that something differs."""
 CHANGED = 2
-_FOR_FAILURE = {"diff": 2, "audit": 2, "view": 1, "set": 1, "edit": 1, "forget": 1, "apply": 1}
+_FOR_FAILURE = dict.fromkeys(("diff", "audit"), FAILED_TO_COMPARE) | dict.fromkeys(
+    ("view", "set", "edit", "forget", "apply"), FAILED
+)
 
 
 def for_failure(arguments: list[str]) -> int:
     """Also for `-n shop diff`, a usage error that must not read as "differs"."""
-    return next((_FOR_FAILURE[word] for word in arguments if word in _FOR_FAILURE), 1)
+    return next((_FOR_FAILURE[word] for word in arguments if word in _FOR_FAILURE), FAILED)

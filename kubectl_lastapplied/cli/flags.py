@@ -8,7 +8,7 @@ from typer import Argument, Option
 from kubectl_lastapplied.cli import exit_codes
 from kubectl_lastapplied.cli.kubectl_syntax import comma_separated, seconds
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
-from kubectl_lastapplied.core.diff.drift import Ignored
+from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.local.sources import Inputs
@@ -84,10 +84,13 @@ class IgnoreFlags:
     ignore_manager: Annotated[
         Texts, flag("--ignore-manager", "Leave out this manager's changes.", "NAME")
     ] = None
+    all_managers: Annotated[
+        bool, flag("--all-managers", "Count what any manager added, but Kubernetes' own.")
+    ] = False
 
-    def ignored(self) -> Ignored:
+    def drift_filter(self) -> DriftFilter:
         patterns = tuple(map(paths.parse_pattern, self.ignore or ()))
-        return Ignored(patterns, tuple(comma_separated(self.ignore_manager)))
+        return DriftFilter(patterns, tuple(comma_separated(self.ignore_manager)), self.all_managers)
 
 
 @dataclass(frozen=True)
@@ -108,14 +111,8 @@ class WriteFlags:
         if self.detailed_exitcode and self.fail_when_unchanged:
             raise UsageError("--fail-when-unchanged and --detailed-exitcode exclude each other")
 
-    def options(self, output: str | None, **others: Any) -> WriteOptions:
-        return WriteOptions(
-            self.dry_run,
-            self.field_manager,
-            explain=output == "report",
-            keep_objects=output in ("yaml", "json"),
-            **others,
-        )
+    def options(self, **others: Any) -> WriteOptions:
+        return WriteOptions(self.dry_run, self.field_manager, **others)
 
     def format(self, console: Console, output: str | None) -> Format:
         dry_run = None if self.dry_run is DryRun.NONE else self.dry_run.value
@@ -127,7 +124,7 @@ class WriteFlags:
 
     def exit_code(self, verdict: Verdict) -> int:
         if verdict.failed:
-            return 1
+            return exit_codes.FAILED
         if verdict.changed:
             return exit_codes.CHANGED if self.detailed_exitcode else 0
         return self.fail_when_unchanged or 0

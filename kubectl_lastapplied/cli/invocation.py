@@ -1,9 +1,7 @@
 """What one run has set up so far, so that an error at any point can still end its output."""
 
-from collections.abc import Iterable
-
 from kubectl_lastapplied.core.model.errors import Failure
-from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.outcome import Outcomes
 from kubectl_lastapplied.output.console import Console
 from kubectl_lastapplied.output.formats import Format, Verdict, present
 
@@ -16,8 +14,8 @@ class Invocation:
         self.output: Format | None = None
         self.help_command = f"{PROGRAM} --help"
 
-    def present(self, outcomes: Iterable[Outcome], output: Format) -> Verdict:
-        self.output = output
+    def present(self, outcomes: Outcomes, output: Format) -> Verdict:
+        self.output, self.console.detail = output, output.detail
         return present(outcomes, output)
 
     def finish(self, error: Failure | None) -> None:

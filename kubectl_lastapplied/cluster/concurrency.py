@@ -34,6 +34,9 @@ class Once(Generic[Key, Value]):
             raise answer.with_traceback(None)
         return answer
 
+    def answers(self) -> list[Value]:
+        return [each for each in self._answers.values() if not isinstance(each, Failure)]
+
     def forget(self) -> None:
         self._answers = {}
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from kubectl_lastapplied.cluster.concurrency import Once
+from kubectl_lastapplied.cluster.http import answers
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.http.transport import JSON, Request, Transport
 from kubectl_lastapplied.core.model.errors import Code, Failure
@@ -142,8 +143,12 @@ class Discovery:
     def _fetch_listing(self, root: str) -> _Listing:
         cached = self._cache.load(root)
         headers = {"Accept": _AGGREGATED} | ({"If-None-Match": cached["etag"]} if cached else {})
-        response = self._transport.send(Request("GET", root, headers=headers))
-        document = cached["document"] if response.status == 304 else response.json()
+        expected = answers.of_kind("APIGroupDiscoveryList", "APIGroupList", "APIVersions")
+        request = Request(
+            "GET", root, expected, headers=headers, tolerated=(304,) if cached else ()
+        )
+        response = self._transport.send(request)
+        document = cached["document"] if response.status == 304 else response.document
         if response.status != 304 and (etag := response.headers.get("ETag")):
             self._cache.save(root, {"etag": etag, "document": document})
         if dig(document, "kind") != "APIGroupDiscoveryList":
@@ -174,12 +179,10 @@ class Discovery:
         return listing
 
     def _fetch_version(self, api_version: str) -> list[Resource]:
-        try:
-            document = self._transport.send(Request("GET", api_path(api_version))).json()
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            return []
+        # The server's own 404 for an unknown version is plain text.
+        expected = answers.of_kind("APIResourceList")
+        request = Request("GET", api_path(api_version), expected, tolerated=(404,))
+        document = self._transport.send(request).document
         entries = as_list(dig(document, "resources"))
         return [_resource(api_version, entry) for entry in entries if "/" not in entry["name"]]
 

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_lastapplied.cluster.discovery import Resource
+from kubectl_lastapplied.cluster.http import answers
 from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.cluster.http.transport import JSON, Request, Trail, Transport
+from kubectl_lastapplied.cluster.http.transport import JSON, Answer, Request, Transport
 from kubectl_lastapplied.cluster.parameters import WriteParameters
-from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.model.values import Json, Object, as_list, dig
+from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.merge import json_patch
+from kubectl_lastapplied.core.model.ref import SECRET, Ref
+from kubectl_lastapplied.core.model.values import Json, Live, Object, as_list, dig
 
 PAGE_SIZE = 500
 _EXPIRIES_SURVIVED = 20
@@ -18,17 +22,25 @@ def _accept(metadata_only: bool, shape: str = "PartialObjectMetadata") -> dict[s
     return {"Accept": f"{JSON};as={shape};g=meta.k8s.io;v=v1,{JSON}"} if metadata_only else {}
 
 
-def _typed(obj: Object, resource: Resource) -> Object:
-    """List items and metadata-only answers do not say what they are."""
+def _typed(obj: Object, resource: Resource) -> Live:
+    """Says what the object is, which list items and metadata-only answers do not."""
     obj["apiVersion"], obj["kind"] = resource.api_version, resource.kind
-    return obj
+    return Live(obj)
 
 
 @dataclass(frozen=True)
 class Page:
-    items: list[Object]
+    items: list[Live]
     is_last: bool
     remaining: int | None
+
+
+class Receipt(NamedTuple):
+    """The server's answer to a write."""
+
+    live: Live
+    was_repeated: bool
+    """An earlier attempt may have been carried out, without our being told."""
 
 
 def pages(
@@ -39,17 +51,21 @@ def pages(
     selector: str | None = None,
     metadata_only: bool = False,
     first_size: int = PAGE_SIZE,
-    trail: Trail | None = None,
+    quiet: bool = False,
 ) -> Iterator[Page]:
-    """An expired token does not end the listing, and no object is given twice."""
+    """Lists a type. An expired token does not end the listing, and no object is given twice.
+
+    `quiet` is for a type that the user did not name, whose deprecation is no news to them.
+    """
+    expected = answers.the_list(resource.api_version, resource.kind)
     token, size, expiries = None, first_size, 0
     seen: set[str] = set()
     while True:
         query = {"labelSelector": selector, "limit": str(size), "continue": token}
         headers = _accept(metadata_only, "PartialObjectMetadataList")
         try:
-            request = Request("GET", resource.path(namespace), query, None, headers)
-            listing = transport.send(request, trail).json()
+            request = Request("GET", resource.path(namespace), expected, query, None, headers)
+            listing = transport.send(request, (lambda _: None) if quiet else None).document
         except ApiError as error:
             expiries += 1
             if error.status != 410 or not token or expiries > _EXPIRIES_SURVIVED:
@@ -70,42 +86,56 @@ def pages(
 
 
 class ObjectApi:
-    """The requests about one object, which share a trail of warnings and lost answers."""
+    """The requests about one object, and the warnings that the server gave about it."""
 
     def __init__(
-        self, transport: Transport, resource: Resource, ref: Ref, *, metadata_only: bool = False
+        self,
+        transport: Transport,
+        resource: Resource,
+        ref: Ref,
+        *,
+        metadata_only: bool = False,
+        show_secrets: bool = False,
     ) -> None:
-        self.trail = Trail()
+        self.warnings: list[str] = []
         self._transport = transport
         self._resource = resource
-        self._ref = ref
+        self._ref = resource.ref(ref.namespace, ref.name)
         self._metadata_only = metadata_only
+        self._hides_values = ref.group_kind == SECRET and not show_secrets
+        self._secrets: list[Object | None] = []
 
     @property
     def _path(self) -> str:
         return self._resource.path(self._ref.namespace, self._ref.name)
 
-    def get(self, *, whole: bool = False) -> Object | None:
+    def hide(self, *versions: Object | None) -> None:
+        """Keeps the values in these versions of a Secret out of what the server says about it."""
+        if self._hides_values:
+            self._secrets += versions
+
+    def get(self, *, whole: bool = False) -> Live | None:
         headers = _accept(self._metadata_only and not whole)
+        request = Request("GET", self._path, answers.the_object(self._ref), headers=headers)
         try:
-            return self._send(Request("GET", self._path, headers=headers))
+            return _typed(self._transport.send(request).document, self._resource)
         except ApiError as error:
             if error.status != 404:
                 raise
             return None
 
-    def create(self, obj: Object, parameters: WriteParameters) -> Object:
+    def create(self, obj: Object, parameters: WriteParameters) -> Receipt:
         collection = self._resource.path(self._ref.namespace)
         return self._write("POST", collection, parameters.query, obj, JSON)
 
-    def patch(self, operations: list[Object], parameters: WriteParameters) -> Object:
-        kind = "application/json-patch+json"
-        return self._write("PATCH", self._path, parameters.query, operations, kind)
+    def patch(self, operations: list[Object], parameters: WriteParameters) -> Receipt:
+        body, kind = json_patch.serialized(operations), "application/json-patch+json"
+        return self._write("PATCH", self._path, parameters.query, body, kind)
 
-    def put(self, obj: Object, parameters: WriteParameters) -> Object:
+    def put(self, obj: Object, parameters: WriteParameters) -> Receipt:
         return self._write("PUT", self._path, parameters.query, obj, JSON)
 
-    def apply(self, obj: Object, parameters: WriteParameters, *, force: bool) -> Object:
+    def apply(self, obj: Object, parameters: WriteParameters, *, force: bool) -> Receipt:
         query = {**parameters.query, "force": "true" if force else None}
         return self._write("PATCH", self._path, query, obj, "application/apply-patch+yaml")
 
@@ -117,13 +147,24 @@ class ObjectApi:
             "dryRun": ["All"] if dry_run else [],
         }
         query = {"dryRun": "All" if dry_run else None}
-        self._transport.send(Request("DELETE", self._path, query, options), self.trail)
+        self._send(Request("DELETE", self._path, answers.the_deletion(self._ref), query, options))
 
     def _write(
         self, method: str, path: str, query: dict[str, str | None], body: Json, content_type: str
-    ) -> Object:
+    ) -> Receipt:
         headers = {"Content-Type": content_type, **_accept(self._metadata_only)}
-        return self._send(Request(method, path, query, body, headers))
+        expected = answers.the_object(self._ref, is_stored=True)
+        answer = self._send(Request(method, path, expected, query, body, headers))
+        return Receipt(_typed(answer.document, self._resource), answer.was_repeated)
 
-    def _send(self, request: Request) -> Object:
-        return _typed(self._transport.send(request, self.trail).json(), self._resource)
+    def _send(self, request: Request) -> Answer:
+        try:
+            return self._transport.send(request, lambda t: self.warnings.append(self._scrubbed(t)))
+        except ApiError as error:
+            error.scrub(self._scrubbed)
+            raise
+
+    def _scrubbed(self, words: str) -> str:
+        """The object's name is no secret, and a gap in its place would give a value away."""
+        values = secrets.values_in(*self._secrets) - {self._ref.name, self._ref.namespace}
+        return secrets.scrub(words, values)

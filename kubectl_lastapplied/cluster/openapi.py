@@ -1,10 +1,10 @@
 """The server's OpenAPI v3, one API version at a time, cached under the server's own hash."""
 
-import time
 from urllib.parse import parse_qsl, urlsplit
 
-from kubectl_lastapplied.cluster.concurrency import Once
+from kubectl_lastapplied.cluster.concurrency import Once, poll_until
 from kubectl_lastapplied.cluster.discovery import Resource, api_path
+from kubectl_lastapplied.cluster.http import answers
 from kubectl_lastapplied.cluster.http.transport import Request, Transport
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.schema import Schema
@@ -16,7 +16,7 @@ _KIND = "x-kubernetes-group-version-kind"
 _STRATEGIC = "application/strategic-merge-patch+json"
 # The server publishes a new or changed CRD's schema about a second after accepting it.
 _PUBLISHING_SECONDS = 4
-_POLL_SECONDS = 0.1
+_DOCUMENT = answers.with_map("components")
 
 
 class Schemas:
@@ -34,22 +34,29 @@ class Schemas:
         """Changes whenever a schema in this API version does."""
         return self._hashes(_ROOT).get(api_path(api_version))
 
+    def in_use(self) -> list[Schema]:
+        """The schemas that have been asked for so far."""
+        return self._schema.answers()
+
     def await_change(self, api_version: str, old: str | None) -> None:
-        deadline = time.monotonic() + _PUBLISHING_SECONDS
-        self._hashes.forget()
-        while self.version_of(api_version) == old and time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS)
+        def has_changed() -> bool:
             self._hashes.forget()
+            return self.version_of(api_version) != old
+
+        poll_until(has_changed, _PUBLISHING_SECONDS)
         self._schema.forget()
 
     def _build(self, resource: Resource) -> Schema:
-        deadline = time.monotonic() + _PUBLISHING_SECONDS
-        try:
-            while not (schema := self._published(resource)) and time.monotonic() < deadline:
-                time.sleep(_POLL_SECONDS)
+        def published() -> Schema | None:
+            if not (schema := self._published(resource)):
                 self._hashes.forget()
+            return schema
+
+        try:
+            schema = poll_until(published, _PUBLISHING_SECONDS)
         except Failure as error:
-            raise _unavailable(resource, error.message) from None
+            is_gateways = error.code is Code.BAD_ANSWER
+            raise (error if is_gateways else _unavailable(resource, error.message)) from None
         if not schema:
             raise _unavailable(resource, "the server does not publish it")
         return schema
@@ -70,7 +77,7 @@ class Schemas:
         )
 
     def _fetch_hashes(self, root: str) -> dict[str, str]:
-        index = self._transport.send(Request("GET", root)).json()
+        index = self._transport.send(Request("GET", root, answers.with_map("paths"))).document
         return {
             f"/{path}": dict(parse_qsl(urlsplit(entry["serverRelativeURL"]).query)).get("hash", "")
             for path, entry in as_map(dig(index, "paths")).items()
@@ -82,11 +89,13 @@ class Schemas:
         cached = as_map(self._cache.load(path))
         if version and cached.get("hash") == version:
             return cached
-        response = self._transport.send(Request("GET", path, {"hash": version}))
+        request = Request("GET", path, _DOCUMENT, {"hash": version}, tolerated=(301, 302))
+        response = self._transport.send(request)
         if response.status != 200:
             # Redirected: the schema changed since the index was read.
-            return _condensed(self._transport.send(Request("GET", path)).json(), api_version)
-        document = {**_condensed(response.json(), api_version), "hash": version}
+            current = self._transport.send(Request("GET", path, _DOCUMENT))
+            return _condensed(current.document, api_version)
+        document = {**_condensed(response.document, api_version), "hash": version}
         self._cache.save(path, document)
         return document
 

@@ -1,22 +1,20 @@
 """One cluster, as one user, for one run."""
 
-import shlex
 from collections.abc import Iterator
 
 from kubectl_lastapplied.cluster.concurrency import Once
 from kubectl_lastapplied.cluster.discovery import Discovery, Resource
-from kubectl_lastapplied.cluster.http import kubeconfig
+from kubectl_lastapplied.cluster.http import answers, kubeconfig
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
-from kubectl_lastapplied.cluster.http.transport import Request, Trail, Transport
+from kubectl_lastapplied.cluster.http.transport import Request, Transport
 from kubectl_lastapplied.cluster.objects import ObjectApi, pages
 from kubectl_lastapplied.cluster.openapi import Schemas
+from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
-from kubectl_lastapplied.core.model.listener import Listener
 from kubectl_lastapplied.core.model.ref import Ref, is_valid_name
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Object, as_map, dig
+from kubectl_lastapplied.core.model.values import Live, Object, as_map, dig
 from kubectl_lastapplied.core.ownership import replicas
-from kubectl_lastapplied.local.backups import Backups
 from kubectl_lastapplied.local.cache import Cache
 
 _AUTOSCALERS = Resource("autoscaling/v1", replicas.AUTOSCALER[1], "horizontalpodautoscalers", True)
@@ -36,16 +34,13 @@ class Session:
         cache = Cache(connection.cache_dir, self.transport.server)
         self.discovery = Discovery(self.transport, cache)
         self.schemas = Schemas(self.transport, cache)
-        self.backups = Backups(self.transport.server)
         self.scale_targets = Once(self._read_scale_targets)
-        for backup in self.backups.left_over():
-            listener.warn(
-                "a replace on this cluster has not finished; if its object is missing, restore it "
-                f"with `kubectl create -f {shlex.quote(str(backup))}`, then delete that file"
-            )
 
     def api(self, resource: Resource, ref: Ref, *, metadata_only: bool = False) -> ObjectApi:
-        return ObjectApi(self.transport, resource, ref, metadata_only=metadata_only)
+        shown = self.listener.show_secrets
+        return ObjectApi(
+            self.transport, resource, ref, metadata_only=metadata_only, show_secrets=shown
+        )
 
     def objects(
         self,
@@ -55,18 +50,15 @@ class Session:
         *,
         metadata_only: bool = False,
         quiet: bool = False,
-    ) -> Iterator[Object]:
-        """Of every namespace if `namespace` is empty.
-
-        `quiet` is for a type that the user did not name, whose deprecation is no news to them.
-        """
+    ) -> Iterator[Live]:
+        """Lists a type, in every namespace if `namespace` is empty."""
         for page in pages(
             self.transport,
             resource,
             namespace,
             selector=selector,
             metadata_only=metadata_only,
-            trail=Trail() if quiet else None,
+            quiet=quiet,
         ):
             yield from page.items
 
@@ -79,7 +71,7 @@ class Session:
             return False
         return True
 
-    def in_version(self, live: Object, api_version: str) -> tuple[Object, Schema]:
+    def in_version(self, live: Live, api_version: str) -> tuple[Live, Schema]:
         """The object as an annotation's own API version shows it, if that is still served."""
         ref = Ref.of(live)
         if api_version != ref.api_version and self.serves(api_version, ref.kind):
@@ -91,7 +83,9 @@ class Session:
     def who_am_i(self) -> Object:
         review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
         path = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
-        answer = self.transport.send(Request("POST", path, body=review)).json()
+        answer = self.transport.send(
+            Request("POST", path, answers.of_kind(review["kind"]), body=review)
+        ).document
         return as_map(dig(answer, "status", "userInfo"))
 
     def _read_scale_targets(self, namespace: str) -> replicas.ScaleTargets:

@@ -4,11 +4,10 @@ from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.comments import spelled_paths
-from kubectl_lastapplied.core.model.listener import Listener
+from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import Target
+from kubectl_lastapplied.targets.select import Target, open_targets
 
 
 def types(connection: Connection, listener: Listener) -> list[str]:
@@ -32,7 +31,8 @@ def fields(connection: Connection, listener: Listener, query: Query) -> list[str
     found: set[str] = set()
     for target in targets:
         if isinstance(target, Target) and target.live:
-            config = annotation.read(target.live) or {}
-            found |= spelled_paths(config, session.schemas.of(target.resource))
+            found |= spelled_paths(
+                annotation.read(target.live), session.schemas.of(target.resource)
+            )
     identity = {"", "apiVersion", "kind", "metadata", "metadata.name", "metadata.namespace"}
     return sorted(found - identity)

@@ -1,163 +1,164 @@
 """diff: the annotation against the file, against the live object, or all three."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
-from kubectl_lastapplied.apply.plan import Planner
+from kubectl_lastapplied.apply.facts import Planner
+from kubectl_lastapplied.apply.plan import Intent
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.audit.checks import is_controllers_copy, subject_of, unserved
-from kubectl_lastapplied.core.config import annotation, secrets
-from kubectl_lastapplied.core.diff.against_live import Comparison
-from kubectl_lastapplied.core.diff.drift import Ignored, find_drift
-from kubectl_lastapplied.core.diff.exact import Change, changes_between
+from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.diff.against_live import in_the_files_spelling
+from kubectl_lastapplied.core.diff.drift import NOBODY_ELSE, DriftFilter, find_drift
+from kubectl_lastapplied.core.diff.exact import changes_between
 from kubectl_lastapplied.core.diff.three_way import Action
-from kubectl_lastapplied.core.merge.merge import managed_part
+from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.merge.merge import as_sent
 from kubectl_lastapplied.core.model import validation
-from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.fields import with_value
-from kubectl_lastapplied.core.model.listener import Listener
+from kubectl_lastapplied.core.model.paths import listed
 from kubectl_lastapplied.core.model.ref import Ref, kinds_defined_by
-from kubectl_lastapplied.core.model.values import MISSING, Object, same
-from kubectl_lastapplied.core.outcome import Outcome, Result
-from kubectl_lastapplied.core.ownership.last_applied import apply_manager, baseline_of
-from kubectl_lastapplied.targets.context import Job, attempt
-from kubectl_lastapplied.targets.last_applied import whole_if_needed, without_annotation
-from kubectl_lastapplied.targets.opening import open_input, open_targets
+from kubectl_lastapplied.core.model.values import Config, Object, same
+from kubectl_lastapplied.core.outcome import (
+    Detail,
+    Drift,
+    FileDiff,
+    Forecast,
+    Outcome,
+    Outcomes,
+    Payload,
+    Result,
+)
+from kubectl_lastapplied.core.ownership.last_applied import apply_manager
+from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
+from kubectl_lastapplied.targets.last_applied import load_last_applied, load_own_last_applied
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import Selected, config_of_unmade_kind, target_of, with_live
+from kubectl_lastapplied.targets.select import (
+    Selected,
+    Target,
+    config_of_unmade_kind,
+    each_once,
+    open_input,
+    open_targets,
+    target_of,
+    with_live,
+)
 from kubectl_lastapplied.write.options import WriteOptions
 
 
-def against_file(
-    connection: Connection, query: Query, listener: Listener, *, explain: bool
-) -> Iterator[Outcome]:
-    session, targets = _open_files(connection, query, listener, metadata_only=True)
-    yield from _each(session, targets, lambda job: _edits(job, explain))
+def against_file(connection: Connection, query: Query, listener: Listener) -> Outcomes:
+    session, targets = _open_files(connection, query, listener, _new_file, metadata_only=True)
+    yield from attempt_each(session, targets, _edits, metadata_only=True)
 
 
 def drift(
-    connection: Connection, query: Query, listener: Listener, ignored: Ignored
-) -> Iterator[Outcome]:
-    session, targets = open_targets(connection, query, listener, metadata_only=False)
-    yield from _each(session, targets, lambda job: _drift(job, ignored))
+    connection: Connection, query: Query, listener: Listener, drift_filter: DriftFilter
+) -> Outcomes:
+    if query.inputs:
+        session, targets = _open_files(
+            connection, query, listener, lambda _: Drift(is_deleted=True)
+        )
+    else:
+        session, targets = open_targets(connection, query, listener, metadata_only=False)
+    yield from attempt_each(session, targets, partial(_drift, drift_filter=drift_filter))
+    _note_unknown_paths(session, drift_filter)
 
 
 def three_way(
     connection: Connection,
     query: Query,
     listener: Listener,
-    ignored: Ignored,
+    drift_filter: DriftFilter,
     options: WriteOptions,
-) -> Iterator[Outcome]:
-    session, targets = _open_files(connection, query, listener, metadata_only=False)
-    planner = Planner(options, targets)
-    yield from _each(session, targets, lambda job: _three_way(job, planner, ignored))
+) -> Outcomes:
+    session, targets = _open_files(connection, query, listener, lambda _: Forecast(is_new=True))
+    work = partial(_three_way, planner=Planner(options, targets), drift_filter=drift_filter)
+    yield from attempt_each(session, targets, work)
+    _note_unknown_paths(session, drift_filter)
 
 
 def _open_files(
-    connection: Connection, query: Query, listener: Listener, *, metadata_only: bool
+    connection: Connection,
+    query: Query,
+    listener: Listener,
+    if_absent: Callable[[Config], Payload],
+    *,
+    metadata_only: bool = False,
 ) -> tuple[Session, list[Selected]]:
-    """A resource whose CRD is in the same input is new, not an error."""
+    """Reads the files' objects. One that is absent differs, even if its CRD is absent too."""
     session, manifests = open_input(connection, query, listener)
     defined = {
         kind: scope for each in manifests for kind, scope in kinds_defined_by(each.value).items()
     }
-    found: list[Selected] = []
-    for manifest in query.selected(manifests):
+
+    def absent(config: Config) -> Outcome:
+        return Outcome(Ref.of(config), Result.DIFFERS, if_absent(config))
+
+    named: list[Selected] = []
+    for manifest in query.selected(manifests, listener):
         target = target_of(session, manifest)
-        if config := config_of_unmade_kind(session, manifest, target, defined):
-            target = Outcome(Ref.of(config), Result.DIFFERS, after=config, is_new=True)
-        found.append(target)
-    return session, with_live(session, found, metadata_only=metadata_only)
+        config = config_of_unmade_kind(session, manifest, target, defined)
+        named.append(absent(config) if config else target)
+    return session, [
+        absent(each.config) if isinstance(each, Target) and each.live is None else each
+        for each in with_live(session, each_once(named), metadata_only=metadata_only)
+    ]
 
 
-def _each(
-    session: Session, targets: list[Selected], work: Callable[[Job], Outcome]
-) -> Iterator[Outcome]:
-    session.listener.expect(len(targets))
-    for target in targets:
-        yield attempt(session, target, work)
-        session.listener.advance()
+def _note_unknown_paths(session: Session, drift_filter: DriftFilter) -> None:
+    for note in drift_filter.notes(session.schemas.in_use()):
+        session.listener.note(note)
 
 
-def _new(job: Job) -> Outcome:
-    return replace(job.outcome(Result.DIFFERS), after=job.target.config, is_new=True)
+def _new_file(config: Config) -> FileDiff:
+    return FileDiff(None, config)
 
 
-def _edits(job: Job, explain: bool) -> Outcome:
-    if job.target.live is None:
-        return _new(job)
-    config, live = job.target.config, whole_if_needed(job)
-    baseline = baseline_of(live, lambda: job.schema)
-    if baseline is None:
-        raise annotation.missing()
-    job.note(*baseline.notes)
-    last = annotation.completed(baseline.config, job.target.ref.namespace)
+def _edits(context: ObjectContext) -> Outcome:
+    found = load_last_applied(context, stand_in=True)
+    assert found, "a file names its object"
+    config: Object = context.target.config
+    live = context.target.existing
+    last_applied: Object = annotation.completed(found.config, context.target.ref.namespace)
     if apply_manager(live):
         # Server-side apply is sent `data`, and records that.
-        last, config = secrets.as_stored(last), secrets.as_stored(config)
-    if baseline.stand_in:
-        last = _in_the_files_spelling(job, last, config, live)
-    if same(last, config):
-        return job.outcome(Result.UNCHANGED)
-    changes = tuple(changes_between(last, config, job.schema)) if explain else ()
-    return replace(job.outcome(Result.DIFFERS), before=last, after=config, changes=changes)
+        last_applied, config = as_sent(last_applied), as_sent(config)
+    if found.stand_in:
+        last_applied = in_the_files_spelling(last_applied, config, live, context.schema)
+    if same(last_applied, config):
+        return context.outcome(Result.UNCHANGED)
+    is_wanted = context.session.listener.detail is Detail.CHANGES
+    changes = tuple(changes_between(last_applied, config, context.schema)) if is_wanted else ()
+    return context.outcome(Result.DIFFERS, FileDiff(last_applied, config, changes))
 
 
-def _in_the_files_spelling(job: Job, owned: Object, config: Object, live: Object) -> Object:
-    """Owned fields have live values, with defaults and respelled quantities that nobody edited."""
-    schema = job.schema
-    ours, theirs = managed_part(config, schema), managed_part(owned, schema)
-    last = config
-    for change in Comparison(live, schema).differences(ours, theirs, extras=True):
-        in_whole_list = any(isinstance(step, int) for step in change.path[:-1])
-        if change.before is not MISSING or not in_whole_list or schema.custom:
-            last = with_value(last, change.path, change.after, schema)
-    return last
+def _drift(context: ObjectContext, drift_filter: DriftFilter) -> Outcome:
+    last_applied = load_own_last_applied(context, stand_in=True)
+    if last_applied is None:
+        return context.outcome(Result.UNCHANGED)
+    config, live = last_applied.config, context.target.existing
+    if (api_version := Ref.of(config).api_version) != (current := context.target.ref.api_version):
+        context.warn(f"{annotation.unserved(api_version)}; compared as {current}")
+    changes = find_drift(config, live, context.schema, drift_filter)
+    everybodys = find_drift(config, live, context.schema, replace(drift_filter, all_managers=True))
+    shown = {change.path for change in changes}
+    if names := sorted({str(c.manager) for c in everybodys if c.path not in shown}):
+        context.note(f"fields were also added by {', '.join(names)}; --all-managers shows them")
+    return context.outcome(Result.DIFFERS if changes else Result.UNCHANGED, Drift(tuple(changes)))
 
 
-def _drift(job: Job, ignored: Ignored) -> Outcome:
-    live, ref = job.target.existing, job.target.ref
-    baseline = baseline_of(live, lambda: job.schema)
-    if baseline is None:
-        return without_annotation(job)
-    job.note(*baseline.notes)
-    if not annotation.describes(baseline.config, ref):
-        message = f"its annotation {subject_of(baseline.config)}"
-        if job.target.is_named or not is_controllers_copy(live):
-            raise Failure(
-                Code.MISMATCH, f"{message}; repair it with `kubectl lastapplied set -f FILE`"
-            )
-        job.note(f"skipped: {message}")
-        return job.outcome(Result.UNCHANGED)
-    api_version = Ref.of(baseline.config).api_version
-    if not (api_version and job.session.serves(api_version, ref.kind)):
-        job.warn(f"{unserved(api_version)}; compared as {ref.api_version}")
-        api_version = ref.api_version
-    live, schema = job.session.in_version(live, api_version)
-    changes = tuple(find_drift(baseline.config, live, schema, ignored))
-    return replace(job.outcome(Result.DIFFERS if changes else Result.UNCHANGED), changes=changes)
-
-
-def _three_way(job: Job, planner: Planner, ignored: Ignored) -> Outcome:
-    live, config = job.target.live, job.target.config
-    if live is None:
-        return _new(job)
-    planned = planner.plan(job, config, live)
-    for problem in validation.problems(config, job.schema):
-        job.warn(f"apply may refuse it: {problem}")
-    rows = planner.explain(job, config, live, planned).rows()
-    rows = [row for row in rows if not ignored.covers(row.path, row.manager)]
-    effects = [row for row in rows if row.action is not Action.LEAVE]
-    was, now = (annotation.annotations_of(obj) for obj in (live, planned.wanted))
-    is_recorded_anew = was.get(annotation.LAST_APPLIED) != now.get(annotation.LAST_APPLIED)
-    if annotation.annotations_size(planned.wanted) > annotation.SIZE_LIMIT:
-        is_recorded_anew = annotation.LAST_APPLIED in was
-    differs = bool(effects) or is_recorded_anew
-    return replace(
-        job.outcome(Result.DIFFERS if differs else Result.UNCHANGED),
-        rows=tuple(rows),
-        changes=tuple(Change(r.path, r.live, r.wanted, r.manager, r.time) for r in effects),
-        annotation_only=not effects if differs else None,
-    )
+def _three_way(context: ObjectContext, planner: Planner, drift_filter: DriftFilter) -> Outcome:
+    config = context.target.config
+    plan = planner.plan(context, Intent(config), context.target.existing)
+    context.note(*plan.notes)
+    context.warn(*plan.warnings)
+    for problem in validation.problems(config, context.schema):
+        context.warn(f"apply may refuse it: {problem.message}")
+    explained = plan.explained(all_managers=drift_filter.all_managers)
+    if own := explained.own_differences:
+        context.note(f"{listed(own)}: {NOBODY_ELSE}")
+    rows = [row for row in explained.rows() if not drift_filter.ignores(row.path, row.manager)]
+    has_effects = any(row.action is not Action.LEAVE for row in rows)
+    if not (has_effects or plan.changes_records):
+        return context.outcome(Result.UNCHANGED, Forecast(tuple(rows)))
+    return context.outcome(Result.DIFFERS, Forecast(tuple(rows), annotation_only=not has_effects))

@@ -1,27 +1,25 @@
 """forget: stop managing fields, and leave their live values alone."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
-from kubectl_lastapplied.cluster.concurrency import in_order
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
-from kubectl_lastapplied.core.config import annotation, comments
+from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.comments import Edited
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.edit.forget import without_fields
-from kubectl_lastapplied.core.model.fields import schemas_along, value_at
-from kubectl_lastapplied.core.model.listener import Listener
+from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.model.fields import value_at
 from kubectl_lastapplied.core.model.paths import Path, spell
-from kubectl_lastapplied.core.model.values import MISSING, Object
-from kubectl_lastapplied.core.outcome import Outcome, Result
-from kubectl_lastapplied.local import write_back as files
-from kubectl_lastapplied.targets.context import Job, attempt
-from kubectl_lastapplied.targets.last_applied import without_annotation
-from kubectl_lastapplied.targets.opening import open_targets
+from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object
+from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result
+from kubectl_lastapplied.local.write_back import check_writable, write_back
+from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
+from kubectl_lastapplied.targets.last_applied import load_own_last_applied
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import Selected, Target
-from kubectl_lastapplied.write.annotation import recorded, required_config, write_record
-from kubectl_lastapplied.write.options import DryRun, WriteOptions
-from kubectl_lastapplied.write.recorded_version import in_recorded_version
+from kubectl_lastapplied.targets.select import Target, each_once, open_targets
+from kubectl_lastapplied.write.annotation import write_annotation
+from kubectl_lastapplied.write.options import WriteOptions
+from kubectl_lastapplied.write.result import annotation_outcome_of
 
 
 def forget(
@@ -31,68 +29,62 @@ def forget(
     options: WriteOptions,
     fields: list[Path],
     *,
-    write_back: bool,
-) -> Iterator[Outcome]:
+    to_file: bool,
+) -> Outcomes:
     session, targets = open_targets(connection, query, listener, metadata_only=True)
-    if write_back:
+    if to_file:
         for target in targets:
             if isinstance(target, Target):
-                files.check_writable(target.manifest)
+                check_writable(target.manifest)
 
-    def work(job: Job) -> Outcome:
-        if annotation.read(job.target.existing) is None:
-            return without_annotation(job)
-        job = in_recorded_version(job, metadata_only=True)
-        return _forget(job, fields, options, job.target.manifest if write_back else None)
-
-    def forget_one(target: Selected) -> Outcome:
-        return attempt(session, target, work, metadata_only=True)
+    def work(context: ObjectContext) -> Outcome:
+        if load_own_last_applied(context, stand_in=False) is None:
+            return context.outcome(Result.UNCHANGED)
+        return _forget(context, fields, options, context.target.manifest if to_file else None)
 
     # Objects may share a file, so write-back takes them one by one.
-    yield from in_order(forget_one, targets, 1 if write_back else session.concurrency)
+    workers = 1 if to_file else session.concurrency
+    yield from attempt_each(session, each_once(targets), work, workers=workers, metadata_only=True)
 
 
-def _forget(job: Job, fields: list[Path], options: WriteOptions, file: Manifest | None) -> Outcome:
-    def plan(live: Object) -> Object:
-        old = required_config(live)
-        new = without_fields(old, fields, job.schema)
-        if new is old:
-            return live
-        _warn_of_whole_maps(job, new, fields)
-        config = annotation.completed(new, job.target.ref.namespace)
-
-        def with_remaining_comments(obj: Object) -> Object:
-            stored = comments.read(obj, job.warn)
-            return (
-                comments.store(obj, stored.within(config, job.schema), job.warn) if stored else obj
-            )
-
-        return recorded(job, live, config, options, with_remaining_comments)
+def _forget(
+    context: ObjectContext, fields: list[Path], options: WriteOptions, file: Manifest | None
+) -> Outcome:
+    def remaining(live: Live) -> Config | None:
+        last_applied = annotation.require(live)
+        config = Config(without_fields(last_applied, fields, context.schema))
+        if config is last_applied:
+            return None
+        _warn_of_whole_maps(context, config, fields)
+        return annotation.completed(config, context.target.ref.namespace)
 
     def without_them(manifest: Manifest) -> str:
         # It loads ruamel.yaml, which is slow to import and needed only here.
         from kubectl_lastapplied.core.roundtrip.rewrite import rewritten
 
-        return rewritten(manifest, without_fields(manifest.value, fields, job.schema), job.schema)
+        return rewritten(
+            manifest, without_fields(manifest.value, fields, context.schema), context.schema
+        )
 
     # Tried first, so that a file that cannot take the change stops it.
     changes_file = file is not None and without_them(file) != file.document.text
-    outcome = write_record(job, job.target.existing, plan, options)
+    written = write_annotation(context, context.target.existing, remaining, Edited(), options)
+    outcome = annotation_outcome_of(context, written)
     if file is None or not changes_file:
         return outcome
-    if options.dry_run is DryRun.NONE:
-        files.write_back(file, without_them)
+    if not options.is_dry:
+        write_back(file, without_them)
     return replace(outcome, result=Result.CONFIGURED)
 
 
-def _warn_of_whole_maps(job: Job, remaining: Object, fields: list[Path]) -> None:
+def _warn_of_whole_maps(context: ObjectContext, remaining: Object, fields: list[Path]) -> None:
     for path in fields:
-        for depth, schema in enumerate(schemas_along(job.schema, path[:-1])):
+        for depth, schema in enumerate(context.schema.along(path[:-1])):
             if (
                 schema.is_atomic_map
-                and value_at(remaining, path[:depth], job.schema) is not MISSING
+                and value_at(remaining, path[:depth], context.schema) is not MISSING
             ):
-                job.warn(
+                context.warn(
                     f"server-side apply sets {spell(path[:depth])} as a whole, "
                     f"and would still remove {spell(path)}"
                 )

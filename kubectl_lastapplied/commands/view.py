@@ -1,47 +1,50 @@
 """view: the last-applied configuration of objects."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.core.config import comments, secrets
+from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
+from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Failure
-from kubectl_lastapplied.core.model.listener import Listener
-from kubectl_lastapplied.core.model.values import Object
-from kubectl_lastapplied.core.outcome import Outcome, Result
-from kubectl_lastapplied.core.ownership.last_applied import baseline_of
+from kubectl_lastapplied.core.model.paths import listed
+from kubectl_lastapplied.core.model.values import Config, Live
+from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Printout, Result
 from kubectl_lastapplied.core.roundtrip.comments import with_comments
 from kubectl_lastapplied.core.text.dump import to_yaml
-from kubectl_lastapplied.targets.context import Job, attempt
-from kubectl_lastapplied.targets.last_applied import whole_if_needed, without_annotation
-from kubectl_lastapplied.targets.opening import open_targets
+from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
+from kubectl_lastapplied.targets.last_applied import load_last_applied
 from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.targets.select import open_targets
 
 
-def view(
-    connection: Connection, query: Query, listener: Listener, *, commented: bool
-) -> Iterator[Outcome]:
+def view(connection: Connection, query: Query, listener: Listener, *, commented: bool) -> Outcomes:
     session, targets = open_targets(connection, query, listener, metadata_only=True)
-    for target in targets:
-        yield attempt(session, target, lambda job: _view(job, commented))
+    yield from attempt_each(
+        session, targets, partial(_view, commented=commented), metadata_only=True
+    )
 
 
-def _view(job: Job, commented: bool) -> Outcome:
-    live = whole_if_needed(job)
-    baseline = baseline_of(live, lambda: job.schema)
-    if baseline is None:
-        return without_annotation(job)
-    job.note(*baseline.notes)
-    text = _with_stored_comments(job, live, baseline.config) if commented else None
-    return replace(job.outcome(Result.UNCHANGED), after=baseline.config, text=text)
+def _view(context: ObjectContext, commented: bool) -> Outcome:
+    last_applied = load_last_applied(context, stand_in=True)
+    if last_applied is None:
+        return context.outcome(Result.UNCHANGED)
+    config, live = last_applied.config, context.target.existing
+    if last_applied.stand_in:
+        taken = find_drift(config, live, context.schema, DriftFilter(all_managers=True))
+        if taken:
+            names = listed(change.path for change in taken)
+            context.note(f"not shown, since others have changed or added them: {names}")
+    text = _with_stored_comments(context, live, config) if commented else None
+    return context.outcome(Result.UNCHANGED, Printout(config, text))
 
 
-def _with_stored_comments(job: Job, live: Object, config: Object) -> str | None:
-    stored = comments.read(live, job.warn)
+def _with_stored_comments(context: ObjectContext, live: Live, config: Config) -> str | None:
+    stored = comments.read(live, context.warn)
     if not stored or not stored.comments or secrets.is_secret(live) or secrets.is_secret(config):
         return None
     try:
-        return with_comments(to_yaml(config), config, job.schema, stored.comments)
+        return with_comments(to_yaml(config), config, context.schema, stored.comments)
     except Failure as error:
-        job.warn(f"its comments are not shown: {error.message}")
+        context.warn(f"its comments are not shown: {error.message}")
         return None

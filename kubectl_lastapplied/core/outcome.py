@@ -1,10 +1,12 @@
 """What became of one object: the vocabulary that all commands and the report share."""
 
+from collections.abc import Generator
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TypeAlias
 
 from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.diff.three_way import Row
+from kubectl_lastapplied.core.diff.three_way import Action, Row
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Object
@@ -20,31 +22,91 @@ class Result(StrEnum):
     FAILED = "failed"
 
 
+class Method(StrEnum):
+    CREATE = "create"
+    PATCH = "patch"
+    PUT = "put"
+    SERVER_SIDE = "server-side"
+    REPLACE = "replace"
+
+
+class Detail(StrEnum):
+    """How much of a write the output wants to know. Each costs time or a request."""
+
+    RESULT = "result"
+    CHANGES = "changes"
+    OBJECT = "object"
+
+
+@dataclass(frozen=True)
+class Write:
+    """What a writing command did, or would do."""
+
+    method: Method | None = None
+    changes: tuple[Change, ...] = ()
+    annotation_only: bool | None = None
+    obj: Object | None = None
+
+
+@dataclass(frozen=True)
+class Printout:
+    """A configuration to print."""
+
+    config: Object
+    text: str | None = None
+    """It as YAML with its comments. Never a Secret."""
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    """A file against the last-applied configuration, which is None for a new object."""
+
+    last_applied: Object | None
+    config: Object
+    changes: tuple[Change, ...] = ()
+
+
+@dataclass(frozen=True)
+class Drift:
+    changes: tuple[Change, ...] = ()
+    is_deleted: bool = False
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What an apply would do to each field."""
+
+    rows: tuple[Row, ...] = ()
+    annotation_only: bool | None = None
+    is_new: bool = False
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return tuple(row.change for row in self.rows if row.action is not Action.LEAVE)
+
+
+Payload: TypeAlias = Write | Printout | FileDiff | Drift | Forecast
+
+
 @dataclass(frozen=True)
 class Outcome:
     ref: Ref
     result: Result
+    payload: Payload | None = None
     error: Failure | None = None
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    method: str | None = None
-    annotation_only: bool | None = None
-    changes: tuple[Change, ...] = ()
-    rows: tuple[Row, ...] = ()
-    is_new: bool = False
-    before: Object | None = None
-    """The old side of a diff."""
-    after: Object | None = None
-    """The new side of a diff, the object as written, or the configuration viewed."""
-    text: str | None = None
-    """`after` as YAML with its comments. Never a Secret."""
-    secret_values: frozenset[str] = frozenset()
-    """To be kept out of this outcome's messages."""
 
     @property
     def changed(self) -> bool:
         return self.result not in (Result.UNCHANGED, Result.FAILED)
 
 
+Outcomes: TypeAlias = Generator[Outcome, None, None]
+"""What a command returns. It works as they are taken, and stops when they are closed."""
+
+
 def failed(ref: Ref, error: Failure) -> Outcome:
-    return Outcome(ref, Result.FAILED, error)
+    if error.may_be_written:
+        error = Failure(error.code, f"{error.message}; the write may have been carried out")
+    return Outcome(ref, Result.FAILED, error=error)

@@ -60,9 +60,9 @@ class AuditFormat(Format):
             self._json(error)
         elif self._style == "junit":
             self._junit()
-        elif error is None:
+        elif error is None or audit.origins or audit.findings:
             self._csv() if self._style == "csv" else self._table()
-        if error is None and (audit.origins or not audit.unreadable):
+        if audit.origins or not audit.unreadable:
             self.console.note(_summary(audit))
 
     def _json(self, error: Failure | None) -> None:

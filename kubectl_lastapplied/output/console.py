@@ -12,6 +12,7 @@ from typing import TextIO
 import typer
 
 from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.outcome import Detail, Outcome
 from kubectl_lastapplied.core.text.dump import UNSAFE_BEYOND_ASCII
 
 _UNPRINTABLE = re.compile(f"[\x00-\x08\x0a-\x1f{UNSAFE_BEYOND_ASCII}\ud800-\udfff]")
@@ -45,6 +46,8 @@ class Console:
         self.verbosity = 0
         self.warnings_are_errors = False
         self.show_secrets = False
+        self.detail = Detail.RESULT
+        self.unshown: dict[tuple[str, ...], Outcome] = {}
         self.warnings: list[str] = []
         self.lost_output = False
         self._has_warned = False
@@ -102,6 +105,9 @@ class Console:
     def show_warning(self, message: str) -> None:
         self._has_warned = True
         self._remark("Warning", "yellow", message)
+
+    def so_far(self, outcome: Outcome) -> None:
+        self.unshown[outcome.ref.key] = outcome
 
     def note(self, message: str) -> None:
         self._remark("note", "cyan", message)

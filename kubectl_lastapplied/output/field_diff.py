@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from kubectl_lastapplied.core.diff.three_way import Action
+from kubectl_lastapplied.core.model.alignment import align
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.values import MISSING, Json, Mask, same
-from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.outcome import Drift, Forecast, Outcome
 from kubectl_lastapplied.core.text.dump import to_json, to_yaml
 from kubectl_lastapplied.core.text.line_diff import hunks
 from kubectl_lastapplied.core.text.scalars import needs_quotes
@@ -22,6 +23,7 @@ _LABEL_WIDTH = 14
 _MOST_LINES = 12
 _NARROWEST = 50
 _LONGEST_FLAT_LIST = 50
+_LONGEST_SHORT_LIST = 3
 _BARE_WORD = re.compile(r"\w(?:[\w./:@-]*\w)?", re.ASCII)
 _FAINT = "bright_black"
 _ACTIONS = {
@@ -103,8 +105,10 @@ class _FieldView(Format):
         are_long = [len(text) > _MOST_LINES for text in texts]
         for n, text in enumerate(texts):
             lines = self._fitted([(line, None) for line in text])
-            if n and len(lines) > 1 and same(raw[n], raw[n - 1]):
+            if n and (len(lines) > 1 or _is_long_list(raw[n])) and same(raw[n], raw[n - 1]):
                 yield [(f"(as {labels[n - 1]})", None)]
+            elif n and (moves := _moved_items(raw[n - 1], raw[n])):
+                yield self._fitted([(f"(as {labels[n - 1]}, except)", None), *moves])
             elif n and are_long[n] and are_long[n - 1] and text != texts[n - 1]:
                 changed = [line for line in hunks(texts[n - 1], text) if line[0] in "+-"]
                 edits: list[_Line] = [(f"{t[0]} {t[1:]}", LINE_COLORS[t[0]]) for t in changed]
@@ -120,6 +124,24 @@ class _FieldView(Format):
             hidden = len(lines) - _MOST_LINES + 1
             return [*lines[:-hidden], (f"({hidden} more lines)", _FAINT)]
         return lines
+
+
+def _is_long_list(value: Json) -> bool:
+    return isinstance(value, list) and len(value) > _LONGEST_SHORT_LIST
+
+
+def _moved_items(before: Json, after: Json) -> list[_Line]:
+    """Tells a list by the items that went and came, if most of them stayed."""
+    if not (_is_long_list(before) and isinstance(after, list)):
+        return []
+    stayed = align(before, after)
+    if 2 * len(stayed) < len(before):
+        return []
+    moves = [("-", item) for index, item in enumerate(before) if index not in stayed]
+    moves += [("+", after[i]) for i in sorted(set(range(len(after))) - set(stayed.values()))]
+    return [
+        (f"{sign} {line}", LINE_COLORS[sign]) for sign, item in moves for line in _text_of(item)
+    ]
 
 
 def _text_of(value: Json) -> list[str]:
@@ -145,15 +167,21 @@ def _author(manager: str | None, time: str | None) -> str | None:
 
 class DriftView(_FieldView):
     def show(self, outcome: Outcome) -> None:
+        if not isinstance(drift := outcome.payload, Drift):
+            return
+        if drift.is_deleted:
+            self._print_object(outcome, "deleted, or never applied", [])
         blocks = []
-        for change in outcome.changes:
+        for change in drift.changes:
             verb, color = "~ changed", "yellow"
             if change.before is MISSING:
                 verb, color = "+ added", "green"
             elif change.after is MISSING:
                 verb, color = "- removed", "red"
             values = {"last applied": change.before, "live": change.after}
-            author = _author(change.manager, change.time)
+            author = (
+                "← nobody else wrote it" if change.is_own else _author(change.manager, change.time)
+            )
             blocks.append(self._block(verb, color, change.path, values, author, "live"))
         if blocks:
             self._print_object(outcome, f"{counted(len(blocks), 'field')} drifted", blocks)
@@ -161,7 +189,8 @@ class DriftView(_FieldView):
 
 class ThreeWayView(_FieldView):
     def show(self, outcome: Outcome) -> None:
-        if not outcome.rows and not outcome.changed:
+        forecast = outcome.payload
+        if not isinstance(forecast, Forecast) or not (forecast.rows or outcome.changed):
             return
         blocks = [
             self._block(
@@ -172,16 +201,16 @@ class ThreeWayView(_FieldView):
                 "live" if action is Action.LEAVE else "file",
             )
             for action in _ACTIONS
-            for row in outcome.rows
+            for row in forecast.rows
             if row.action is action
         ]
-        self._print_object(outcome, f"apply would {_intent(outcome)}", blocks)
+        self._print_object(outcome, f"apply would {_intent(forecast)}", blocks)
 
 
-def _intent(outcome: Outcome) -> str:
-    if outcome.is_new:
+def _intent(forecast: Forecast) -> str:
+    if forecast.is_new:
         return "create it"
-    if not outcome.changes:
-        return "change only the annotation" if outcome.changed else "change nothing"
-    counts = Counter(row.action for row in outcome.rows)
+    if not forecast.changes:
+        return "change only the annotation" if forecast.annotation_only else "change nothing"
+    counts = Counter(row.action for row in forecast.rows)
     return ", ".join(f"{action} {counts[action]}" for action in _ACTIONS if counts[action])

@@ -1,11 +1,10 @@
 """The ways to show a command's outcomes, and the run that feeds one of them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.values import Json
-from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.outcome import Detail, Outcome, Outcomes, Printout, Write
 from kubectl_lastapplied.core.text.dump import in_key_order, to_json, to_yaml
 from kubectl_lastapplied.output.console import Console, printable
 from kubectl_lastapplied.output.masking import masked
@@ -13,6 +12,9 @@ from kubectl_lastapplied.output.report import report
 
 
 class Format:
+    detail = Detail.RESULT
+    """How much of a write it shows."""
+
     def __init__(self, console: Console) -> None:
         self.console = console
 
@@ -29,24 +31,44 @@ class Verdict:
     failed: bool
 
 
-def present(outcomes: Iterable[Outcome], output: Format) -> Verdict:
+def present(outcomes: Outcomes, output: Format) -> Verdict:
+    """Shows each outcome as it comes. If the run ends early, also those not yet due."""
     console = output.console
     changed = failed = False
-    for outcome in outcomes:
-        if not console.show_secrets:
-            outcome = masked(outcome)
-        about = outcome.ref.described
-        for message in outcome.notes:
-            console.note(f"{about}: {message}")
-        for message in outcome.warnings:
-            console.show_warning(f"{about}: {message}")
-        if outcome.error:
-            console.failure(outcome.error, about)
-        output.show(outcome)
-        changed |= outcome.changed
-        failed |= outcome.error is not None
+    try:
+        for outcome in outcomes:
+            _show(outcome, output)
+            console.unshown.pop(outcome.ref.key, None)
+            changed |= outcome.changed
+            failed |= outcome.error is not None
+    except (KeyboardInterrupt, Exception):
+        outcomes.close()  # So that no more writes start.
+        for outcome in list(console.unshown.values()):
+            _show(outcome, output)
+        raise
     console.check_warnings()
     return Verdict(changed, failed)
+
+
+def _show(outcome: Outcome, output: Format) -> None:
+    console, about = output.console, outcome.ref.described
+    for message in outcome.notes:
+        console.note(f"{about}: {message}")
+    for message in outcome.warnings:
+        console.show_warning(f"{about}: {message}")
+    if outcome.error:
+        console.failure(outcome.error, about)
+    output.show(outcome if console.show_secrets else masked(outcome))
+
+
+def _printout(outcome: Outcome) -> Printout | None:
+    """The object that `-o yaml` or `-o json` prints."""
+    match outcome.payload:
+        case Printout() as printout:
+            return printout
+        case Write(obj=dict() as obj):
+            return Printout(obj)
+    return None
 
 
 class Lines(Format):
@@ -66,16 +88,19 @@ class Lines(Format):
 
 
 class YamlStream(Format):
+    detail = Detail.OBJECT
     _separator = ""
 
     def show(self, outcome: Outcome) -> None:
-        if outcome.after is not None:
-            self.console.write(self._separator + (outcome.text or to_yaml(outcome.after)))
+        if printout := _printout(outcome):
+            self.console.write(self._separator + (printout.text or to_yaml(printout.config)))
             self._separator = "---\n"
 
 
 class JsonList(Format):
     """One object asked for by name prints as itself."""
+
+    detail = Detail.OBJECT
 
     def __init__(self, console: Console, *, by_name: bool) -> None:
         super().__init__(console)
@@ -84,7 +109,8 @@ class JsonList(Format):
         self._items: list[Json] = []
 
     def item(self, outcome: Outcome) -> Json:
-        return in_key_order(outcome.after)
+        printout = _printout(outcome)
+        return printout and in_key_order(printout.config)
 
     def alone(self, item: Json) -> Json:
         return item
@@ -103,6 +129,8 @@ class JsonList(Format):
 
 
 class Report(Format):
+    detail = Detail.CHANGES
+
     def __init__(self, console: Console, dry_run: str | None = None) -> None:
         super().__init__(console)
         self._dry_run = dry_run

@@ -2,39 +2,53 @@
 
 from dataclasses import replace
 
-from kubectl_lastapplied.core.config.secrets import is_secret, mask, scrub
+from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.secrets import is_secret, mask
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.diff.three_way import Row
-from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import SECRET
-from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.model.values import Object
+from kubectl_lastapplied.core.outcome import FileDiff, Forecast, Outcome, Payload, Printout, Write
 
 
 def masked(outcome: Outcome) -> Outcome:
-    if not _concerns_secret(outcome):
+    """Hides the values in the payload. The server's words lost theirs where they arrived."""
+    if outcome.payload is None or not _concerns_secret(outcome):
         return outcome
-    before, after, error = outcome.before, outcome.after, outcome.error
-    values = outcome.secret_values
-    return replace(
-        outcome,
-        error=error and Failure(error.code, scrub(error.message, values)),
-        warnings=tuple(scrub(message, values) for message in outcome.warnings),
-        notes=tuple(scrub(message, values) for message in outcome.notes),
-        before=before and mask(before, (), after, "before"),
-        after=after and mask(after, (), before, "after" if before else "value"),
-        changes=tuple(map(_masked_change, outcome.changes)),
-        rows=tuple(map(_masked_row, outcome.rows)),
-        text=None,
-    )
+    return replace(outcome, payload=_masked_payload(outcome.payload))
 
 
 def _concerns_secret(outcome: Outcome) -> bool:
     """An annotation copied from a Secret onto something else holds its values all the same."""
-    return (
-        outcome.ref.group_kind == SECRET
-        or any(is_secret(side) for side in (outcome.before, outcome.after) if side)
-        or any(each.path == ("kind",) and each.before == SECRET[1] for each in outcome.changes)
-    )
+    sides: list[Object | None] = []
+    match outcome.payload:
+        case Printout(config):
+            sides = [config]
+        case FileDiff(last_applied):
+            sides = [last_applied]
+        case Write(changes=changes, obj=obj):
+            if any(each.path == ("kind",) and each.before == SECRET[1] for each in changes):
+                return True
+            sides = [annotation.read_if_sound(obj or {})]
+    return outcome.ref.group_kind == SECRET or any(side and is_secret(side) for side in sides)
+
+
+def _masked_payload(payload: Payload) -> Payload:
+    match payload:
+        case Printout(config):
+            return Printout(mask(config))
+        case Forecast(rows):
+            return replace(payload, rows=tuple(map(_masked_row, rows)))
+    changes = tuple(map(_masked_change, payload.changes))
+    match payload:
+        case Write(obj=obj):
+            return replace(payload, changes=changes, obj=mask(obj))
+        case FileDiff(before, after):
+            label = "after" if before else "value"
+            return FileDiff(
+                mask(before, (), after, "before"), mask(after, (), before, label), changes
+            )
+    return replace(payload, changes=changes)
 
 
 def _masked_change(change: Change) -> Change:

@@ -8,7 +8,15 @@ from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import MISSING, Json, Object
-from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.outcome import (
+    Drift,
+    FileDiff,
+    Forecast,
+    Outcome,
+    Payload,
+    Printout,
+    Write,
+)
 
 API_VERSION = "kubectl-lastapplied/v1"
 
@@ -52,17 +60,30 @@ def _item(outcome: Outcome) -> Object:
         error=error_of(outcome.error),
         warnings=list(outcome.warnings),
         notes=list(outcome.notes),
-        method=outcome.method,
-        new=outcome.is_new or None,
-        annotationOnly=outcome.annotation_only,
-        changes=[_change(change) for change in outcome.changes],
-        fields=[_row(row) for row in outcome.rows],
+        **_payload(outcome.payload),
     )
+
+
+def _payload(payload: Payload | None) -> Object:
+    if payload is None or isinstance(payload, Printout):
+        return {}
+    fields: Object = {}
+    match payload:
+        case Write(method, annotation_only=annotation_only):
+            fields = {"method": method, "annotationOnly": annotation_only}
+        case FileDiff(last_applied):
+            fields = {"new": last_applied is None or None}
+        case Drift(is_deleted=is_deleted):
+            fields = {"deleted": is_deleted or None}
+        case Forecast(rows, annotation_only, is_new):
+            fields = {"new": is_new or None, "annotationOnly": annotation_only}
+            fields["fields"] = [_row(row) for row in rows]
+    return fields | {"changes": [_change(change) for change in payload.changes]}
 
 
 def _change(change: Change) -> Object:
     values = _values(path=spell(change.path), before=change.before, after=change.after)
-    return values | applicable(manager=change.manager, time=change.time)
+    return values | applicable(manager=change.manager, time=change.time, own=change.is_own or None)
 
 
 def _row(row: Row) -> Object:

@@ -6,7 +6,7 @@ from kubectl_lastapplied.core.merge import json_patch
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Json, Mask, Object, dig
-from kubectl_lastapplied.core.outcome import Outcome, Result
+from kubectl_lastapplied.core.outcome import FileDiff, Outcome
 from kubectl_lastapplied.core.text.dump import in_key_order, to_json, to_yaml
 from kubectl_lastapplied.core.text.line_diff import hunks
 from kubectl_lastapplied.local import diff_viewer
@@ -50,13 +50,13 @@ class Unified(Format):
         self._as_json = as_json
 
     def show(self, outcome: Outcome) -> None:
-        if outcome.result is not Result.DIFFERS:
+        if not isinstance(diff := outcome.payload, FileDiff):
             return
         name = printable(_file_name(outcome.ref))
-        old = "/dev/null" if outcome.is_new else f"{_SIDES[0]}/{name}"
+        old = "/dev/null" if diff.last_applied is None else f"{_SIDES[0]}/{name}"
         paint = self.console.paint
         lines = [paint(f"--- {old}\n+++ {_SIDES[1]}/{name}", None, bold=True)]
-        before, after = (_lines(side, self._as_json) for side in (outcome.before, outcome.after))
+        before, after = (_lines(side, self._as_json) for side in (diff.last_applied, diff.config))
         lines += [paint(line, LINE_COLORS.get(line[0])) for line in hunks(before, after)]
         self.console.print("\n".join(lines))
 
@@ -69,9 +69,9 @@ class Viewer(Format):
         self._sides: dict[str, dict[str, str]] = {side: {} for side in _SIDES}
 
     def show(self, outcome: Outcome) -> None:
-        if outcome.result is Result.DIFFERS:
+        if isinstance(diff := outcome.payload, FileDiff):
             name = _file_name(outcome.ref) + (".json" if self._as_json else ".yaml")
-            for side, config in zip(_SIDES, (outcome.before, outcome.after), strict=True):
+            for side, config in zip(_SIDES, (diff.last_applied, diff.config), strict=True):
                 self._sides[side][name] = "".join(f"{t}\n" for t in _lines(config, self._as_json))
 
     def finish(self, error: Failure | None) -> None:
@@ -81,7 +81,8 @@ class Viewer(Format):
 
 class Patches(JsonList):
     def item(self, outcome: Outcome) -> Json:
-        before, after = outcome.before or {}, outcome.after or {}
+        diff = outcome.payload if isinstance(outcome.payload, FileDiff) else FileDiff({}, {})
+        before, after = diff.last_applied or {}, diff.config
         return {
             **identity(outcome.ref),
             "patch": [

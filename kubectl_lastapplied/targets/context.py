@@ -1,77 +1,101 @@
 """The work on one object, and the outcome it ends in."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
+from kubectl_lastapplied.cluster.concurrency import in_order
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config import secrets
-from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.model.errors import Failure, as_failure
+from kubectl_lastapplied.core.model.errors import as_failure
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Object
-from kubectl_lastapplied.core.outcome import Outcome, Result
+from kubectl_lastapplied.core.model.values import Live
+from kubectl_lastapplied.core.outcome import Outcome, Payload, Result, failed
 from kubectl_lastapplied.targets.select import Selected, Target
 
 
-@dataclass(frozen=True)
-class Written:
-    result: Result
-    before: Object | None
-    after: Object
-    method: str | None = None
-    predicted: tuple[Change, ...] | None = None
-    """In a client dry run, where `after` lacks what the server would fill in."""
+class ObjectContext:
+    """One object, the way to it, and the remarks made about it so far."""
 
-
-class Job:
     def __init__(self, session: Session, target: Target, *, metadata_only: bool = False) -> None:
         self.session = session
-        self.target = target
-        self.api = session.api(target.resource, target.ref, metadata_only=metadata_only)
+        self._metadata_only = metadata_only
+        self._warnings: list[str] = []
         self._notes: list[str] = []
+        self._aim_at(target)
+        if target.is_repeated:
+            self.note("the input names it more than once; the last one counts")
 
-    @cached_property
+    def _aim_at(self, target: Target) -> None:
+        self.target = target
+        self.api = self.session.api(target.resource, target.ref, metadata_only=self._metadata_only)
+        self.api.hide(target.live, target.manifest.value if target.manifest else None)
+
+    def switch_version(self, api_version: str) -> None:
+        """Goes on with the object as another served version of its API shows it."""
+        resource = self.session.discovery.for_kind(api_version, self.target.ref.kind)
+        ref = self.target.ref._replace(api_version=api_version)
+        live = self.session.api(resource, ref, metadata_only=self._metadata_only).get()
+        self._aim_at(replace(self.target, resource=resource, ref=ref, live=live))
+
+    def read_whole(self) -> Live:
+        """Returns the object with its own fields, which a metadata-only read has left out."""
+        if self._metadata_only:
+            self.target = replace(self.target, live=self.api.get(whole=True))
+        return self.target.existing
+
+    @property
     def schema(self) -> Schema:
         return self.session.schemas.of(self.target.resource)
 
-    def warn(self, message: str) -> None:
-        self.api.trail.warnings.append(message)
+    def warn(self, *messages: str) -> None:
+        self._warnings += messages
 
     def note(self, *messages: str) -> None:
         self._notes += messages
 
-    def outcome(self, result: Result) -> Outcome:
-        manifest = self.target.manifest
-        return Outcome(
-            self.target.ref,
-            result,
-            # A retry makes the same remarks again.
-            warnings=tuple(dict.fromkeys(self.api.trail.warnings)),
-            notes=tuple(dict.fromkeys(self._notes)),
-            secret_values=secrets.values_in(self.target.live, manifest.value if manifest else None),
-        )
+    def outcome(self, result: Result, payload: Payload | None = None) -> Outcome:
+        return self._with_remarks(Outcome(self.target.ref, result, payload))
 
     def failure(self, cause: Exception) -> Outcome:
         """Even a bug fails only this object, so that the others' writes are still reported."""
-        error = as_failure(cause)
-        if self.api.trail.answer_lost:
-            error = Failure(error.code, f"{error.message}; the write may have been carried out")
-        return replace(self.outcome(Result.FAILED), error=error)
+        return self._with_remarks(failed(self.target.ref, as_failure(cause)))
+
+    def _with_remarks(self, outcome: Outcome) -> Outcome:
+        # A retry makes the same remarks again.
+        warnings = tuple(dict.fromkeys([*self._warnings, *self.api.warnings]))
+        return replace(outcome, warnings=warnings, notes=tuple(dict.fromkeys(self._notes)))
+
+
+Work = Callable[[ObjectContext], Outcome]
 
 
 def attempt(
-    session: Session,
-    target: Selected,
-    work: Callable[[Job], Outcome],
-    *,
-    metadata_only: bool = False,
+    session: Session, target: Selected, work: Work, *, metadata_only: bool = False
 ) -> Outcome:
-    """One object's failure is its outcome, and does not stop the others."""
+    """Does the work on one object. Its failure is its outcome, and does not stop the others."""
     if isinstance(target, Outcome):
         return target
-    job = Job(session, target, metadata_only=metadata_only)
+    context = ObjectContext(session, target, metadata_only=metadata_only)
     try:
-        return work(job)
+        return work(context)
     except Exception as error:
-        return job.failure(error)
+        return context.failure(error)
+
+
+def attempt_each(
+    session: Session,
+    targets: Sequence[Selected],
+    work: Work,
+    *,
+    workers: int = 1,
+    metadata_only: bool = False,
+) -> Iterator[Outcome]:
+    """Does the work on every object, and yields the outcomes in the targets' order."""
+
+    def one(target: Selected) -> Outcome:
+        outcome = attempt(session, target, work, metadata_only=metadata_only)
+        session.listener.so_far(outcome)
+        session.listener.advance()
+        return outcome
+
+    session.listener.expect(len(targets))
+    return in_order(one, targets, workers)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from kubectl_lastapplied.core.config.manifests import Manifest
+from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.model.label_selector import Selector
-from kubectl_lastapplied.core.model.listener import Listener
-from kubectl_lastapplied.core.model.ref import is_valid_name
+from kubectl_lastapplied.core.model.ref import Ref, is_valid_name
 from kubectl_lastapplied.local import sources
 from kubectl_lastapplied.local.sources import Inputs
 
@@ -63,9 +63,13 @@ class Query:
         """Everything in the input, whatever the selector says."""
         return sources.load(self.inputs, listener.warn) if self.inputs else []
 
-    def selected(self, manifests: list[Manifest]) -> list[Manifest]:
+    def selected(self, manifests: list[Manifest], listener: Listener) -> list[Manifest]:
+        """The manifests that -l chooses. A note counts the others, which are easily overlooked."""
         selector = Selector.parse(self.selector or "")
         chosen = [manifest for manifest in manifests if selector.matches(manifest.value)]
         if manifests and not chosen:
             raise Failure(Code.NO_OBJECTS, f"no object in the input matches -l {self.selector}")
+        if skipped := [Ref.of(m.value).label for m in manifests if not selector.matches(m.value)]:
+            named = ", ".join(skipped[:3]) + (", …" if skipped[3:] else "")
+            listener.note(f"-l leaves out {len(skipped)} of {len(manifests)} objects: {named}")
         return chosen

@@ -1,20 +1,24 @@
 """From a query to the objects it means, read in as few requests as is reasonable."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kubectl_lastapplied.cluster.concurrency import in_order
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.objects import PAGE_SIZE, pages
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.manifests import Manifest
+from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.model.values import Object
+from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome, failed
+from kubectl_lastapplied.local.backups import Backups
 from kubectl_lastapplied.targets.query import Query
 
 # A list is worth it from this many objects, while it reads at most so many for each one wanted.
@@ -27,18 +31,19 @@ class Target:
     resource: Resource
     ref: Ref
     manifest: Manifest | None = None
-    live: Object | None = None
+    live: Live | None = None
     is_named: bool = True
     """Asked for by itself, rather than one of a type."""
+    is_repeated: bool = False
 
     @cached_property
-    def config(self) -> Object:
+    def config(self) -> Config:
         """What applying the manifest records."""
         assert self.manifest is not None
         return annotation.record(self.manifest.value, self.ref.namespace)
 
     @property
-    def existing(self) -> Object:
+    def existing(self) -> Live:
         if self.live is None:
             raise not_found()
         return self.live
@@ -52,16 +57,53 @@ def not_found() -> Failure:
     return Failure(Code.NOT_FOUND, "not found")
 
 
-def each_once(targets: list[Selected]) -> list[Selected]:
-    """Of an object named twice, the last counts, as it would after an apply."""
-    return list({target.ref.key: target for target in targets}.values())
+def open_session(connection: Connection, listener: Listener) -> Session:
+    """Connects, and warns of each replace on this cluster that an earlier run left unfinished."""
+    session = Session(connection, listener)
+    for backup in Backups(session.transport.server).left_over():
+        listener.warn(
+            "a replace on this cluster has not finished; if its object is missing, restore it "
+            f"with `kubectl create -f {shlex.quote(str(backup))}`, then delete that file"
+        )
+    return session
+
+
+def open_input(
+    connection: Connection, query: Query, listener: Listener
+) -> tuple[Session, list[Manifest]]:
+    """Reads all input, and only then connects."""
+    manifests = query.manifests(listener)
+    listener.check_warnings()
+    return open_session(connection, listener), manifests
+
+
+def open_targets(
+    connection: Connection, query: Query, listener: Listener, *, metadata_only: bool
+) -> tuple[Session, list[Selected]]:
+    session, manifests = open_input(connection, query, listener)
+    targets = select(session, query, manifests, metadata_only=metadata_only)
+    if not targets:
+        listener.note("no objects found")
+    return session, targets
+
+
+def each_once(targets: Iterable[Selected]) -> list[Selected]:
+    """Keeps, of an object that is named twice, only the last, in the place of the first."""
+    found: dict[tuple[str, ...], Selected] = {}
+    for target in targets:
+        if isinstance(target, Target) and target.manifest and target.ref.key in found:
+            target = replace(target, is_repeated=True)
+        found[target.ref.key] = target
+    return list(found.values())
 
 
 def select(
     session: Session, query: Query, manifests: list[Manifest], *, metadata_only: bool
 ) -> list[Selected]:
     if query.inputs:
-        found = [target_of(session, manifest) for manifest in query.selected(manifests)]
+        found = [
+            target_of(session, manifest) for manifest in query.selected(manifests, session.listener)
+        ]
     elif query.names:
         found = [
             Target(resource, resource.ref(session.namespace, name))
@@ -107,7 +149,7 @@ def target_of(session: Session, manifest: Manifest) -> Selected:
 
 def config_of_unmade_kind(
     session: Session, manifest: Manifest, target: Selected, defined: dict[tuple[str, str], bool]
-) -> Object | None:
+) -> Config | None:
     """What would be recorded, if the manifest lacks only a kind that is among `defined`."""
     namespaced = defined.get((target.ref.api_version, target.ref.kind))
     error = target.error if isinstance(target, Outcome) else None
@@ -126,20 +168,16 @@ def with_live(
         if isinstance(target, Target):
             groups.setdefault((target.resource, target.ref.namespace), set()).add(target.ref)
 
-    def list_group(key: tuple[Resource, str]) -> dict[Ref, Object | None]:
+    def list_group(key: tuple[Resource, str]) -> dict[Ref, Live | None]:
         return _listed(session, *key, groups[key], metadata_only)
 
-    def get(pair: tuple[Resource, Ref]) -> Object | Failure | None:
-        api = session.api(*pair, metadata_only=metadata_only)
+    def get(pair: tuple[Resource, Ref]) -> Live | Failure | None:
         try:
-            return api.get()
+            return session.api(*pair, metadata_only=metadata_only).get()
         except Failure as error:
             return error
-        finally:
-            for warning in api.trail.warnings:
-                session.listener.warn(warning)
 
-    known: dict[Ref, Object | Failure | None] = {}
+    known: dict[Ref, Live | Failure | None] = {}
     large = [key for key, refs in groups.items() if len(refs) >= _LIST_FROM]
     for listed in in_order(list_group, large, session.concurrency):
         known.update(listed)
@@ -159,9 +197,9 @@ def with_live(
 
 def _listed(
     session: Session, resource: Resource, namespace: str, refs: set[Ref], metadata_only: bool
-) -> dict[Ref, Object | None]:
+) -> dict[Ref, Live | None]:
     """What listing finds out cheaply. The rest is left to single requests."""
-    found: dict[Ref, Object | None] = {}
+    found: dict[Ref, Live | None] = {}
     budget = len(refs) * _LISTED_PER_WANTED
     try:
         for page in pages(

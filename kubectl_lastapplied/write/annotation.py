@@ -1,64 +1,48 @@
 """Writing the annotation and nothing else, for set, edit, forget and audit --fix."""
 
-from dataclasses import replace
+from collections.abc import Callable
 
 from kubectl_lastapplied.core.config import annotation, comments
-from kubectl_lastapplied.core.diff.exact import changes_between
-from kubectl_lastapplied.core.model.errors import Failure
-from kubectl_lastapplied.core.model.values import Object
-from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.config.annotation import COMMENTS, annotations_of
+from kubectl_lastapplied.core.config.comments import FromFile, Revision
+from kubectl_lastapplied.core.model.values import Config, Live, Object
 from kubectl_lastapplied.core.ownership import transfer
 from kubectl_lastapplied.core.roundtrip.comments import file_comments
-from kubectl_lastapplied.targets.context import Job
+from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.write.options import WriteOptions
-from kubectl_lastapplied.write.update import Plan, Writer, outcome_of
+from kubectl_lastapplied.write.result import Written
+from kubectl_lastapplied.write.update import update
 
 
-def readable_config(live: Object) -> Object | None:
-    """None also for a corrupt annotation, which writing a new one repairs."""
-    try:
-        return annotation.read(live)
-    except Failure:
+def comments_to_keep(context: ObjectContext, options: WriteOptions) -> FromFile | None:
+    manifest = context.target.manifest
+    if not (options.keep_comments and manifest):
         return None
+    return FromFile(file_comments(manifest, context.schema))
 
 
-def required_config(live: Object) -> Object:
-    config = annotation.read(live)
-    if config is None:
-        raise annotation.missing()
-    return config
+def write_annotation(
+    context: ObjectContext,
+    live: Live,
+    config_for: Callable[[Live], Config | None],
+    revision: Revision,
+    options: WriteOptions,
+) -> Written:
+    """Records the configuration that `config_for` gives for the object. None is no change."""
 
+    def mutation(live: Live) -> Object:
+        config = config_for(live)
+        if config is None:
+            return live
+        last_applied = annotation.read_if_sound(live)
+        wanted = annotation.with_config(live, config, last_applied)
+        if last_applied is not None and wanted is not live:
+            manager = options.client_side.manager
+            wanted = transfer.release(wanted, last_applied, config, context.schema, manager)
+        if revision or COMMENTS in annotations_of(wanted):
+            wanted = comments.revise(wanted, config, context.schema, revision, context.warn)
+        if not annotation.fits(wanted):
+            raise annotation.too_large(wanted)
+        return wanted
 
-def file_comments_plan(job: Job, config: Object, options: WriteOptions) -> Plan:
-    def plan(obj: Object) -> Object:
-        from_file = None
-        if options.keep_comments and job.target.manifest:
-            from_file = file_comments(job.target.manifest, job.schema)
-        elif annotation.COMMENTS not in annotation.annotations_of(obj):
-            return obj
-        return comments.refresh(obj, config, job.schema, from_file, job.warn)
-
-    return plan
-
-
-def recorded(
-    job: Job, live: Object, config: Object, options: WriteOptions, with_comments: Plan
-) -> Object:
-    old = readable_config(live)
-    wanted = annotation.with_config(live, config, old)
-    if old is not None and wanted is not live:
-        wanted = transfer.release(wanted, old, config, job.schema, options.client_side.manager)
-    wanted = with_comments(wanted)
-    if annotation.annotations_size(wanted) > annotation.SIZE_LIMIT:
-        raise annotation.too_large(wanted)
-    return wanted
-
-
-def write_record(job: Job, live: Object, plan: Plan, options: WriteOptions) -> Outcome:
-    written = Writer(job, options).converge(live, plan)
-    outcome = outcome_of(job, written, replace(options, explain=False))
-    if not (options.explain and outcome.changed):
-        return outcome
-    before, after = (readable_config(obj or {}) or {} for obj in (written.before, written.after))
-    changes = tuple(changes_between(before, after, job.schema))
-    return replace(outcome, changes=changes, annotation_only=True)
+    return update(context, live, mutation, options)

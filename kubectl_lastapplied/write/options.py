@@ -18,10 +18,6 @@ class WriteOptions:
     dry_run: DryRun = DryRun.NONE
     field_manager: str | None = None
     keep_comments: bool = False
-    explain: bool = False
-    """Outcomes list their changes."""
-    keep_objects: bool = False
-    """Outcomes hold the object as written."""
     validation: str = "Strict"
     fallback: bool = True
     overwrite: bool = True
@@ -32,6 +28,10 @@ class WriteOptions:
     timeout: float = 60
 
     @property
+    def is_dry(self) -> bool:
+        return self.dry_run is not DryRun.NONE
+
+    @property
     def client_side(self) -> WriteParameters:
         return self._parameters(CLIENT_SIDE_MANAGER)
 
@@ -40,5 +40,4 @@ class WriteOptions:
         return self._parameters(SERVER_SIDE_MANAGER)
 
     def _parameters(self, default_manager: str) -> WriteParameters:
-        dry_run = self.dry_run is not DryRun.NONE
-        return WriteParameters(self.field_manager or default_manager, dry_run, self.validation)
+        return WriteParameters(self.field_manager or default_manager, self.is_dry, self.validation)

@@ -1,150 +1,191 @@
-"""The write to an existing object: a pinned patch, a guarded one if it is busy, or a PUT."""
+"""The one write: a create, or a pinned patch, a guarded one if the object is busy, or a PUT."""
 
 import random
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Self
 
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.core.config.annotation import COMMENTS, SERVER_FIELDS, annotations_of
-from kubectl_lastapplied.core.diff.exact import changes_between, content
+from kubectl_lastapplied.core.diff.exact import changes_between
 from kubectl_lastapplied.core.merge import json_patch
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import value_at
 from kubectl_lastapplied.core.model.schema import UNKNOWN
-from kubectl_lastapplied.core.model.values import Object, same, without_metadata
-from kubectl_lastapplied.core.outcome import Outcome, Result
+from kubectl_lastapplied.core.model.values import Live, Object, same, without_metadata
+from kubectl_lastapplied.core.outcome import Method, Result, failed
 from kubectl_lastapplied.core.ownership import transfer
-from kubectl_lastapplied.targets.context import Job, Written
+from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
+from kubectl_lastapplied.write.result import Moved, Written
 
 _PINNED_ATTEMPTS = 3
 _ATTEMPTS = 30
 _LONGEST_PAUSE_SECONDS = 0.5
 
-Plan = Callable[[Object], Object]
-"""From the live object to the wanted one. Called again whenever the object has moved."""
-
-
-class Vanished(Failure):
-    def __init__(self) -> None:
-        super().__init__(Code.NOT_FOUND, "it was deleted meanwhile")
+Mutation = Callable[[Live], Object]
+"""From the live object to the wanted one."""
 
 
 def version_of(obj: Object) -> str:
     return str(obj["metadata"]["resourceVersion"])
 
 
+def vanished() -> Failure:
+    return Failure(Code.NOT_FOUND, "it was deleted meanwhile")
+
+
+def update(
+    context: ObjectContext, live: Live, mutation: Mutation, options: WriteOptions
+) -> Written:
+    """Writes what the mutation makes of the object, anew each time that the object has moved."""
+    with Writer(context, options) as writer:
+        while isinstance(step := writer.update(live, mutation(live)), Moved):
+            if step.live is None:
+                raise vanished()
+            live = step.live
+        return step
+
+
 class Writer:
-    def __init__(self, job: Job, options: WriteOptions) -> None:
-        self._job = job
+    """The attempts at one write. Each ends as `Written`, as `Moved`, or in a failure.
+
+    Used as a context manager, so that whatever fails after an answer was lost says so.
+    """
+
+    def __init__(self, context: ObjectContext, options: WriteOptions) -> None:
+        self._context = context
+        self._api = context.api
         self._options = options
+        self._attempts = 0
         self._patch_refusal: ApiError | None = None
+        self._unanswered: Written | None = None
+        """What an attempt whose answer was lost will have done, if it was carried out."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if self._unanswered and isinstance(error, Failure):
+            raise error.after_lost_answer() from None
+
+    def create(self, obj: Object) -> Written | Moved:
+        self._begin(None, obj)
+        try:
+            receipt = self._api.create(obj, self._options.client_side)
+        except ApiError as error:
+            if error.may_be_written:
+                self._unanswered = Written(Result.CREATED, None, Live(obj), Method.CREATE)
+            # A repeated create can trip over its own node port or quota before its own name.
+            live = self._api.get() if error.is_name_taken or error.may_be_written else None
+            if live is None and not error.is_name_taken:
+                raise
+            return Moved(live, error.may_be_written)
+        return self._finished(Written(Result.CREATED, None, receipt.live, Method.CREATE))
+
+    def update(self, live: Live, wanted: Object, manager: str | None = None) -> Written | Moved:
+        """Makes one attempt, as `manager` if that is not the one that the options name."""
+        if same(wanted, live):
+            return self._finished(Written(Result.UNCHANGED, live, live))
+        if self._options.dry_run is DryRun.CLIENT:
+            return Written(Result.CONFIGURED, live, Live(wanted), self._method)
+        self._begin(live, wanted)
+        try:
+            written = self._send(live, wanted, manager)
+        except ApiError as error:
+            if error.may_be_written and not self._unanswered:
+                self._unanswered = Written(Result.CONFIGURED, live, Live(wanted), self._method)
+            return Moved(self._after_refusal(error, live), self._unanswered is not None)
+        return self._finished(written)
 
     @property
-    def _method(self) -> str:
-        return "put" if self._patch_refusal else "patch"
+    def has_lost_answer(self) -> bool:
+        return self._unanswered is not None
 
-    def converge(self, live: Object, plan: Plan) -> Written:
-        written = self._converge(live, plan)
-        self.protect_comments(written)
-        return written
+    @property
+    def _method(self) -> Method:
+        return Method.PUT if self._patch_refusal else Method.PATCH
 
-    def protect_comments(self, written: Written) -> None:
-        """The server makes us the owner of what we write, so giving it up takes a second write."""
-        now = annotations_of(written.after).get(COMMENTS)
-        is_real = self._options.dry_run is DryRun.NONE
-        if is_real and now and now != annotations_of(written.before).get(COMMENTS):
-            try:
-                self._converge(written.after, transfer.release_comments)
-            except Failure as error:
-                self._job.warn(
-                    f"`kubectl apply --server-side` may drop its comments: {error.message}"
-                )
+    def _begin(self, live: Live | None, wanted: Object) -> None:
+        self._attempts += 1
+        if self._attempts > _ATTEMPTS:
+            raise Failure(
+                Code.CONFLICT, f"it changed under each of {_ATTEMPTS} attempts; try again"
+            )
+        announce(self._context, self._options, live, wanted)
 
-    def _converge(self, live: Object, plan: Plan) -> Written:
-        first = live
-        for attempt in range(_ATTEMPTS):
-            wanted = plan(live)
-            if same(wanted, live):
-                return self._written(first, live, changed=False)
-            if self._options.dry_run is DryRun.CLIENT:
-                return self._written(live, wanted, changed=True)
-            try:
-                return self._send(live, wanted, pinned=attempt < _PINNED_ATTEMPTS)
-            except ApiError as error:
-                if self._method == "patch" and self._should_put(error):
-                    self._patch_refusal = error
-                    live = self._read_again()
-                else:
-                    live = self._after_refusal(error, live, attempt)
-        raise Failure(Code.CONFLICT, f"it changed under each of {_ATTEMPTS} attempts; try again")
+    def _send(self, live: Live, wanted: Object, manager: str | None) -> Written:
+        parameters = self._options.client_side
+        parameters = replace(parameters, manager=manager or parameters.manager)
+        is_pinned = bool(self._patch_refusal) or self._attempts <= _PINNED_ATTEMPTS
+        if refusal := self._patch_refusal:
+            after, was_repeated = self._api.put(wanted, parameters)
+            self._context.note(f"the server refused a patch ({refusal.status}), so PUT was used")
+        else:
+            operations = (json_patch.pinned if is_pinned else json_patch.guarded)(live, wanted)
+            after, was_repeated = self._api.patch(operations, parameters)
+        if is_pinned and not parameters.dry_run:
+            has_changed = version_of(after) != version_of(live)
+        else:
+            has_changed = _has_changed_where_meant(live, wanted, after)
+        if has_changed or was_repeated:
+            return Written(Result.CONFIGURED, live, after, self._method)
+        return Written(Result.UNCHANGED, after, after)
 
-    def _should_put(self, error: ApiError) -> bool:
-        return self._options.fallback and (error.is_ungranted or error.status in (405, 413, 415))
-
-    def _after_refusal(self, error: ApiError, live: Object, attempt: int) -> Object:
-        """The object as it is now, if its having moved explains the refusal."""
-        if error.status == 404:
-            raise Vanished
+    def _after_refusal(self, error: ApiError, live: Live) -> Live | None:
+        """Returns the object as it is now, if the refusal is a reason to try again."""
+        if error.has_status(404):
+            return None
+        wants_put = error.is_ungranted or error.has_status(405, 413, 415)
+        if wants_put and self._options.fallback and not self._patch_refusal:
+            self._patch_refusal = error
+            return self._api.get(whole=True)
         if error.is_ungranted and self._patch_refusal and self._patch_refusal.is_ungranted:
             raise self._patch_refusal  # The right that the user would ask for.
         # An operation on a path that has since gone is answered with 422, not 409.
-        may_have_moved = error.status == 422 and not error.causes
-        if error.status != 409 and not may_have_moved:
+        is_conflict = error.has_status(409)
+        if not is_conflict and not (error.has_status(422) and not error.causes):
             raise error
-        time.sleep(random.uniform(0, min(0.01 * 2**attempt, _LONGEST_PAUSE_SECONDS)))
-        fresh = self._read_again()
-        if may_have_moved and version_of(fresh) == version_of(live):
+        time.sleep(random.uniform(0, min(0.005 * 2**self._attempts, _LONGEST_PAUSE_SECONDS)))
+        fresh = self._api.get(whole=self._method is Method.PUT)
+        # A conflict may also be over a quota, which is worth a few more attempts.
+        may_pass = is_conflict and self._attempts < _PINNED_ATTEMPTS
+        if fresh and version_of(fresh) == version_of(live) and not may_pass:
             raise error
         return fresh
 
-    def _read_again(self) -> Object:
-        fresh = self._job.api.get(whole=self._method == "put")
-        if fresh is None:
-            raise Vanished
-        return fresh
+    def _finished(self, written: Written) -> Written:
+        """A write whose answer was lost is never reported as `unchanged`."""
+        if self._unanswered:
+            written = replace(self._unanswered, after=written.after)
+        self._release_comments(written)
+        return written
 
-    def _send(self, live: Object, wanted: Object, *, pinned: bool) -> Written:
-        parameters = self._options.client_side
-        if refusal := self._patch_refusal:
-            after, pinned = self._job.api.put(wanted, parameters), True
-            self._job.note(f"the server refused a patch ({refusal.status}), so PUT was used")
-        else:
-            operations = (json_patch.pinned if pinned else json_patch.guarded)(live, wanted)
-            after = self._job.api.patch(operations, parameters)
-        if pinned and not parameters.dry_run:
-            return self._written(live, after, changed=version_of(after) != version_of(live))
-        # Others move the version too, so only the places we meant to change can tell.
-        meant = changes_between(
-            without_metadata(live, *SERVER_FIELDS),
-            without_metadata(wanted, *SERVER_FIELDS),
-            UNKNOWN,
-        )
-        changed = any(not same(each.before, value_at(after, each.path, UNKNOWN)) for each in meant)
-        return self._written(live, after, changed=changed)
-
-    def _written(self, before: Object, after: Object, *, changed: bool) -> Written:
-        if changed or self._job.api.trail.answer_lost:
-            return Written(Result.CONFIGURED, before, after, self._method)
-        return Written(Result.UNCHANGED, after, after)
+    def _release_comments(self, written: Written) -> None:
+        """The server makes us the owner of what we write, so giving it up takes a second write."""
+        now = annotations_of(written.after).get(COMMENTS)
+        if now and now != annotations_of(written.before).get(COMMENTS) and not self._options.is_dry:
+            try:
+                update(self._context, written.after, transfer.release_comments, self._options)
+            except Failure as error:
+                self._context.warn(
+                    f"`kubectl apply --server-side` may drop its comments: {error.message}"
+                )
 
 
-def outcome_of(job: Job, written: Written, options: WriteOptions) -> Outcome:
-    outcome = replace(
-        job.outcome(written.result),
-        method=written.method,
-        after=written.after if options.keep_objects else None,
-    )
-    if not options.explain or written.before is None or not outcome.changed:
-        return outcome
-    try:
-        schema = job.schema
-    except Failure:
-        schema = UNKNOWN  # The write is done; paths with indices beat calling it a failure.
-    before, after = content(written.before, schema), content(written.after, schema)
-    changes = written.predicted
-    if changes is None:
-        changes = tuple(changes_between(before, after, schema))
-    is_record_only = not changes and written.result is Result.CONFIGURED
-    return replace(outcome, changes=changes, annotation_only=is_record_only)
+def announce(
+    context: ObjectContext, options: WriteOptions, live: Live | None, wanted: Object | None
+) -> None:
+    """Comes before every write, so that one that Ctrl-C cuts short is still reported."""
+    context.api.hide(live, wanted)
+    if not options.is_dry:
+        cut_short = Failure(Code.INTERRUPTED, "interrupted", may_be_written=True)
+        context.session.listener.so_far(failed(context.target.ref, cut_short))
+
+
+def _has_changed_where_meant(live: Live, wanted: Object, after: Live) -> bool:
+    """Others move the version too, and a dry run does not, so only the fields can tell."""
+    old, new = (without_metadata(obj, *SERVER_FIELDS) for obj in (live, wanted))
+    meant = changes_between(old, new, UNKNOWN)
+    return any(not same(each.before, value_at(after, each.path, UNKNOWN)) for each in meant)

@@ -89,10 +89,12 @@ def test_a_failed_restore_is_said_first_and_kubectl_creates_from_the_backups(use
 
 @pytest.fixture(autouse=True)
 def _interruptible():
-    """A suite started in the background ignores SIGINT, and its children would inherit that."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    """A suite started in the background ignores these, and its children would inherit that."""
+    numbers = (signal.SIGINT, signal.SIGHUP)
+    before = [signal.signal(number, signal.default_int_handler) for number in numbers]
     yield
-    signal.signal(signal.SIGINT, before)
+    for number, handler in zip(numbers, before, strict=True):
+        signal.signal(number, handler)
 
 
 def signalled(user, proxy, method, number, commit=False):
@@ -120,6 +122,7 @@ def signalled(user, proxy, method, number, commit=False):
         ("POST", False, signal.SIGINT),
         ("DELETE", True, signal.SIGINT),
         ("POST", False, signal.SIGTERM),
+        ("POST", False, signal.SIGHUP),
     ],
 )
 def test_an_interrupt_in_between_restores_the_original(user, original, method, commit, number):

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from kubectl_lastapplied.core.diff.against_live import Comparison
-from kubectl_lastapplied.core.diff.drift import Ignored, find_drift
+from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.three_way import ThreeWay
 from kubectl_lastapplied.core.merge.merge import merge
 from kubectl_lastapplied.core.model.quantity import rounds_up_to, same_quantity
@@ -98,7 +98,7 @@ def test_values_of_any_shape_never_differ_from_themselves_or_get_two_rows(schema
         last, file, live = (
             {name: _anything(rng, 3) for name in rng.sample(sorted(FIELDS), 5)} for _ in range(3)
         )
-        assert find_drift(live, live, schema, Ignored()) == []
+        assert find_drift(live, live, schema, DriftFilter()) == []
         wanted = merge(last, file, live, schema).wanted
         paths = [row.path for row in ThreeWay(last, file, live, wanted, schema, "me").rows()]
         assert len(paths) == len(set(paths))

@@ -7,7 +7,7 @@ import random
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.comments import Stored
 from kubectl_lastapplied.core.config.manifests import Source, decode, read_manifests
-from kubectl_lastapplied.core.edit.buffer import Page, Version
+from kubectl_lastapplied.core.edit.buffer import EditDocument, Version
 from kubectl_lastapplied.core.model.fields import children, with_value
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
@@ -42,7 +42,7 @@ def test_no_change_gives_the_same_text_and_one_field_changes_one_line(corpus):
         for manifest in manifests[-2:] if manifests[0].within else manifests:
             text, ref = manifest.document.text, Ref.of(manifest.value)
             config = annotation.record(manifest.value, ref.namespace or "default")
-            page = Page(ref, UNKNOWN, config, Stored(), manifest, as_json=False)
+            page = EditDocument(ref, UNKNOWN, config, Stored(), manifest, as_json=False)
             shown = page.opening
             assert manifest.within or shown.text == text.removesuffix("\n") + "\n", file
             assert page.written_back(manifest, shown, shown) == text, file

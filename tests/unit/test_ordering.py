@@ -26,11 +26,3 @@ def test_other_kinds_keep_the_order_in_which_they_first_appear():
         ("example.com/v1", "Certificate", "b"),
         ("example.com/v1", "Issuer", "c"),
     ) == [["a", "c"], ["b"]]
-
-
-def test_one_object_is_never_written_twice_at_once_even_in_two_versions():
-    assert names_by_wave(
-        ("autoscaling/v1", "HorizontalPodAutoscaler", "web"),
-        ("autoscaling/v2", "HorizontalPodAutoscaler", "web"),
-        ("autoscaling/v2", "HorizontalPodAutoscaler", "api"),
-    ) == [["web", "api"], ["web"]]

@@ -6,9 +6,9 @@ import re
 
 import pytest
 
+from kubectl_lastapplied.cluster.objects import Page
 from kubectl_lastapplied.core.config import comments
 from kubectl_lastapplied.core.config.comments import Stored, spelled_paths
-from kubectl_lastapplied.core.edit.buffer import Page
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import same

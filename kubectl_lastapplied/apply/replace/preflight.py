@@ -2,67 +2,77 @@
 
 from dataclasses import dataclass, replace
 
-from kubectl_lastapplied.apply.replace.recreate import Moved, Swap, delete_exactly
+from kubectl_lastapplied.apply.replace.recreate import Recreation
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.core.merge import recreate
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import CLAIM
-from kubectl_lastapplied.core.model.values import Object, as_list, dig
-from kubectl_lastapplied.core.outcome import Result
-from kubectl_lastapplied.targets.context import Job, Written
-from kubectl_lastapplied.write.options import DryRun, WriteOptions
+from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig
+from kubectl_lastapplied.core.outcome import Method, Result
+from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.write.delete import delete
+from kubectl_lastapplied.write.options import WriteOptions
+from kubectl_lastapplied.write.result import Moved, Written
 
 _CLAIMS = Resource("v1", CLAIM[1], "persistentvolumeclaims", True)
 
 
 @dataclass(frozen=True)
 class Replacement:
-    job: Job
+    context: ObjectContext
     options: WriteOptions
     config: Object
-    live: Object
+    live: Live
     wanted: Object
-    refusal: ApiError
+    refusal: Failure
     """The server's answer to the update."""
 
-    def run(self) -> Written:
-        successor = recreate.successor_of(self.wanted, self.config, self.job.schema)
-        original = recreate.backup_of(self.live, self.job.schema)
+    def run(self) -> Written | Moved:
+        successor = recreate.successor_of(self.wanted, self.config, self.context.schema)
+        original = recreate.backup_of(self.live, self.context.schema)
         # A mistake in the file comes first: it is the real cause, whatever else would be refused.
-        if error := self._why_not_creatable(successor):
+        error = self._trial_create(successor)
+        if error is None:
+            return Moved(self.context.api.get())
+        if not error.is_name_taken:
             raise error if error.is_invalid_object else self._refused(error.message)
         if reason := self._reason_to_refuse():
             raise self._refused(reason)
-        if error := self._why_not_creatable(original):
+        if (error := self._trial_create(original)) and not error.is_name_taken:
             raise self._refused(f"the original could not be restored: {error.message}")
-        if self.options.dry_run is DryRun.SERVER:
-            delete_exactly(self.job, self.live, self.options)
+        created: Live | Moved
+        if self.options.is_dry:
+            created = delete(self.context, self.live, self.options, pinned=True) or Live(successor)
         else:
-            swap = Swap(self.job, self.options, self.live, original)
-            successor = swap.run(successor, self.config)
-        return Written(Result.REPLACED, self.live, successor, "replace")
+            created = Recreation(self.context, self.options, self.live, original).run(
+                successor, self.config
+            )
+        if isinstance(created, Moved):
+            return created
+        return Written(Result.REPLACED, self.live, created, Method.REPLACE)
 
     def _refused(self, reason: str) -> Failure:
         return Failure(Code.REPLACE_REFUSED, f"not replaced: {reason} ({self.refusal.message})")
 
-    def _why_not_creatable(self, obj: Object) -> ApiError | None:
+    def _trial_create(self, obj: Object) -> ApiError | None:
+        """Returns the server's objection to a dry-run create. At best, the name is taken."""
         parameters = replace(self.options.client_side, dry_run=True)
         try:
-            self.job.api.create(recreate.for_trial(obj, self.live), parameters)
+            self.context.api.create(recreate.for_trial(obj, self.live), parameters)
         except ApiError as error:
-            return None if error.code == "AlreadyExists" else error
-        raise Moved
+            return error
+        return None
 
     def _reason_to_refuse(self) -> str | None:
         if reason := recreate.reason_never_to_replace(self.live):
             return reason
-        if recreate.is_role_binding(self.job.target.ref) and self._may_grant_our_rights():
+        if recreate.is_role_binding(self.context.target.ref) and self._may_grant_our_rights():
             return "your own rights may depend on this binding; have another user replace it"
         if self.options.cascade:
             return None
         choose = "say what should happen to them with --cascade=background or --cascade=orphan"
-        if self.job.schema.custom:
+        if self.context.schema.custom:
             return f"a custom resource may own other objects or data; {choose}"
         if self._owns_claims():
             return f"deleting it deletes its PersistentVolumeClaims; {choose}"
@@ -70,15 +80,15 @@ class Replacement:
 
     def _may_grant_our_rights(self) -> bool:
         try:
-            return recreate.binds(self.live, self.job.session.who_am_i())
+            return recreate.binds(self.live, self.context.session.who_am_i())
         except ApiError:
             return True
 
     def _owns_claims(self) -> bool:
         if recreate.declares_owned_claims(self.live):
             return True
-        claims = self.job.session.objects(
-            _CLAIMS, self.job.target.ref.namespace, metadata_only=True
+        claims = self.context.session.objects(
+            _CLAIMS, self.context.target.ref.namespace, metadata_only=True
         )
         owners = (o for c in claims for o in as_list(dig(c, "metadata", "ownerReferences")))
         try:

@@ -1,96 +1,80 @@
 """The dangerous moment of a replace: delete, create, and put the original back if that fails."""
 
 import shlex
-import time
 
+from kubectl_lastapplied.cluster.concurrency import poll_until
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.model.errors import Code, Failure, Interrupted
-from kubectl_lastapplied.core.model.values import Object, dig
+from kubectl_lastapplied.core.model.values import Live, Object
 from kubectl_lastapplied.core.ownership import transfer
-from kubectl_lastapplied.targets.context import Job
+from kubectl_lastapplied.local.backups import Backups
+from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.write.delete import delete, is_intact, uid_of
 from kubectl_lastapplied.write.options import WriteOptions
-from kubectl_lastapplied.write.update import Plan, Writer, version_of
+from kubectl_lastapplied.write.result import Moved
+from kubectl_lastapplied.write.update import Mutation, announce, update
 
-_POLL_SECONDS = 0.1
 _WAIT_AFTER_INTERRUPT_SECONDS = 5
 _RESTORED = "the original was restored, with a new uid"
 
 
-class Moved(Exception):
-    """The object changed after it was read, and nothing was deleted."""
-
-
-def delete_exactly(job: Job, live: Object, options: WriteOptions) -> None:
-    """That object at that version, or nothing."""
-    preconditions = {"uid": _uid(live), "resourceVersion": version_of(live)}
-    try:
-        job.api.delete(preconditions, options.cascade, dry_run=options.client_side.dry_run)
-    except ApiError as error:
-        if error.status not in (404, 409):
-            raise
-        # If an earlier answer was lost, this may be the echo of our own delete.
-        if not job.api.trail.answer_lost or _is_intact(job.api.get(), live):
-            raise Moved from None
-
-
-class Swap:
-    def __init__(self, job: Job, options: WriteOptions, live: Object, original: Object) -> None:
+class Recreation:
+    def __init__(
+        self, context: ObjectContext, options: WriteOptions, live: Live, original: Object
+    ) -> None:
         """Saves `original`, which is `live` in a form that can be created."""
-        self._job = job
+        self._context = context
         self._options = options
         self._live = live
         self._original = original
-        self._backup = job.session.backups.save(original, _uid(live))
+        self._backup = Backups(context.session.transport.server).save(original, uid_of(live))
         self._is_deleted: bool | None = None
         """None until the server has said."""
 
-    def run(self, successor: Object, config: Object) -> Object:
+    def run(self, successor: Object, config: Object) -> Live | Moved:
+        """Returns the new object, or `Moved` if the old one had changed and was not deleted."""
         try:
-            self._delete()
+            if moved := self._delete():
+                self._discard_backup()
+                return moved
             if not self._is_gone_within(self._options.timeout):
                 raise Failure(Code.TIMEOUT, f"it is still there after {self._options.timeout:g}s")
             created = self._create(successor)
-        except Moved:
-            self._discard_backup()
-            raise
         except (Failure, KeyboardInterrupt) as error:
             raise self._after_restoring(error) from None
         self._discard_backup()
-        manager, schema = self._options.client_side.manager, self._job.schema
+        manager, schema = self._options.client_side.manager, self._context.schema
         return self._reassign(
             created,
             lambda now: transfer.carry_over(now, self._live, config, schema, manager),
             "it was replaced",
         )
 
-    def _delete(self) -> None:
-        trail = self._job.api.trail
-        trail.answer_lost = False
+    def _delete(self) -> Moved | None:
         try:
-            delete_exactly(self._job, self._live, self._options)
-        except ApiError:
-            self._is_deleted = None if trail.answer_lost else False
+            moved = delete(self._context, self._live, self._options, pinned=True)
+        except ApiError as error:
+            self._is_deleted = None if error.may_be_written else False
             raise
+        # After a lost answer, a refusal may be the echo of our own delete.
+        if moved and (not moved.may_be_ours or is_intact(moved.live, self._live)):
+            return moved
         self._is_deleted = True
+        return None
 
     def _is_gone_within(self, seconds: float) -> bool:
-        deadline = time.monotonic() + seconds
-        while _uid(self._job.api.get()) == _uid(self._live):
-            if time.monotonic() >= deadline:
-                return False
-            time.sleep(_POLL_SECONDS)
-        return True
+        return poll_until(lambda: uid_of(self._context.api.get()) != uid_of(self._live), seconds)
 
-    def _create(self, obj: Object) -> Object:
-        api = self._job.api
-        api.trail.answer_lost = False
+    def _create(self, obj: Object) -> Live:
+        api = self._context.api
+        announce(self._context, self._options, None, obj)
         try:
-            return api.create(obj, self._options.client_side)
-        except ApiError:
+            return api.create(obj, self._options.client_side).live
+        except ApiError as error:
             # A repeated create can trip over its own name, node port or quota.
-            found = api.get() if api.trail.answer_lost else None
-            if found and _record(found) == _record(obj):
+            found = api.get() if error.may_be_written else None
+            if found and _annotation_of(found) == _annotation_of(obj):
                 return found
             raise
 
@@ -104,21 +88,21 @@ class Swap:
             return interrupt
         except KeyboardInterrupt as interrupt:
             code, state, error = Code.RESTORE_FAILED, self._not_restored("interrupted"), interrupt
-        # The state says all that is known about lost answers.
-        self._job.api.trail.answer_lost = False
         if isinstance(error, Failure):
+            if code is Code.REPLACE_FAILED and error.code is Code.BAD_ANSWER:
+                code = Code.BAD_ANSWER
             return Failure(code, f"{state}; the replace failed: {error.message}")
         return self._interrupted(state)
 
     def _interrupted(self, state: str) -> Interrupted:
-        return Interrupted(f"{self._job.target.ref.described}: {state}; interrupted")
+        return Interrupted(f"{self._context.target.ref.described}: {state}; interrupted")
 
     def _restore(self, seconds: float) -> str:
         """What state the object is in now."""
         if self._is_deleted is False:
             self._discard_backup()
             return "nothing was deleted"
-        if _is_intact(self._job.api.get(), self._live):
+        if is_intact(self._context.api.get(), self._live):
             return (
                 "it is still there, but the delete got no answer and may yet be carried out; "
                 f"if it goes, {self._way_back()}"
@@ -128,7 +112,7 @@ class Swap:
         try:
             restored = self._create(self._original)
         except ApiError:
-            if self._job.api.get() is None:
+            if self._context.api.get() is None:
                 raise
             return f"it exists again, with a new uid; the original is in {self._backup}"
         self._discard_backup()
@@ -138,11 +122,11 @@ class Swap:
         )
         return _RESTORED
 
-    def _reassign(self, created: Object, plan: Plan, state: str) -> Object:
+    def _reassign(self, created: Live, mutation: Mutation, state: str) -> Live:
         try:
-            return Writer(self._job, self._options).converge(created, plan).after
+            return update(self._context, created, mutation, self._options).after
         except Failure as error:
-            self._job.warn(f"other managers' fields are now owned by ours: {error.message}")
+            self._context.warn(f"other managers' fields are now owned by ours: {error.message}")
             return created
         except KeyboardInterrupt:
             raise self._interrupted(state) from None
@@ -158,13 +142,5 @@ class Swap:
         return f"{state} AND NOT RESTORED: {self._way_back()} ({cause})"
 
 
-def _uid(obj: Object | None) -> str:
-    return str(dig(obj, "metadata", "uid"))
-
-
-def _record(obj: Object) -> str | None:
+def _annotation_of(obj: Object) -> str | None:
     return annotations_of(obj).get(LAST_APPLIED)
-
-
-def _is_intact(now: Object | None, live: Object) -> bool:
-    return _uid(now) == _uid(live) and not dig(now, "metadata", "deletionTimestamp")

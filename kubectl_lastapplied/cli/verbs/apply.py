@@ -70,7 +70,6 @@ def apply(
         if is_wrong:
             raise UsageError(message)
     options = writing.options(
-        output,
         keep_comments=keep_comments,
         validation=validate.capitalize(),
         fallback=not no_fallback,

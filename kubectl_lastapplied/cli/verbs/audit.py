@@ -73,12 +73,12 @@ def audit(
     )
     if all_contexts and not contexts:
         raise config_error("the kubeconfig has no contexts")
-    from kubectl_lastapplied.commands.audit import AuditOptions, audit
+    from kubectl_lastapplied.commands.audit.run import AuditOptions, audit
 
     connections = [replace(connection, context=name) for name in dict.fromkeys(contexts or [""])]
-    options = AuditOptions(checks, ignoring.ignored(), WriteOptions(dry_run) if fix else None)
-    shown.audit = audit(connections, query, run.console, options)
+    options = AuditOptions(checks, ignoring.drift_filter(), WriteOptions(dry_run) if fix else None)
+    audit(connections, query, run.console, options, shown.audit)
     run.console.check_warnings()
     if shown.audit.unreadable:
-        return 2
+        return exit_codes.FAILED_TO_COMPARE
     return exit_codes.DIFFERENT if any(map(shown.fails, shown.audit.findings)) else 0

@@ -33,6 +33,9 @@ def diff(
         flag("--output -o", "yaml, json, jsonpatch or report.", "FORMAT"),
     ] = None,
     viewer: Annotated[Text, flag("--diff-viewer", "Show it in this program.", "COMMAND")] = None,
+    server_side: Annotated[
+        bool, flag("--server-side", "With --three-way: of such an apply.")
+    ] = False,
     field_manager: FieldManager = None,
     all_namespaces: AllNamespaces = False,
 ) -> int:
@@ -47,15 +50,17 @@ def diff(
       kubectl lastapplied diff --three-way -f web.yaml
     """
     connection, query = common.start(run.console), objects.query(names, all_namespaces)
-    ignored, by_field = ignoring.ignored(), drift or three_way
+    drift_filter, by_field = ignoring.drift_filter(), drift or three_way
     for is_wrong, message in [
         (drift and three_way, "--drift and --three-way exclude each other"),
         (names and not drift, "only --drift takes TYPE or NAME; give files with -f"),
         (by_field and (viewer or output not in (None, "report")), "this diff has only -o report"),
         (
-            not by_field and (ignored.paths or ignored.managers),
+            not by_field and (drift_filter.paths or drift_filter.managers),
             "--ignore needs --drift or --three-way",
         ),
+        (not by_field and drift_filter.all_managers, "--all-managers needs --drift or --three-way"),
+        (server_side and not three_way, "--server-side needs --three-way"),
         (viewer and output in ("jsonpatch", "report"), "--diff-viewer shows only yaml or json"),
     ]:
         if is_wrong:
@@ -67,14 +72,14 @@ def diff(
     console = run.console
     shown: Format
     if drift:
-        outcomes = diff.drift(connection, query, console, ignored)
+        outcomes = diff.drift(connection, query, console, drift_filter)
         shown = field_diff.DriftView(console)
     elif three_way:
-        options = WriteOptions(field_manager=field_manager)
-        outcomes = diff.three_way(connection, query, console, ignored, options)
+        options = WriteOptions(field_manager=field_manager, server_side=server_side)
+        outcomes = diff.three_way(connection, query, console, drift_filter, options)
         shown = field_diff.ThreeWayView(console)
     else:
-        outcomes = diff.against_file(connection, query, console, explain=output == "report")
+        outcomes = diff.against_file(connection, query, console)
         if output == "jsonpatch":
             shown = unified_diff.Patches(console, by_name=True)
         elif program := viewer or os.environ.get("KUBECTL_EXTERNAL_DIFF"):
@@ -82,4 +87,6 @@ def diff(
         else:
             shown = unified_diff.Unified(console, as_json=output == "json")
     verdict = run.present(outcomes, Report(console) if output == "report" else shown)
-    return 2 if verdict.failed else exit_codes.DIFFERENT if verdict.changed else 0
+    if verdict.failed:
+        return exit_codes.FAILED_TO_COMPARE
+    return exit_codes.DIFFERENT if verdict.changed else 0

@@ -42,7 +42,7 @@ def edit(
     from kubectl_lastapplied.commands.edit.loop import EditOptions, edit
 
     printed = output if output in ("name", "report") else None
-    options = writing.options(printed, keep_comments=keep_comments)
+    options = writing.options(keep_comments=keep_comments)
     how = EditOptions(then_apply, write_back, output == "json", common.show_secrets)
     outcomes = edit(connection, query, run.console, options, how)
     return writing.exit_code(run.present(outcomes, writing.format(run.console, printed)))

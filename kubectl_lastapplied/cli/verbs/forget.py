@@ -40,6 +40,6 @@ def forget(
     parsed = [paths.parse(field) for field in fields]
     from kubectl_lastapplied.commands.forget import forget
 
-    options = writing.options(output)
-    outcomes = forget(connection, query, run.console, options, parsed, write_back=write_back)
+    options = writing.options()
+    outcomes = forget(connection, query, run.console, options, parsed, to_file=write_back)
     return writing.exit_code(run.present(outcomes, writing.format(run.console, output)))

@@ -33,6 +33,6 @@ def set_(
     query.require_files()
     from kubectl_lastapplied.commands.set_ import set_annotation
 
-    options = writing.options(output, keep_comments=keep_comments)
+    options = writing.options(keep_comments=keep_comments)
     outcomes = set_annotation(connection, query, run.console, options, create=create)
     return writing.exit_code(run.present(outcomes, writing.format(run.console, output)))

@@ -1,7 +1,7 @@
 """A refusal from the server, as one line."""
 
-import json
 import re
+from collections.abc import Callable
 from http import HTTPStatus
 
 from kubectl_lastapplied.core.model.errors import Failure, Reason
@@ -10,22 +10,41 @@ from kubectl_lastapplied.core.model.values import Object, as_list, as_map, dig
 # A patch that does not decode is answered with the whole patched object, Secret values included.
 _QUOTED_OBJECT = re.compile(r'^.*?patch: Invalid value: "(?:[^"\\]|\\.)*+": ', re.DOTALL)
 _UNGRANTED = re.compile(r"cannot (patch|update) resource")
+_DENIAL = re.compile(
+    r'admission webhook ".*?" denied the request|AdmissionPolicy .* denied request'
+)
 
 
 class ApiError(Failure):
-    def __init__(self, status: int, body: bytes) -> None:
-        try:
-            self.answer: Object = as_map(json.loads(body))
-        except ValueError:
-            self.answer = {}
+    """`answer` is the server's Status, or empty if a gateway refused in words of its own."""
+
+    def __init__(self, status: int, answer: Object, *, may_be_written: bool = False) -> None:
         self.status = status
-        self.causes: list[Object] = as_list(dig(self.answer, "details", "causes"))
+        self.answer = answer
+        self.causes: list[Object] = as_list(dig(answer, "details", "causes"))
+        self._words = _QUOTED_OBJECT.sub("", str(answer.get("message") or ""))
+        self.is_denial = bool(_DENIAL.search(self._words))
+        """Admission objected. It may choose any status, which then lacks its usual meaning."""
         phrase = next((each.phrase for each in HTTPStatus if each == status), "Error")
-        message = str(self.answer.get("message") or f"the server answered {status} {phrase}")
-        if status == HTTPStatus.UNAUTHORIZED:
+        if status == HTTPStatus.UNAUTHORIZED and not self.is_denial:
+            self._words = ""
             message = "the server does not accept these credentials (Unauthorized); log in again"
-        code = self.answer.get("reason") or phrase.replace(" ", "")
-        super().__init__(Reason(str(code)), _QUOTED_OBJECT.sub("", message))
+        else:
+            message = self._words or f"the server answered {status} {phrase}"
+        reason = Reason(str(answer.get("reason") or phrase.replace(" ", "")))
+        super().__init__(reason, message, may_be_written=may_be_written)
+
+    def scrub(self, scrubbed: Callable[[str], str]) -> None:
+        """Takes Secret values out of the server's words. A gap in our own would give one away."""
+        self.message = scrubbed(self._words) or self.message
+        self.causes = [c | {"message": scrubbed(c.get("message", ""))} for c in self.causes]
+
+    def has_status(self, *statuses: int) -> bool:
+        return self.status in statuses and not self.is_denial
+
+    @property
+    def is_name_taken(self) -> bool:
+        return self.code == "AlreadyExists" and not self.is_denial
 
     @property
     def is_invalid_object(self) -> bool:
@@ -36,7 +55,7 @@ class ApiError(Failure):
     @property
     def is_ungranted(self) -> bool:
         """The user lacks the verb, as opposed to an admission rule objecting to the content."""
-        return self.status == HTTPStatus.FORBIDDEN and bool(_UNGRANTED.search(self.message))
+        return self.status == HTTPStatus.FORBIDDEN and bool(_UNGRANTED.search(self._words))
 
     @property
     def missing_namespace(self) -> str | None:

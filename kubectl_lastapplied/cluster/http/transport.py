@@ -5,7 +5,7 @@ import random
 import re
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
@@ -13,7 +13,7 @@ import urllib3
 from urllib3 import exceptions
 
 from kubectl_lastapplied import __version__
-from kubectl_lastapplied.cluster.http.api_error import ApiError
+from kubectl_lastapplied.cluster.http.answers import Expectation, believed
 from kubectl_lastapplied.cluster.http.credentials import (
     Credential,
     Credentials,
@@ -21,36 +21,34 @@ from kubectl_lastapplied.cluster.http.credentials import (
 )
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection, Settings
 from kubectl_lastapplied.cluster.http.pool import open_pool, server_url
+from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.listener import Listener
-from kubectl_lastapplied.core.model.values import Json
+from kubectl_lastapplied.core.model.values import Json, Object
 
 JSON = "application/json"
 _RETRIES_WHEN_ASKED = 10
 _RETRIES_OTHERWISE = 4
 _LONGEST_WAIT_SECONDS = 30
 _CONNECT_SECONDS = 30
-# Faults of the object that the server reports as its own, with a 500.
-_FINAL = re.compile(rb"failed to create typed (patch|live) object|request is too large")
+# Refusals that come with a status of 429 or more, though asking again would not help.
+_FINAL = re.compile(
+    rb"failed to create typed (patch|live) object|request is too large"
+    rb"|failed calling webhook|admission webhook .{1,300} denied the request"
+)
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
-
-
-@dataclass
-class Trail:
-    """What the requests about one object left behind, whether they succeeded or not."""
-
-    warnings: list[str] = field(default_factory=list)
-    answer_lost: bool = False
-    """A write went out and may have been carried out, without our being told."""
 
 
 @dataclass(frozen=True)
 class Request:
     method: str
     path: str
+    expected: Expectation
     query: Mapping[str, str | None] = field(default_factory=dict)
     body: Json = None
+    """A value to send as JSON, or the bytes themselves."""
     headers: Mapping[str, str] = field(default_factory=dict)
+    tolerated: tuple[int, ...] = ()
+    """Statuses that need no body to be understood, such as 304."""
 
     @property
     def target(self) -> str:
@@ -63,26 +61,20 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Response:
+class Answer:
     status: int
     headers: Mapping[str, str]
-    data: bytes
-
-    @property
-    def is_transient(self) -> bool:
-        return self.status == 429 or (self.status >= 500 and not _FINAL.search(self.data))
-
-    def json(self) -> Json:
-        try:
-            return json.loads(self.data)
-        except ValueError:
-            raise Failure(
-                Code.BAD_ANSWER, "the answer is not JSON; is this an API server?"
-            ) from None
+    document: Object
+    was_repeated: bool
+    """An earlier attempt at this write may have been carried out, without our being told."""
 
 
 class _Dropped(Exception):
     """The connection broke after the request may have gone out."""
+
+
+def _is_transient(response: urllib3.BaseHTTPResponse) -> bool:
+    return (response.status == 429 or response.status >= 500) and not _FINAL.search(response.data)
 
 
 class Transport:
@@ -107,61 +99,62 @@ class Transport:
         self._lock = threading.Lock()
         self._slots = threading.Semaphore(connection.concurrency)
         self._quiet_until = 0.0
+        self._type_warnings: set[str] = set()
 
-    def send(self, request: Request, trail: Trail | None = None) -> Response:
-        own_trail = trail or Trail()
-        try:
-            response = self._send_with_retries(request, own_trail)
-        finally:
-            if trail is None:
-                for warning in own_trail.warnings:
-                    self._listener.warn(warning)
-        # A redirect is not followed, so a write that gets one was not carried out.
-        if response.status >= (400 if request.method == "GET" else 300):
-            raise ApiError(response.status, response.data)
-        return response
-
-    def _send_with_retries(self, request: Request, trail: Trail) -> Response:
-        retries, renewed = 0, False
+    def send(self, request: Request, warn: Callable[[str], None] | None = None) -> Answer:
+        """Returns the API server's answer. Its warnings go to `warn`, or else to the listener."""
+        retries, renewed, is_lost = 0, False, False
         while True:
-            credential = self._credentials.current()
             wait = 0.1 * 2 ** min(retries, 5) * random.uniform(1, 1.5)
             try:
-                response = self._exchange(request, credential, trail)
-            except _Dropped:
-                trail.answer_lost |= request.is_write
-                if retries >= _RETRIES_OTHERWISE:
-                    raise Failure(
-                        Code.CONNECTION_LOST, f"{self.server} closed the connection"
-                    ) from None
-            else:
+                credential = self._credentials.current()
+                response = self._exchange(request, credential)
                 if response.status == 401 and not renewed:
                     renewed = True
                     if self._credentials.current(refused=credential) != credential:
                         continue
-                if not response.is_transient:
-                    return response
+            except _Dropped:
+                is_lost = request.is_write
+                if retries >= _RETRIES_OTHERWISE:
+                    message = f"{self.server} closed the connection"
+                    raise Failure(Code.CONNECTION_LOST, message, may_be_written=is_lost) from None
+            except Failure as failure:
+                raise (failure.after_lost_answer() if is_lost else failure) from None
+            else:
                 # A gateway's 502 or the server's own 504 can follow a write that went through.
-                trail.answer_lost |= request.is_write and response.status != 429
+                is_lost |= request.is_write and _is_transient(response) and response.status != 429
                 asked = response.headers.get("Retry-After", "")
-                is_asked = asked.isdecimal()
-                if retries >= (_RETRIES_WHEN_ASKED if is_asked else _RETRIES_OTHERWISE):
-                    return response
-                wait = min(int(asked), _LONGEST_WAIT_SECONDS) if is_asked else wait
+                allowed = _RETRIES_WHEN_ASKED if asked.isdecimal() else _RETRIES_OTHERWISE
+                if retries >= allowed or not _is_transient(response):
+                    self._pass_warnings_on(request, response, warn or self._listener.warn)
+                    return _answer(request, response, is_lost)
+                wait = min(int(asked), _LONGEST_WAIT_SECONDS) if asked.isdecimal() else wait
                 if response.status == 429:
                     self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
             retries += 1
             time.sleep(wait)
 
-    def _exchange(self, request: Request, credential: Credential, trail: Trail) -> Response:
+    def _pass_warnings_on(
+        self, request: Request, response: urllib3.BaseHTTPResponse, warn: Callable[[str], None]
+    ) -> None:
+        """One that a read brings is about the type, such as its deprecation; writes repeat it."""
+        for quoted in _WARNING.findall(response.headers.get("Warning", "")):
+            text = re.sub(r"\\(.)", r"\1", quoted.encode("latin-1").decode(errors="replace"))
+            if request.method == "GET":
+                self._type_warnings.add(text)
+            if request.method == "GET" or text not in self._type_warnings:
+                warn(text)
+
+    def _exchange(self, request: Request, credential: Credential) -> urllib3.BaseHTTPResponse:
         headers = urllib3.HTTPHeaderDict(self._headers)
         headers.update({"Accept": JSON, **request.headers})
         if credential.authorization:
             headers["Authorization"] = credential.authorization
-        body = None
-        if request.body is not None:
+        body = request.body
+        if body is not None:
             headers.setdefault("Content-Type", JSON)
-            body = json.dumps(request.body, ensure_ascii=False, separators=(",", ":")).encode()
+        if not isinstance(body, bytes | None):
+            body = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
         url = self.server + request.target
         with self._slots:
             while (pause := self._quiet_until - time.monotonic()) > 0:
@@ -179,13 +172,10 @@ class Transport:
                 )
             except exceptions.HTTPError as error:
                 self._listener.trace(f"{request.method} {url} failed")
-                raise self._explained(error, request, trail) from None
+                raise self._explained(error, request) from None
         elapsed = (time.monotonic() - started) * 1000
         self._listener.trace(f"{request.method} {url} {answer.status} in {elapsed:.0f} ms")
-        for text in _WARNING.findall(answer.headers.get("Warning", "")):
-            text = text.encode("latin-1").decode(errors="replace")
-            trail.warnings.append(re.sub(r"\\(.)", r"\1", text))
-        return Response(answer.status, answer.headers, answer.data)
+        return answer
 
     def _pool(self, credential: Credential) -> urllib3.PoolManager:
         certificate = credential.certificate_and_key
@@ -196,11 +186,14 @@ class Transport:
                 )
             return self._pools[certificate]
 
-    def _explained(self, error: exceptions.HTTPError, request: Request, trail: Trail) -> Exception:
+    def _explained(self, error: exceptions.HTTPError, request: Request) -> Exception:
         if isinstance(error, exceptions.ReadTimeoutError):
-            trail.answer_lost |= request.is_write
             limit = self._connection.timeout or _CONNECT_SECONDS
-            return Failure(Code.TIMEOUT, f"{self.server} did not answer within {limit:g}s")
+            return Failure(
+                Code.TIMEOUT,
+                f"{self.server} did not answer within {limit:g}s",
+                may_be_written=request.is_write,
+            )
         cause = error.__cause__ or error
         is_cut_tls = isinstance(error, exceptions.SSLError) and "EOF" in str(error)
         if is_cut_tls or isinstance(error, exceptions.ProtocolError | exceptions.DecodeError):
@@ -214,3 +207,12 @@ class Transport:
             Code.UNREACHABLE,
             f"cannot reach {self.server}: {getattr(cause, 'strerror', None) or cause}",
         )
+
+
+def _answer(request: Request, response: urllib3.BaseHTTPResponse, is_lost: bool) -> Answer:
+    status, document = response.status, {}
+    if status not in request.tolerated:
+        # Whoever says "done" in words that are not the server's may have passed the write on.
+        may_be_written = is_lost or (request.is_write and status < 300)
+        document = believed(status, response.data, request.expected, may_be_written=may_be_written)
+    return Answer(status, response.headers, document, is_lost)

@@ -6,27 +6,25 @@ from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.commands.edit.store import Edit, EditConflict
-from kubectl_lastapplied.core.config import annotation, secrets
+from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.config.comments import clean_line
 from kubectl_lastapplied.core.edit.buffer import Version
 from kubectl_lastapplied.core.edit.saved_buffer import BufferReader
+from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, Interrupted
 from kubectl_lastapplied.core.model.fields import value_at
-from kubectl_lastapplied.core.model.listener import Listener
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import MISSING
-from kubectl_lastapplied.core.outcome import Outcome, Result
+from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result
 from kubectl_lastapplied.core.text.dump import to_json
-from kubectl_lastapplied.local import write_back as files
 from kubectl_lastapplied.local.editor import Editor
-from kubectl_lastapplied.targets.context import Job
-from kubectl_lastapplied.targets.last_applied import without_annotation
-from kubectl_lastapplied.targets.opening import open_targets
+from kubectl_lastapplied.local.write_back import check_writable
+from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.targets.last_applied import load_own_last_applied
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import each_once
+from kubectl_lastapplied.targets.select import each_once, open_targets
 from kubectl_lastapplied.write.options import WriteOptions
-from kubectl_lastapplied.write.recorded_version import in_recorded_version
 
 _TOP_COMMENTS = re.compile(r"\A(?:[ \t]*(?:#.*)?(?:\n|\Z))*+")
 _HEADER_LINE = re.compile(r"^#\|.*\n?", re.MULTILINE)
@@ -49,52 +47,44 @@ def edit(
     listener: Listener,
     options: WriteOptions,
     how: EditOptions,
-) -> Iterator[Outcome]:
+) -> Outcomes:
     session, targets = open_targets(connection, query, listener, metadata_only=not how.apply)
     edits, others = [], []
     for target in each_once(targets):
         if isinstance(target, Outcome):
             others.append(target)
             continue
-        job = Job(session, target, metadata_only=not how.apply)
+        context = ObjectContext(session, target, metadata_only=not how.apply)
         if how.write_back:
-            files.check_writable(target.manifest)
+            check_writable(target.manifest)
         try:
-            if annotation.read(target.existing) is None:
-                others.append(without_annotation(job))
+            if load_own_last_applied(context, stand_in=False):
+                edits.append(_opened(context, options, how))
             else:
-                edits.append(
-                    _opened(in_recorded_version(job, metadata_only=not how.apply), options, how)
-                )
+                others.append(context.outcome(Result.UNCHANGED))
         except Failure as error:
-            others.append(job.failure(error))
+            others.append(context.failure(error))
     yield from others
     if edits and not any(outcome.error for outcome in others):
         yield from _Loop(edits, how, listener).outcomes()
 
 
-def _opened(job: Job, options: WriteOptions, how: EditOptions) -> Edit:
-    opened = Edit(job, options, as_json=how.as_json)
-    if not how.show_secrets and any(map(secrets.is_secret, (job.target.existing, opened.base))):
+def _opened(context: ObjectContext, options: WriteOptions, how: EditOptions) -> Edit:
+    opened = Edit(context, options, as_json=how.as_json)
+    if not how.show_secrets and any(map(secrets.is_secret, (context.target.existing, opened.base))):
         raise Failure(Code.SECRET_HIDDEN, "editing a Secret shows its values; add --show-secrets")
-    if not annotation.describes(opened.base, job.target.ref):
-        raise Failure(
-            Code.MISMATCH,
-            f"its annotation describes {Ref.of(opened.base).described}; "
-            "repair it with `kubectl lastapplied set -f FILE`",
-        )
     return opened
 
 
 class _Loop:
     def __init__(self, edits: list[Edit], how: EditOptions, listener: Listener) -> None:
         self._all = edits
-        self._pending = {each.page.ref: each for each in edits}
+        self._pending = {each.document.ref: each for each in edits}
         self._how = how
         self._listener = listener
-        self._opening = self._joined([each.page.opening.text for each in edits])
+        self._opening = self._joined([each.document.opening.text for each in edits])
         self._reader = BufferReader(self._opening, first_line=_ERROR_LINES + 1)
-        self._shown = {each.page.ref: each.page.opening for each in edits}
+        self._shown = {each.document.ref: each.document.opening for each in edits}
         self._done: dict[Edit, Outcome] = {}
 
     def outcomes(self) -> Iterator[Outcome]:
@@ -103,10 +93,8 @@ class _Loop:
         try:
             self._run(editor)
         except Failure as error:
-            yield from self._in_order()
             raise Failure(error.code, error.message + self._leave(editor, kept)) from None
         except KeyboardInterrupt:
-            yield from self._in_order()
             raise Interrupted("interrupted" + self._leave(editor, kept)) from None
         except Exception:
             self._listener.note(kept)
@@ -116,7 +104,7 @@ class _Loop:
         else:
             editor.discard()
         for each in self._pending.values():
-            self._done[each] = each.job.outcome(Result.UNCHANGED)
+            self._done[each] = each.context.outcome(Result.UNCHANGED)
         yield from self._in_order()
 
     def _leave(self, editor: Editor, kept: str) -> str:
@@ -137,10 +125,10 @@ class _Loop:
             previous, body = body, self._without_header(saved)
             if problem and body == previous and not _KEEP_MINE.search(saved):
                 raise problem
-            pages = [each.page for each in self._pending.values()]
+            documents = [each.document for each in self._pending.values()]
             is_untouched = not problem and body == previous
             try:
-                versions = {} if is_untouched else self._reader.versions(body, pages)
+                versions = {} if is_untouched else self._reader.versions(body, documents)
             except Failure as error:
                 problem, header = error, [f"error: {' '.join(error.message.split())}", _TRY_AGAIN]
                 continue
@@ -160,8 +148,8 @@ class _Loop:
 
         return _TOP_COMMENTS.sub(lambda top: _HEADER_LINE.sub(unless_own, top[0]), saved, count=1)
 
-    def _joined(self, documents: list[str]) -> str:
-        return ("" if self._how.as_json else "---\n").join(documents)
+    def _joined(self, texts: list[str]) -> str:
+        return ("" if self._how.as_json else "---\n").join(texts)
 
     def _store(self, changed: dict[Ref, Version]) -> dict[Edit, EditConflict]:
         conflicts = {}
@@ -174,30 +162,29 @@ class _Loop:
             except EditConflict as conflict:
                 conflicts[each] = conflict
                 continue
-            except Failure as error:
-                outcome = each.job.failure(error)
-                hidden = outcome.secret_values | secrets.values_in(saved.value)
-                outcome = replace(outcome, secret_values=hidden)
+            except Exception as error:
+                outcome = each.context.failure(error)
+            self._listener.so_far(outcome)
             self._done[self._pending.pop(ref)] = outcome
         return conflicts
 
     def _reopening(
         self, conflicts: dict[Edit, EditConflict], versions: dict[Ref, Version]
     ) -> tuple[Failure, list[str], str]:
-        header, names, documents = [], [], []
+        header, names, texts = [], [], []
         for each, conflict in conflicts.items():
-            page = each.page
+            document = each.document
             for path in conflict.paths:
-                theirs = value_at(conflict.theirs, path, page.schema)
+                theirs = value_at(conflict.theirs, path, document.schema)
                 now = "removed" if theirs is MISSING else f"set to {to_json(theirs, None)[:200]}"
-                names.append(f"{page.ref.label}: {spell(path)}")
+                names.append(f"{document.ref.label}: {spell(path)}")
                 header.append(f"conflict: {names[-1]} was {now} while you were editing.")
             # From here on, it is an edit of what they applied.
             each.base = conflict.theirs
-            self._shown[page.ref] = Version(
-                page.as_shown(conflict.theirs), self._shown[page.ref].comments
+            self._shown[document.ref] = Version(
+                document.as_shown(conflict.theirs), self._shown[document.ref].comments
             )
-            documents.append(page.render(Version(conflict.merged, versions[page.ref].comments)))
+            texts.append(document.render(Version(conflict.merged, versions[document.ref].comments)))
         header += ["Your version is below. Change it, or answer yes here:", "keep mine: no"]
         problem = Failure(Code.CONFLICT, f"changed by somebody else meanwhile: {', '.join(names)}")
-        return problem, header, self._joined(documents)
+        return problem, header, self._joined(texts)

@@ -1,114 +1,97 @@
 """Storing one object's edit, merged with whatever was applied while the editor was open."""
 
-from dataclasses import replace
+import contextlib
 
-from kubectl_lastapplied.apply.ladder import Applier
-from kubectl_lastapplied.apply.plan import Planner
+from kubectl_lastapplied.apply.facts import Planner
+from kubectl_lastapplied.apply.ladder import Ladder
+from kubectl_lastapplied.apply.plan import Intent
 from kubectl_lastapplied.core.config import annotation, comments, secrets
-from kubectl_lastapplied.core.config.comments import Stored
-from kubectl_lastapplied.core.edit.buffer import Page, Version, merged_comments
+from kubectl_lastapplied.core.config.comments import Edited, Stored
+from kubectl_lastapplied.core.edit.buffer import EditDocument, Version
+from kubectl_lastapplied.core.edit.edited_fields import AppliedMeanwhile, check_still_applied
 from kubectl_lastapplied.core.edit.rebase import rebase
-from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
-from kubectl_lastapplied.core.model.values import Object, same
+from kubectl_lastapplied.core.model.values import Config, Live, Object, same
 from kubectl_lastapplied.core.outcome import Outcome
-from kubectl_lastapplied.local import write_back as files
-from kubectl_lastapplied.targets.context import Job
-from kubectl_lastapplied.write.annotation import recorded, required_config, write_record
-from kubectl_lastapplied.write.options import DryRun, WriteOptions
-from kubectl_lastapplied.write.update import Vanished, outcome_of
+from kubectl_lastapplied.local.write_back import write_back
+from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.write.annotation import write_annotation
+from kubectl_lastapplied.write.options import WriteOptions
+from kubectl_lastapplied.write.result import Written, annotation_outcome_of, outcome_of
+from kubectl_lastapplied.write.update import vanished
 
 _ROUNDS = 10
 
 
 class EditConflict(Exception):
-    def __init__(self, paths: list[Path], theirs: Object, merged: Object) -> None:
+    def __init__(self, paths: list[Path], theirs: Config, merged: Object) -> None:
         self.paths = paths
         self.theirs = theirs
         self.merged = merged
 
 
-class _AppliedMeanwhile(Exception):
-    pass
-
-
 class Edit:
-    def __init__(self, job: Job, options: WriteOptions, *, as_json: bool) -> None:
-        self.job = job
+    def __init__(self, context: ObjectContext, options: WriteOptions, *, as_json: bool) -> None:
+        self.context = context
         self._options = options
-        live = job.target.existing
-        stored = comments.read(live, job.warn) or Stored()
-        self.base = self._config_on(live)
-        """The annotation that the buffer is an edit of."""
+        target = context.target
+        stored = comments.read(target.existing, context.warn) or Stored()
+        self.base = self._last_applied_on(target.existing)
+        """The configuration that the buffer is an edit of."""
         self.is_incomplete = False
         """Whether something that the user typed has been left out."""
-        self.page = Page(
-            job.target.ref, job.schema, self.base, stored, job.target.manifest, as_json
+        self.document = EditDocument(
+            target.ref, context.schema, self.base, stored, target.manifest, as_json
         )
 
-    def _config_on(self, live: Object) -> Object:
-        return annotation.record(required_config(live), self.job.target.ref.namespace)
+    def _last_applied_on(self, live: Live) -> Config:
+        return annotation.record(annotation.require(live), self.context.target.ref.namespace)
 
     def store(self, saved: Version, *, apply: bool) -> Outcome:
-        mine = self.page.config_of(saved)
-        typed = self.page.to_store(saved, keep_file_comments=self._options.keep_comments)
-        self.is_incomplete = self._options.dry_run is not DryRun.NONE
-        if self.page.as_json and saved.comments:
-            self.job.warn("comments are left out: a JSON buffer has none; edit it as YAML")
+        context, document = self.context, self.document
+        mine = document.config_of(saved)
+        typed = document.to_store(saved, keep_file_comments=self._options.keep_comments)
+        self.is_incomplete = self._options.is_dry
+        if document.as_json and saved.comments:
+            context.warn("comments are left out: a JSON buffer has none; edit it as YAML")
             self.is_incomplete = True
         for _ in range(_ROUNDS):
-            live = self.job.api.get()
+            live = context.api.get()
             if live is None:
-                raise Vanished
-            theirs = self._config_on(live)
-            merged, conflicts = rebase(self.base, mine, theirs, self.job.schema)
+                raise vanished()
+            theirs = self._last_applied_on(live)
+            merged, conflicts = rebase(self.base, mine, theirs, context.schema)
             if conflicts:
                 raise EditConflict(conflicts, theirs, merged)
             if not same(theirs, self.base):
-                self.job.note("it was applied while the editor was open; both changes are kept")
-            try:
-                return self._write(live, theirs, merged, typed, apply)
-            except _AppliedMeanwhile:
-                continue
-        raise Failure(Code.CONFLICT, "its annotation keeps changing; try again")
+                context.note("it was applied while the editor was open; both changes are kept")
+            intent = Intent(Config(merged), Edited(document.stored, typed), edit_of=theirs)
+            with contextlib.suppress(AppliedMeanwhile):
+                written = self._apply(intent, live) if apply else self._record(intent, live)
+                self.is_incomplete |= self._lacks_comments(written.after, intent.config, typed)
+                return (outcome_of if apply else annotation_outcome_of)(context, written)
+        raise AppliedMeanwhile
 
-    def _write(
-        self, live: Object, theirs: Object, config: Object, typed: Stored, apply: bool
-    ) -> Outcome:
-        job, options = self.job, self._options
+    def _apply(self, intent: Intent, live: Live) -> Written:
+        ladder = Ladder(self.context, intent, Planner(self._options), self._options)
+        return ladder.finish(ladder.climb(live))
 
-        def guard(current: Object) -> None:
-            if not same(self._config_on(current), theirs):
-                raise _AppliedMeanwhile
+    def _record(self, intent: Intent, live: Live) -> Written:
+        def config_for(live: Live) -> Config:
+            check_still_applied(intent.edit_of or self.base, live)
+            return intent.config
 
-        def warn_of_omission(message: str) -> None:
-            job.warn(message)
-            # A Secret's values are not left on disk for the sake of a comment.
-            self.is_incomplete |= not secrets.is_secret(config)
+        return write_annotation(self.context, live, config_for, intent.comments, self._options)
 
-        def with_comments(obj: Object) -> Object:
-            now = comments.read(obj, job.warn)
-            if now is None:
-                self.is_incomplete |= bool(typed.comments)
-                return obj
-            merged = merged_comments(self.page.stored, typed, now).within(config, job.schema)
-            return comments.store(obj, merged, warn_of_omission)
-
-        def plan(current: Object) -> Object:
-            guard(current)
-            return recorded(job, current, config, options, with_comments)
-
-        if apply:
-            applier = Applier(
-                job, config, options, Planner(options), with_comments=with_comments, guard=guard
-            )
-            outcome = outcome_of(job, applier.finish(applier.apply(live)), options)
-        else:
-            outcome = write_record(job, live, plan, options)
-        return replace(outcome, secret_values=outcome.secret_values | secrets.values_in(config))
+    def _lacks_comments(self, live: Live, config: Config, typed: Stored) -> bool:
+        """A Secret has none, but its values are not left on disk for the sake of a comment."""
+        stored = comments.read(live, lambda _: None) or Stored()
+        wanted = typed.within(config, self.context.schema).comments
+        new = {slot for slot in wanted if wanted[slot] != self.document.stored.comments.get(slot)}
+        return not secrets.is_secret(config) and not new <= stored.comments.keys()
 
     def write_back(self, shown: Version, saved: Version) -> bool:
-        manifest = self.job.target.manifest
-        if manifest is None or self._options.dry_run is not DryRun.NONE:
+        manifest = self.context.target.manifest
+        if manifest is None or self._options.is_dry:
             return False
-        return files.write_back(manifest, lambda now: self.page.written_back(now, shown, saved))
+        return write_back(manifest, lambda now: self.document.written_back(now, shown, saved))

@@ -1,23 +1,24 @@
 """The audit's checks of one object."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
-from kubectl_lastapplied.core.audit.findings import Finding
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, SERVER_FIELDS, SIZE_LIMIT
-from kubectl_lastapplied.core.diff.drift import Ignored, find_drift
+from kubectl_lastapplied.core.diff.drift import NOBODY_ELSE, DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.model.errors import Failure
-from kubectl_lastapplied.core.model.fields import children, schema_below, schemas_along, value_at
-from kubectl_lastapplied.core.model.paths import Item, Path, spell
+from kubectl_lastapplied.core.model.fields import children, value_at
+from kubectl_lastapplied.core.model.paths import Item, Path
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     MISSING,
+    Config,
     Json,
+    Live,
     Object,
     as_list,
     as_map,
@@ -38,38 +39,52 @@ class Surroundings(Protocol):
     """What the checks need to know beyond the object. Each is asked only when it matters."""
 
     def serves(self, api_version: str, kind: str) -> bool: ...
-    def in_version(self, live: Object, api_version: str) -> tuple[Object, Schema]: ...
+    def in_version(self, live: Live, api_version: str) -> tuple[Live, Schema]: ...
     def autoscaler_of(self, ref: Ref) -> str | None: ...
 
 
 @dataclass(frozen=True)
-class Place:
-    """The cluster being audited, and the flags with which a remedy reaches it."""
+class Subject:
+    """One object under audit."""
 
-    context: str
-    flags: tuple[str, ...] = ()
+    live: Live
+    last_applied: Config
+    drift_filter: DriftFilter
+    world: Surroundings
+
+    @cached_property
+    def ref(self) -> Ref:
+        return Ref.of(self.live)
+
+    @property
+    def name(self) -> str:
+        """As a word of a remedy."""
+        return shlex.quote(self.ref.label)
+
+    @cached_property
+    def is_served(self) -> bool:
+        """Whether the server has the API version of the last-applied configuration."""
+        named = Ref.of(self.last_applied).api_version
+        return named == self.ref.api_version or bool(
+            named and self.world.serves(named, self.ref.kind)
+        )
+
+    @cached_property
+    def as_applied(self) -> tuple[Live, Schema]:
+        return self.world.in_version(self.live, Ref.of(self.last_applied).api_version)
 
 
-def origin_of(live: Object) -> str:
-    """Who looks after an object that has no annotation of its own."""
-    managers = managers_of(live)
-    labels = as_map(dig(live, "metadata", "labels"))
-    is_helm = "Helm" in (labels.get("app.kubernetes.io/managed-by"), labels.get("heritage"))
-    if is_helm or any(manager.name == "helm" for manager in managers):
-        return "helm"
-    if is_controllers_copy(live):
-        return "controller"
-    if any(manager.is_server_side for manager in managers):
-        return "server-side"
-    return "hand" if any(manager.is_declarative for manager in managers) else "system"
+class Fault(NamedTuple):
+    """What a check found, and the command that mends it."""
+
+    message: str
+    command: str
+    path: Path = ()
+    change: Change | None = None
+    program: str = "kubectl lastapplied"
 
 
-def is_controllers_copy(live: Object) -> bool:
-    return bool(dig(live, "metadata", "ownerReferences")) or any(
-        manager.name == "kube-controller-manager"
-        for manager in managers_of(live)
-        if manager.owns("metadata", "annotations", LAST_APPLIED)
-    )
+Check = Callable[[Subject], Iterator[Fault]]
 
 
 def _is_applied_server_side(live: Object) -> bool:
@@ -84,173 +99,128 @@ def _is_applied_server_side(live: Object) -> bool:
     )
 
 
-def mended(config: Object, checks: list[str]) -> Object:
+def mended(last_applied: Config, checks: list[str]) -> Config:
+    """Returns the configuration without the faults of these checks."""
+    config: Object = last_applied
     if "nested" in checks:
         config = annotation.with_annotation(config, LAST_APPLIED, None)
     if "server-fields" in checks:
         config = without_metadata(config, *_server_fields_in(config))
-    return config
+    return Config(config)
 
 
 def _server_fields_in(config: Object) -> list[str]:
     return [name for name in SERVER_FIELDS if dig(config, "metadata", name) is not None]
 
 
-class Inspection:
-    def __init__(
-        self,
-        live: Object,
-        place: Place,
-        checks: frozenset[str],
-        ignored: Ignored,
-        world: Surroundings,
-    ) -> None:
-        self._live = live
-        self._ref = Ref.of(live)
-        self._place = place
-        self._checks = checks
-        self._ignored = ignored
-        self._world = world
-        self._is_applied = bool(annotation.annotations_of(live).get(LAST_APPLIED))
+def _near_limit(subject: Subject) -> Iterator[Fault]:
+    size = annotation.annotations_size(subject.live)
+    if size <= SIZE_LIMIT * 0.8:
+        return
+    message = f"its annotations take {size * 100 // SIZE_LIMIT}% of the 256 KiB allowed"
+    annotations = annotation.annotations_of(subject.live)
+    largest = max(annotations, key=lambda key: len(annotations[key]))
+    if largest != LAST_APPLIED:
+        command = f"annotate {subject.name} {shlex.quote(f'{largest}-')}"
+        yield Fault(message, command, ("metadata", "annotations", largest), program="kubectl")
+    elif not _is_applied_server_side(subject.live):
+        yield Fault(message, "apply --server-side -f FILE")
 
-    @property
-    def origin(self) -> str:
-        """Final once the findings have been read."""
-        return "applied" if self._is_applied else origin_of(self._live)
 
-    def findings(self) -> Iterator[Finding]:
-        return (finding for finding in self._all() if finding.check in self._checks)
+def _unserved_api(subject: Subject) -> Iterator[Fault]:
+    if not subject.is_served:
+        message = annotation.unserved(Ref.of(subject.last_applied).api_version)
+        yield Fault(message, "set -f FILE", ("apiVersion",))
 
-    def _all(self) -> Iterator[Finding]:
-        try:
-            last = annotation.read(self._live)
-        except Failure:
-            yield self._finding("corrupt", "the annotation is not a JSON object", "set -f FILE")
-        else:
-            if last is None:
-                if "missing" in self._checks and origin_of(self._live) == "hand":
-                    message = "made by hand with kubectl, so apply cannot tell what to remove"
-                    yield self._finding("missing", message, "set --create-annotation -f FILE")
-            elif annotation.describes(last, self._ref):
-                yield from self._of_own_annotation(last)
-            elif is_controllers_copy(self._live):
-                self._is_applied = False
-                return
-            else:
-                yield self._finding("mismatch", f"the annotation {subject_of(last)}", "set -f FILE")
-        if (size := annotation.annotations_size(self._live)) > SIZE_LIMIT * 0.8:
-            yield from self._near_limit(size)
 
-    def _near_limit(self, size: int) -> Iterator[Finding]:
-        message = f"its annotations take {size * 100 // SIZE_LIMIT}% of the 256 KiB allowed"
-        annotations = annotation.annotations_of(self._live)
-        largest = max(annotations, key=lambda key: len(annotations[key]))
-        if largest != LAST_APPLIED:
-            remedy = f"annotate {self._target()} {shlex.quote(f'{largest}-')}"
-            path = ("metadata", "annotations", largest)
-            yield self._finding("near-limit", message, remedy, path, program="kubectl")
-        elif not _is_applied_server_side(self._live):
-            yield self._finding("near-limit", message, "apply --server-side -f FILE")
+def _nested(subject: Subject) -> Iterator[Fault]:
+    if LAST_APPLIED in annotation.annotations_of(subject.last_applied):
+        path = ("metadata", "annotations", LAST_APPLIED)
+        yield Fault("the annotation holds a copy of itself", f"audit {subject.name} --fix", path)
 
-    def _of_own_annotation(self, last: Object) -> Iterator[Finding]:
-        api_version = str(last.get("apiVersion") or "")
-        if api_version != self._ref.api_version and not (
-            api_version and self._world.serves(api_version, self._ref.kind)
-        ):
-            message = unserved(api_version)
-            yield self._finding("unserved-api", message, "set -f FILE", ("apiVersion",))
-            api_version = ""
-        if LAST_APPLIED in annotation.annotations_of(last):
-            path: Path = ("metadata", "annotations", LAST_APPLIED)
-            yield self._finding(
-                "nested", "the annotation holds a copy of itself", self._fix(), path
-            )
-        if recorded := _server_fields_in(last):
-            message = f"the annotation holds {', '.join(recorded)}, which the server sets"
-            yield self._finding("server-fields", message, self._fix(), ("metadata", recorded[0]))
-        if secrets.is_secret(self._live):
-            yield from self._of_secret(last)
-        if "scaled-field" in self._checks and dig(last, *replicas.REPLICAS) is not None:
-            scaler = self._world.autoscaler_of(self._ref) or replicas.last_scaler_of(
-                self._live, last
-            )
-            if scaler:
-                message = f"apply sets replicas, while {scaler} scales the object"
-                remedy = f"forget {self._target()} --field spec.replicas"
-                yield self._finding("scaled-field", message, remedy, replicas.REPLICAS)
-        if api_version and self._checks & {"drift", "ambiguous-key"}:
-            live, schema = self._world.in_version(self._live, api_version)
-            if "ambiguous-key" in self._checks and not schema.custom:
-                for path in _ambiguous_lists(last, live, schema, ()):
-                    if not _is_applied_server_side(live):
-                        yield self._of_ambiguous_list(path, last, live, schema)
-            if "drift" in self._checks:
-                yield from map(self._of_drift, find_drift(last, live, schema, self._ignored))
 
-    def _of_ambiguous_list(self, path: Path, last: Object, live: Object, root: Schema) -> Finding:
-        schema = schemas_along(root, path)[-1]
-        message = f"items share a {schema.merge_key}, so kubectl apply will mis-merge this list"
-        steps = [
-            step for obj in (last, live) for step in children(value_at(obj, path, root), schema)
-        ]
+def _server_fields(subject: Subject) -> Iterator[Fault]:
+    if names := _server_fields_in(subject.last_applied):
+        message = f"the annotation holds {', '.join(names)}, which the server sets"
+        yield Fault(message, f"audit {subject.name} --fix", ("metadata", names[0]))
+
+
+def _secret_data(subject: Subject) -> Iterator[Fault]:
+    live, last_applied = subject.live, subject.last_applied
+    data = as_map(secrets.as_stored(last_applied).get("data")) if secrets.is_secret(live) else {}
+    held = {key: secrets.decoded(value) for key, value in data.items() if value}
+    if not held:
+        return
+    message = "the annotation holds the Secret's values"
+    if rotated := [
+        key for key in held if secrets.decoded(dig(live, "data", key) or "") != held[key]
+    ]:
+        message += f"; since rotated: {', '.join(rotated)}"
+    fields = [name for name in secrets.VALUE_FIELDS if last_applied.get(name)]
+    flags = " ".join(f"--field {name}" for name in fields)
+    yield Fault(message, f"forget {subject.name} {flags}", (fields[0],))
+
+
+def _scaled_field(subject: Subject) -> Iterator[Fault]:
+    if dig(subject.last_applied, *replicas.REPLICAS) is None:
+        return
+    scaler = subject.world.autoscaler_of(subject.ref)
+    if scaler := scaler or replicas.last_scaler_of(subject.live, subject.last_applied):
+        message = f"apply sets replicas, while {scaler} scales the object"
+        yield Fault(message, f"forget {subject.name} --field spec.replicas", replicas.REPLICAS)
+
+
+def _ambiguous_key(subject: Subject) -> Iterator[Fault]:
+    if not subject.is_served or subject.as_applied[1].custom:
+        return
+    live, root = subject.as_applied
+    for path in _ambiguous_lists(subject.last_applied, live, root, ()):
+        if _is_applied_server_side(live):
+            return
+        schema = root.at(path)
+        lists = [value_at(obj, path, root) for obj in (subject.last_applied, live)]
+        steps = [step for items in lists for step in children(items, schema)]
         # The server tells ports apart by protocol too, but refuses items that are true repeats.
         has_repeats = any(isinstance(step, Item) and step.occurrence for step in steps)
-        remedy = f"edit {self._target()} --apply" if has_repeats else "apply --server-side -f FILE"
-        return self._finding("ambiguous-key", message, remedy, path)
+        yield Fault(
+            f"items share a {schema.merge_key}, so kubectl apply will mis-merge this list",
+            f"edit {subject.name} --apply" if has_repeats else "apply --server-side -f FILE",
+            path,
+        )
 
-    def _of_secret(self, last: Object) -> Iterator[Finding]:
-        held = {k: v for k, v in as_map(secrets.as_stored(last).get("data")).items() if v}
-        if not held:
-            return
-        message = "the annotation holds the Secret's values"
-        if rotated := [key for key in held if dig(self._live, "data", key) != held[key]]:
-            message += f"; since rotated: {', '.join(rotated)}"
-        fields = [name for name in secrets.VALUE_FIELDS if last.get(name)]
-        remedy = f"forget {self._target()} " + " ".join(f"--field {name}" for name in fields)
-        yield self._finding("secret-data", message, remedy, (fields[0],))
 
-    def _of_drift(self, change: Change) -> Finding:
-        added, removed = change.before is MISSING, change.after is MISSING
-        message = f"{'added' if added else 'removed' if removed else 'changed'} outside apply"
+def _drift(subject: Subject) -> Iterator[Fault]:
+    if not subject.is_served:
+        return
+    is_annotated = LAST_APPLIED in annotation.annotations_of(subject.live)
+    for change in find_drift(subject.last_applied, *subject.as_applied, subject.drift_filter):
+        is_added, is_removed = change.before is MISSING, change.after is MISSING
+        verb = "added" if is_added else "removed" if is_removed else "changed"
+        # Without a record of old values, a change looks like an addition.
+        message = f"{verb if is_annotated else 'set'} outside apply"
         if change.manager:
             message += f" by {change.manager}" + (f" at {change.time}" if change.time else "")
-        # Apply leaves an added field alone, so it has to be adopted before it can be dropped.
-        remedy = f"edit {self._target()} --apply" if added else "apply -f FILE"
-        if added and secrets.is_secret(self._live):
-            remedy += " --show-secrets"
-        return self._finding("drift", message, remedy, change.path, change)
-
-    def _target(self) -> str:
-        return shlex.quote(self._ref.label)
-
-    def _fix(self) -> str:
-        return f"audit {self._target()} --fix"
-
-    def _finding(
-        self,
-        check: str,
-        message: str,
-        command: str,
-        path: Path = (),
-        change: Change | None = None,
-        program: str = "kubectl lastapplied",
-    ) -> Finding:
-        namespace = ("-n", self._ref.namespace) if self._ref.namespace else ()
-        remedy = f"{program} {command} {shlex.join([*namespace, *self._place.flags])}".rstrip()
-        manager, time = (change.manager, change.time) if change else (None, None)
-        context = self._place.context
-        return Finding(self._ref, context, check, message, remedy, spell(path), manager, time)
+        command = (
+            "apply -f FILE" if is_annotated else "apply --server-side --force-conflicts -f FILE"
+        )
+        if is_added and is_annotated:
+            # Apply leaves an added field alone, so it has to be adopted before it can be dropped.
+            command = f"edit {subject.name} --apply"
+            command += " --show-secrets" if secrets.is_secret(subject.live) else ""
+        yield Fault(NOBODY_ELSE if change.is_own else message, command, change.path, change)
 
 
-def subject_of(config: Object) -> str:
-    ref = Ref.of(config)
-    return f"describes {ref.described}" if ref.kind and ref.name else "names no object"
-
-
-def unserved(api_version: str) -> str:
-    if not api_version:
-        return "the annotation has no apiVersion"
-    return f"{api_version} is no longer served, so the source file is probably stale"
+OF_ANY_OBJECT: dict[str, Check] = {"near-limit": _near_limit}
+OF_STAND_IN: dict[str, Check] = {"drift": _drift}
+OF_OWN_ANNOTATION: dict[str, Check] = {
+    "unserved-api": _unserved_api,
+    "nested": _nested,
+    "server-fields": _server_fields,
+    "secret-data": _secret_data,
+    "scaled-field": _scaled_field,
+    "ambiguous-key": _ambiguous_key,
+    "drift": _drift,
+}
 
 
 def _ambiguous_lists(last: Json, live: Json, schema: Schema, path: Path) -> Iterator[Path]:
@@ -264,7 +234,7 @@ def _ambiguous_lists(last: Json, live: Json, schema: Schema, path: Path) -> Iter
     there = children(live, schema)
     for step, child in children(last, schema).items():
         if isinstance(child, dict | list):
-            below = schema_below(schema, step)
+            below = schema.below(step)
             if below.merge_key or below.properties:
                 yield from _ambiguous_lists(child, there.get(step), below, (*path, step))
 

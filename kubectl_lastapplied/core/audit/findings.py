@@ -62,3 +62,8 @@ class Audit:
     origins: Counter[str] = field(default_factory=Counter)
     """How many objects were seen, by who looks after them."""
     clusters: int = 1
+
+    def add(self, other: "Audit") -> None:
+        self.findings += other.findings
+        self.unreadable += other.unreadable
+        self.origins += other.origins

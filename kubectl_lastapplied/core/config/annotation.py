@@ -7,6 +7,7 @@ from decimal import Decimal
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import (
+    Config,
     Json,
     Object,
     as_map,
@@ -51,7 +52,7 @@ def annotations_size(obj: Object) -> int:
     )
 
 
-def record(manifest: Object, namespace: str) -> Object:
+def record(manifest: Object, namespace: str) -> Config:
     """The configuration that applying this manifest records. `namespace` is "" if it has none."""
     metadata = {
         key: value
@@ -64,7 +65,7 @@ def record(manifest: Object, namespace: str) -> Object:
     }
     if namespace:
         metadata["namespace"] = namespace
-    return {**manifest, "metadata": metadata}
+    return Config({**manifest, "metadata": metadata})
 
 
 def encode(config: Json) -> str:
@@ -85,7 +86,7 @@ def _encode(value: Json) -> str:
     return _quote(value)
 
 
-def read(live: Object) -> Object | None:
+def read(live: Object) -> Config | None:
     """The configuration an object's annotation holds, or None if it has none."""
     text = annotations_of(live).get(LAST_APPLIED)
     if not text:
@@ -100,7 +101,21 @@ def read(live: Object) -> Object | None:
             "its last-applied annotation is not a JSON object; "
             "repair it with `kubectl lastapplied set -f FILE`",
         )
-    return config
+    return Config(config)
+
+
+def read_if_sound(live: Object) -> Config | None:
+    """As `read`, but None also for a corrupt annotation, which writing a new one repairs."""
+    try:
+        return read(live)
+    except Failure:
+        return None
+
+
+def require(live: Object) -> Config:
+    if (last_applied := read(live)) is None:
+        raise missing()
+    return last_applied
 
 
 def missing() -> Failure:
@@ -111,19 +126,24 @@ def missing() -> Failure:
     )
 
 
-def completed(stored: Object, namespace: str) -> Object:
-    """With the two things that apply always records and other writers leave out."""
-    stored = with_metadata(stored, annotations=annotations_of(stored))
-    if namespace and not stored["metadata"].get("namespace"):
-        stored = with_metadata(stored, namespace=namespace)
-    return stored
+def completed(last_applied: Config, namespace: str) -> Config:
+    """Adds the two things that apply always records and other writers leave out."""
+    config = with_metadata(last_applied, annotations=annotations_of(last_applied))
+    if namespace and not config["metadata"].get("namespace"):
+        config = with_metadata(config, namespace=namespace)
+    return Config(config)
 
 
-def with_config(obj: Object, config: Object, stored: Object | None) -> Object:
-    """Record `config` on the object, unless `stored` says the same, in whatever bytes."""
-    if stored is not None and same(completed(stored, Ref.of(config).namespace), config):
+def with_config(obj: Object, config: Config, last_applied: Config | None) -> Object:
+    """Records `config` on the object, unless its annotation says the same in whatever bytes."""
+    if last_applied is not None and same(completed(last_applied, Ref.of(config).namespace), config):
         return obj
     return with_annotation(obj, LAST_APPLIED, encode(config))
+
+
+def fits(obj: Object) -> bool:
+    """Whether the server would accept annotations of this size."""
+    return annotations_size(obj) <= SIZE_LIMIT
 
 
 def too_large(obj: Object) -> Failure:
@@ -134,8 +154,28 @@ def too_large(obj: Object) -> Failure:
     )
 
 
-def describes(config: Object, ref: Ref) -> bool:
+def describes(last_applied: Config, ref: Ref) -> bool:
     """Whether an annotation is the object's own, not one copied from another."""
-    named = Ref.of(config)
+    named = Ref.of(last_applied)
     in_namespace = not named.namespace or not ref.namespace or named.namespace == ref.namespace
     return named.kind == ref.kind and named.name == ref.name and in_namespace
+
+
+def subject_of(last_applied: Config) -> str:
+    """Says which object an annotation is about, to follow the words "the annotation"."""
+    ref = Ref.of(last_applied)
+    return f"describes {ref.described}" if ref.kind and ref.name else "names no object"
+
+
+def mismatch(last_applied: Config) -> Failure:
+    return Failure(
+        Code.MISMATCH,
+        f"its annotation {subject_of(last_applied)}; "
+        "repair it with `kubectl lastapplied set -f FILE`",
+    )
+
+
+def unserved(api_version: str) -> str:
+    if not api_version:
+        return "the annotation has no apiVersion"
+    return f"{api_version} is no longer served, so the source file is probably stale"

@@ -9,12 +9,11 @@ from typing import TypeAlias
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.config.annotation import (
     COMMENTS,
-    SIZE_LIMIT,
     annotations_of,
-    annotations_size,
+    fits,
     with_annotation,
 )
-from kubectl_lastapplied.core.model.fields import children, schema_below
+from kubectl_lastapplied.core.model.fields import children
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Json, Object, dig, same
@@ -39,11 +38,6 @@ class Stored:
     from_file: frozenset[Slot] = frozenset()
     """The slots that --keep-comments filled, and empties again when the file has none there."""
 
-    def updated_from_file(self, comments: Comments) -> "Stored":
-        typed = {slot: lines for slot, lines in self.comments.items() if slot not in self.from_file}
-        from_file = frozenset(slot for slot in comments if typed.get(slot) != comments[slot])
-        return Stored(typed | comments, from_file)
-
     def within(self, config: Object, schema: Schema) -> "Stored":
         """Without the comments of fields that the configuration no longer has."""
         if not self.comments:
@@ -53,11 +47,46 @@ class Stored:
         return Stored(kept, self.from_file)
 
 
+@dataclass(frozen=True)
+class FromFile:
+    """A file's comments, which replace those that an earlier file brought."""
+
+    comments: Comments
+
+    def over(self, stored: Stored) -> Stored:
+        typed = {s: lines for s, lines in stored.comments.items() if s not in stored.from_file}
+        from_file = frozenset(s for s, lines in self.comments.items() if typed.get(s) != lines)
+        return Stored(typed | self.comments, from_file)
+
+
+@dataclass(frozen=True)
+class Edited:
+    """What an edit made of the comments. Where somebody else changed one too, both texts stay."""
+
+    before: Stored = field(default_factory=Stored)
+    after: Stored = field(default_factory=Stored)
+
+    def over(self, stored: Stored) -> Stored:
+        merged = dict(stored.comments)
+        for slot in self.before.comments | self.after.comments:
+            was, ours, others = (
+                s.comments.get(slot, ()) for s in (self.before, self.after, stored)
+            )
+            if ours != was:
+                merged[slot] = (*(t for t in others if t not in was and t not in ours), *ours)
+        from_file = self.after.from_file | (stored.from_file - self.before.from_file)
+        return Stored({slot: lines for slot, lines in merged.items() if lines}, from_file)
+
+
+Revision: TypeAlias = FromFile | Edited | None
+"""What a write does to the stored comments. None leaves them, as far as there is room."""
+
+
 def spelled_paths(config: Json, schema: Schema, start: Path = ()) -> set[str]:
     def walk(value: Json, schema: Schema, path: Path) -> Iterator[str]:
         yield spell(path)
         for step, child in children(value, schema).items():
-            yield from walk(child, schema_below(schema, step), (*path, step))
+            yield from walk(child, schema.below(step), (*path, step))
 
     return set(walk(config, schema, start))
 
@@ -129,11 +158,11 @@ def store(obj: Object, stored: Stored, warn: Warn) -> Object:
         return with_annotation(obj, COMMENTS, _encoded(stored, slots[:count]))
 
     fitting, too_many = 0, len(slots)
-    if not slots or annotations_size(with_shortest(too_many)) <= SIZE_LIMIT:
+    if not slots or fits(with_shortest(too_many)):
         return with_shortest(too_many)
     while too_many - fitting > 1:
         middle = (fitting + too_many) // 2
-        if annotations_size(with_shortest(middle)) <= SIZE_LIMIT:
+        if fits(with_shortest(middle)):
             fitting = middle
         else:
             too_many = middle
@@ -144,14 +173,12 @@ def store(obj: Object, stored: Stored, warn: Warn) -> Object:
     return with_shortest(fitting)
 
 
-def refresh(
-    obj: Object, config: Object, schema: Schema, from_file: Comments | None, warn: Warn
-) -> Object:
-    """After `config` was recorded: take in a file's comments, and make room if need be."""
-    is_crowded = COMMENTS in annotations_of(obj) and annotations_size(obj) > SIZE_LIMIT
-    stored = read(obj, warn) if from_file is not None or is_crowded else None
+def revise(obj: Object, config: Object, schema: Schema, revision: Revision, warn: Warn) -> Object:
+    """Brings the comments in line on an object where `config` was just recorded."""
+    is_crowded = COMMENTS in annotations_of(obj) and not fits(obj)
+    stored = read(obj, warn) if revision or is_crowded else None
     if stored is None:
         return obj
-    if from_file is not None:
-        stored = stored.updated_from_file(from_file)
+    if revision:
+        stored = revision.over(stored)
     return store(obj, stored.within(config, schema), warn)

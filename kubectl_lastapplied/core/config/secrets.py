@@ -9,13 +9,39 @@ from collections.abc import Iterator
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.fields import leaves
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
-from kubectl_lastapplied.core.model.values import MISSING, Json, Mask, Object, as_map, omit, same
+from kubectl_lastapplied.core.model.schema import UNKNOWN
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Json,
+    Mask,
+    Object,
+    as_map,
+    is_absent,
+    omit,
+    same,
+)
 
 VALUE_FIELDS = ("data", "stringData")
-# Anything else at the top of a Secret is a mistake, such as `stringdata`, and may hold values too.
-_PUBLIC_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
+_ANY = "*"
+_PUBLIC_LISTS = ("finalizers", "ownerReferences")
+# The fields of a Secret that hold no values. Anything else, such as `stringdata` or a block that
+# is indented too far, is a mistake and may hold them. A Secret's schema does not vary, and values
+# have to be masked where no server has been asked for it.
+_PUBLIC: dict[Path, tuple[str, ...]] = {
+    (): ("apiVersion", "kind", "metadata", "type", "immutable"),
+    ("metadata",): (
+        *("name", "namespace", "generateName", "labels", "annotations", "finalizers"),
+        *("ownerReferences", "deletionTimestamp", "deletionGracePeriodSeconds"),
+        *annotation.SERVER_FIELDS,
+    ),
+    **{("metadata", name): (_ANY,) for name in ("labels", "annotations", *_PUBLIC_LISTS)},
+    ("metadata", "ownerReferences", _ANY): (
+        *("apiVersion", "kind", "name", "uid", "controller", "blockOwnerDeletion"),
+    ),
+}
 _ANNOTATION_PATH = ("metadata", "annotations", LAST_APPLIED)
 # Where other tools keep their own copy of a Secret's values.
 _COPIES = {
@@ -48,6 +74,14 @@ def _base64(text: str) -> str:
     return base64.b64encode(text.encode()).decode()
 
 
+def decoded(text: Json) -> Json:
+    """The bytes that base64 text stands for, however it is wrapped. Anything else as it is."""
+    try:
+        return base64.b64decode(str(text))
+    except ValueError:
+        return text
+
+
 def _entries(config: Object) -> Iterator[tuple[Path, Json]]:
     for field in VALUE_FIELDS:
         for key, value in as_map(config.get(field)).items():
@@ -77,21 +111,35 @@ def check_values(config: Object) -> None:
             )
 
 
+def _public_fields(path: Path) -> tuple[str, ...] | None:
+    """What may stand under a public field. None for a field that is not public."""
+    place: Path = ()
+    for step in path:
+        allowed = _PUBLIC.get(place, ())
+        if step not in allowed and _ANY not in allowed:
+            return None
+        place = (*place, _ANY if _ANY in allowed else step)
+    return None if path in _COPIES else _PUBLIC.get(place, ())
+
+
 def mask(value: Json, path: Path = (), other: Json = MISSING, label: str = "value") -> Json:
-    """Hide the values in this part of a Secret. Those that differ from `other` carry `label`."""
-    if value is MISSING or value is None:
+    """Hides the values in this part of a Secret. Those that differ from `other` carry `label`."""
+    if is_absent(value) or path[:2] == ("metadata", "managedFields"):
         return value
-    holds_values = bool(path) and (path[0] not in _PUBLIC_FIELDS or path in _COPIES)
-    if isinstance(value, dict) and not (holds_values and len(path) > 1):
+    public = _public_fields(path)
+    # The keys of `data` are shown, and so are those of a block that may have been meant for it.
+    shows_keys = public is not None or len(path) == 1 or path[-1] in VALUE_FIELDS
+    if isinstance(value, dict) and shows_keys and path[:-1] not in [(f,) for f in VALUE_FIELDS]:
         return {
             key: mask(item, (*path, key), as_map(other).get(key, MISSING), label)
             for key, item in value.items()
         }
-    if holds_values:
+    if isinstance(value, list) and public is not None and path[-1] in _PUBLIC_LISTS:
+        return [mask(item, (*path, index), MISSING, label) for index, item in enumerate(value)]
+    # A lone value is out of place wherever fields or items belong.
+    if public is None or public or isinstance(value, list):
         return Mask("value" if same(value, other) else label)
-    if path == _ANNOTATION_PATH:
-        return _mask_annotation(value)
-    return value
+    return _mask_annotation(value) if path == _ANNOTATION_PATH else value
 
 
 def _mask_annotation(text: Json) -> Json:
@@ -109,10 +157,12 @@ def values_in(*objects: Object | None) -> frozenset[str]:
             continue
         with contextlib.suppress(Failure):
             found |= values_in(annotation.read(obj))
-        for (field, _), value in _entries(obj):
-            text = "" if value is None else str(value)
+        for path, value in leaves(obj, UNKNOWN):
+            if not isinstance(mask(value, path), Mask):
+                continue
+            text = str(value)
             found |= {text, _base64(text)}
-            if field == "data":
+            if path[0] == "data":
                 with contextlib.suppress(ValueError):
                     found.add(base64.b64decode(text).decode())
     for text in list(found):

@@ -4,16 +4,17 @@ It knows what the server does to a manifest on the way in, so that only real dif
 Drift, the three-way diff, the client dry run and --overwrite=false all rest on it.
 """
 
-import base64
 from collections.abc import Iterator
 
 from kubectl_lastapplied.core.diff import server_defaults
 from kubectl_lastapplied.core.diff.exact import Change, is_reordered
-from kubectl_lastapplied.core.model.fields import children, members, schema_below, schemas_along
-from kubectl_lastapplied.core.model.paths import Path
+from kubectl_lastapplied.core.merge.merge import managed_part
+from kubectl_lastapplied.core.model.alignment import is_shifted
+from kubectl_lastapplied.core.model.fields import children, members, with_value
+from kubectl_lastapplied.core.model.paths import Path, Step
 from kubectl_lastapplied.core.model.quantity import rounds_up_to, same_quantity
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import MISSING, Json, Object, is_absent, same
+from kubectl_lastapplied.core.model.values import MISSING, Json, Live, Object, is_absent, same
 from kubectl_lastapplied.core.ownership.managers import Manager, Owners
 
 
@@ -32,8 +33,11 @@ class Comparison:
         return list(filter(self._is_other, self.owners.of(path)))
 
     def _is_other(self, manager: Manager) -> bool:
-        is_applier = manager.is_declarative or manager.name == self._applier
-        return not (is_applier or manager.keeps_the_annotation)
+        return not manager.is_applier(self._applier)
+
+    def is_own(self, path: Path) -> bool:
+        """Whether the applier, and nobody else, is on record for the live value."""
+        return bool(self.owners.of(path)) and not self.others(path)
 
     def differences(self, config: Object, live: Object, *, extras: bool) -> Iterator[Change]:
         """With `extras`, also the fields only live has: defaults and additions alike."""
@@ -66,11 +70,23 @@ class Comparison:
         ours, theirs = children(config, schema), children(live, schema)
         for step in ours | theirs if extras else ours:
             mine, there = ours.get(step, MISSING), theirs.get(step, MISSING)
-            if mine is there or (there is MISSING and server_defaults.is_pruned(step, schema)):
+            if mine is there or (there is MISSING and self._was_dropped(step, live, schema, path)):
                 continue
             if type(mine) is not str or mine != there:
-                below = schema_below(schema, step)
+                below = schema.below(step)
                 yield from self._compare(mine, there, below, (*path, step), extras)
+
+    def _was_dropped(self, step: Step, siblings: Json, parent: Schema, path: Path) -> bool:
+        """Whether the server left out a field that it was sent.
+
+        One behind a feature gate stays in its writer's managedFields, unlike one that somebody
+        removed.
+        """
+        if parent.is_unknown_field(step) or server_defaults.is_dropped_beside(step, siblings):
+            return True
+        return step in parent.properties and any(
+            not self._is_other(manager) for manager in self.owners.naming((*path, step))
+        )
 
     def _compare_lists(
         self, config: list[Json], live: Json, schema: Schema, path: Path, extras: bool
@@ -93,8 +109,11 @@ class Comparison:
                     if key not in ours:
                         yield Change((*path, index), MISSING, theirs[key])
         elif len(config) == len(live):
-            yield from self._compare_children(config, live, schema, path, extras)
-        elif self.others(path) or not self._begins_with(live, config, schema, path):
+            if is_shifted(*map(server_defaults.without_usual_defaults, (config, live))):
+                yield whole
+            else:
+                yield from self._compare_children(config, live, schema, path, extras)
+        elif not config or self.others(path) or not self._begins_with(live, config, schema, path):
             yield whole
         elif extras:
             # Admission appends to some lists, such as a Pod's tolerations.
@@ -105,14 +124,14 @@ class Comparison:
         return not any(self._compare_children(config, live, schema, path, extras=False))
 
     def _is_stored_as(self, config: Json, live: Json, schema: Schema, path: Path) -> bool:
+        if server_defaults.is_respelled(config, live, schema):
+            return True
         if schema.custom:
             return False
         if schema.is_quantity:
             return same_quantity(config, live) or (
                 rounds_up_to(config, live) and not self.others(path)
             )
-        if schema.format == "byte" and config and isinstance(live, str):
-            return same(_decoded(config), _decoded(live))
         if not server_defaults.means_unset(path[-1], config) or not self._is_named_field(path):
             return False
         # Unset asks for the default, unless somebody is on record for the live value.
@@ -120,23 +139,22 @@ class Comparison:
 
     def _is_named_field(self, path: Path) -> bool:
         """As opposed to a map entry or list item, which is stored even when empty."""
-        return path[-1] in schemas_along(self._schema, path[:-1])[-1].properties
-
-
-def is_inside_whole_value(path: Path, schema: Schema) -> bool:
-    """Inside a list or map that is written, and owned, only as a whole."""
-    return any(
-        each.is_atomic_map or (isinstance(step, int) and not each.is_merged_list)
-        for step, each in zip(path, schemas_along(schema, path), strict=False)
-    )
+        return path[-1] in self._schema.at(path[:-1]).properties
 
 
 def _is_left_out_when_empty(schema: Schema, path: Path) -> bool:
     return schema.omits_empty or path[0] == "metadata"
 
 
-def _decoded(text: Json) -> Json:
-    try:
-        return base64.b64decode(str(text))
-    except ValueError:
-        return text
+def in_the_files_spelling(owned: Object, file: Object, live: Live, schema: Schema) -> Object:
+    """Returns a server-side manager's fields as the file would spell them.
+
+    They have live values, with defaults and respelled quantities that nobody edited.
+    """
+    ours, theirs = managed_part(file, schema), managed_part(owned, schema)
+    spelled = file
+    for change in Comparison(live, schema).differences(ours, theirs, extras=True):
+        in_whole_list = any(isinstance(step, int) for step in change.path[:-1])
+        if change.before is not MISSING or not in_whole_list or schema.custom:
+            spelled = with_value(spelled, change.path, change.after, schema)
+    return spelled

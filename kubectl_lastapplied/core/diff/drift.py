@@ -1,44 +1,95 @@
 """What others changed since the last apply."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from kubectl_lastapplied.core.diff.against_live import Comparison, is_inside_whole_value
+from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.exact import Change, content
 from kubectl_lastapplied.core.diff.server_defaults import is_usual_default
-from kubectl_lastapplied.core.merge.merge import managed_part
-from kubectl_lastapplied.core.model.fields import children, schemas_along
-from kubectl_lastapplied.core.model.paths import Path, Pattern, is_within
+from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
+from kubectl_lastapplied.core.model.fields import (
+    children,
+    is_inside_whole_value,
+    may_have,
+    value_at,
+    with_value,
+)
+from kubectl_lastapplied.core.model.paths import Path, Pattern, is_within, spell
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import MISSING, Json, Object
+from kubectl_lastapplied.core.model.values import MISSING, Config, Json, Live, Object
 from kubectl_lastapplied.core.ownership.managers import Manager, Owners
+from kubectl_lastapplied.core.ownership.placeholders import RESTARTED_AT, left_to_others
+
+NOBODY_ELSE = "not as last applied, though nobody else wrote it (admission did, or `set` ran)"
 
 
 @dataclass(frozen=True)
-class Ignored:
+class DriftFilter:
+    """Which differences count, as --ignore, --ignore-manager and --all-managers say."""
+
     paths: tuple[Pattern, ...] = ()
     managers: tuple[str, ...] = ()
+    all_managers: bool = False
 
-    def covers(self, path: Path, manager: str | None) -> bool:
+    def ignores(self, path: Path, manager: str | None) -> bool:
         return manager in self.managers or any(is_within(path, each) for each in self.paths)
 
+    def notes(self, schemas: list[Schema]) -> list[str]:
+        """Names each ignored path that none of these kinds has, and so is likely mistyped."""
+        return [
+            f"--ignore {spell(pattern)} names no field of the kinds that were compared"
+            for pattern in self.paths
+            if schemas and not any(may_have(schema, pattern) for schema in schemas)
+        ]
 
-def find_drift(last: Object, live: Object, schema: Schema, ignored: Ignored) -> list[Change]:
-    comparison = Comparison(live, schema)
-    touched_by_hand = any(manager.is_hand_tool for manager in comparison.owners.managers)
+
+def find_drift(last: Config, live: Live, schema: Schema, drift_filter: DriftFilter) -> list[Change]:
+    """Lists what differs from the last-applied configuration, each with its author if known."""
+    comparison, managed = Comparison(live, schema), managed_part(last, schema)
+    outsiders = [each for each in comparison.owners.managers if _is_outsider(each)]
+    counted = [each for each in outsiders if drift_filter.all_managers or each.is_hand_tool]
     found: list[Change] = []
-    for change in comparison.differences(
-        managed_part(last, schema), content(live, schema), extras=touched_by_hand
-    ):
-        if change.path[0] == "status":
+    for change in comparison.differences(managed, content(live, schema), extras=bool(outsiders)):
+        path = change.path
+        if path[0] == "status":
             continue
         if change.before is MISSING:
-            found += _added_by_hand(change.path, change.after, comparison.owners, schema)
-        elif _leaves_a_trace(change, schema):
-            found.append(_attributed(change, comparison.others(change.path)))
-        else:
+            authors = outsiders if _is_cleared_by_apply(path, managed, schema) else counted
+            found += _additions(path, change.after, authors, comparison.owners, schema)
+        elif not _leaves_a_trace(change, schema):
             found.append(change)
-    return [change for change in found if not ignored.covers(change.path, change.manager)]
+        elif comparison.is_own(path):
+            found.append(replace(change, is_own=True))
+        else:
+            found.append(_attributed(change, comparison.others(path)))
+    placeholders = left_to_others(managed, managed, live, schema) if found else []
+    return [
+        change
+        for change in found
+        if change.path[-1] not in (RESTARTED_AT, *COUNTERS)
+        and not any(is_within(change.path, each) for each in placeholders)
+        and not drift_filter.ignores(change.path, change.manager)
+    ]
+
+
+def with_live_values(last: Config, drift: Iterable[Change], schema: Schema) -> Config:
+    """Returns the configuration that would have made these changes itself."""
+    config = Config(secrets.as_stored(last))
+    for change in drift:
+        config = with_value(config, change.path, change.after, schema)
+    return config
+
+
+def _is_outsider(manager: Manager) -> bool:
+    return not (manager.is_applier() or manager.is_kubernetes or manager.subresource == "status")
+
+
+def _is_cleared_by_apply(path: Path, last: Object, root: Schema) -> bool:
+    """Whether the configuration has a null here that apply enforces, whoever filled the field."""
+    schema = root.at(path)
+    is_merged = schema.entries_stand_alone or schema.is_merged_list
+    return not is_merged and value_at(last, path, root) is None
 
 
 def _attributed(change: Change, managers: list[Manager]) -> Change:
@@ -49,19 +100,20 @@ def _leaves_a_trace(change: Change, schema: Schema) -> bool:
     """Removing or reordering does not, except that it makes its author own a whole value."""
     if is_inside_whole_value(change.path, schema):
         return True
-    return change.after is not MISSING and not schemas_along(schema, change.path)[-1].is_merged_list
+    return change.after is not MISSING and not schema.at(change.path).is_merged_list
 
 
-def _added_by_hand(path: Path, value: Json, owners: Owners, root: Schema) -> Iterator[Change]:
-    people = [manager for manager in owners.of(path) if manager.is_hand_tool]
-    if not people or (is_inside_whole_value(path, root) and is_usual_default(path, value, root)):
+def _additions(
+    path: Path, value: Json, authors: list[Manager], owners: Owners, root: Schema
+) -> Iterator[Change]:
+    """Yields what these managers added, at or under a field that only the live object has."""
+    found = [manager for manager in owners.of(path) if manager in authors] if authors else []
+    if not found or (is_inside_whole_value(path, root) and is_usual_default(path, value, root)):
         return
-    schema = schemas_along(root, path)[-1]
-    # Entries of labels or env each have an author; a probe or a container has one as a whole.
-    has_own_entries = schema.is_typed_map or schema.is_metadata or bool(schema.item_keys)
+    schema = root.at(path)
     entries = children(value, schema)
-    if entries and (has_own_entries or not owners.added(path, people[0])):
+    if entries and (schema.entries_stand_alone or not owners.added(path, found[0])):
         for step, entry in entries.items():
-            yield from _added_by_hand((*path, step), entry, owners, root)
-    elif entries or not has_own_entries:
-        yield _attributed(Change(path, MISSING, value), people)
+            yield from _additions((*path, step), entry, authors, owners, root)
+    elif entries or not schema.entries_stand_alone:
+        yield _attributed(Change(path, MISSING, value), found)

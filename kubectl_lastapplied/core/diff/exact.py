@@ -9,7 +9,8 @@ from kubectl_lastapplied.core.config.annotation import (
     SERVER_FIELDS,
     annotations_of,
 )
-from kubectl_lastapplied.core.model.fields import children, schema_below
+from kubectl_lastapplied.core.model.alignment import is_shifted
+from kubectl_lastapplied.core.model.fields import children
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
@@ -30,6 +31,8 @@ class Change:
     after: Json = MISSING
     manager: str | None = None
     time: str | None = None
+    is_own: bool = False
+    """Nobody but the applier wrote the live value, though it is not what was applied."""
 
 
 def content(live: Object, schema: Schema) -> Object:
@@ -44,13 +47,14 @@ def is_reordered(left: dict[Json, Json], right: dict[Json, Json]) -> bool:
 
 
 def changes_between(before: Json, after: Json, schema: Schema, path: Path = ()) -> Iterator[Change]:
+    """Yields each field that differs. A list whose items moved is one change."""
     if same(before, after):
         return
     if schema.is_typed_map and ((before and after is MISSING) or (after and before is MISSING)):
         before, after = ({}, after) if before is MISSING else (before, {})
     old, new = children(before, schema), children(after, schema)
     if isinstance(before, list) and isinstance(after, list):
-        descend = not is_reordered(old, new) if schema.item_keys else len(old) == len(new)
+        descend = not is_reordered(old, new) if schema.item_keys else not is_shifted(before, after)
     else:
         descend = isinstance(before, dict) and isinstance(after, dict)
     if not descend:
@@ -62,6 +66,6 @@ def changes_between(before: Json, after: Json, schema: Schema, path: Path = ()) 
         yield from changes_between(
             old.get(step, MISSING),
             new.get(step, MISSING),
-            schema_below(schema, step),
+            schema.below(step),
             (*path, step),
         )

@@ -4,16 +4,19 @@ Old APIs have fields that cannot tell zero from unset. The schema shows them jus
 can, such as allowPrivilegeEscalation and backoffLimit, and new APIs add only the latter sort.
 """
 
+from datetime import datetime
+
+from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.model.paths import Path, Step
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Json, is_absent, same
+from kubectl_lastapplied.core.model.values import Json, dig, is_absent, same
 
 _UNSET_WHEN_FALSE = frozenset(
     """
-    chapAuthDiscovery chapAuthSession deprecated exclusiveMaximum exclusiveMinimum globalDefault
-    hostIPC hostNetwork hostPID insecureSkipTLSVerify nullable paused preserveUnknownFields
-    publishNotReadyAddresses readOnly sslEnabled stdin stdinOnce tty uniqueItems unschedulable
-    x-kubernetes-embedded-resource x-kubernetes-int-or-string
+    chapAuthDiscovery chapAuthSession clusterScope deprecated exclusiveMaximum exclusiveMinimum
+    globalDefault hostIPC hostNetwork hostPID insecureSkipTLSVerify nullable paused
+    preserveUnknownFields publishNotReadyAddresses readOnly sslEnabled stdin stdinOnce tty
+    uniqueItems unschedulable x-kubernetes-embedded-resource x-kubernetes-int-or-string
     """.split()  # noqa: SIM905
 )
 _UNSET_WHEN_ZERO = frozenset(
@@ -45,10 +48,41 @@ def means_unset(name: Step, value: Json) -> bool:
     return value == "" or (value == 0 and name in _UNSET_WHEN_ZERO)
 
 
-def is_pruned(name: Step, parent: Schema) -> bool:
-    """The server drops a field that it does not know, unless asked to be strict."""
-    is_closed = parent.properties and not (parent.keeps_unknown_fields or parent.is_typed_map)
-    return bool(is_closed) and name not in parent.properties
+def is_dropped_beside(name: Step, siblings: Json) -> bool:
+    """Whether the server clears this field because of another, before it records an owner."""
+    return name == "sessionAffinityConfig" and dig(siblings, "sessionAffinity") == "None"
+
+
+def is_respelled(written: Json, stored: Json, schema: Schema) -> bool:
+    """Whether the two are one number, time or run of bytes to the server."""
+    if schema.type == "number" and all(type(each) in (int, float) for each in (written, stored)):
+        return float(written) == float(stored)
+    if schema.custom or not (written and isinstance(written, str) and isinstance(stored, str)):
+        return False
+    if schema.format == "date-time":
+        return _is_same_time(written, stored)
+    return schema.format == "byte" and bool(secrets.decoded(written) == secrets.decoded(stored))
+
+
+def _is_same_time(written: str, stored: str) -> bool:
+    """Times are stored in UTC, and most in whole seconds."""
+    try:
+        ours, theirs = datetime.fromisoformat(written), datetime.fromisoformat(stored)
+    except ValueError:
+        return False
+    return theirs == (ours if "." in stored else ours.replace(microsecond=0))
+
+
+def without_usual_defaults(value: Json) -> Json:
+    if isinstance(value, list):
+        return [without_usual_defaults(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: without_usual_defaults(item)
+        for name, item in value.items()
+        if not same(_DEFAULTS_IN_WHOLE_VALUES.get(name), item)
+    }
 
 
 def is_usual_default(path: Path, value: Json, schema: Schema) -> bool:

@@ -4,15 +4,23 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from kubectl_lastapplied.core.diff.against_live import Comparison, is_inside_whole_value
-from kubectl_lastapplied.core.diff.drift import Ignored, find_drift
+from kubectl_lastapplied.core.diff.against_live import Comparison
+from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.exact import Change, changes_between, content
-from kubectl_lastapplied.core.diff.server_defaults import is_pruned, is_usual_default
+from kubectl_lastapplied.core.diff.server_defaults import is_usual_default
 from kubectl_lastapplied.core.merge.merge import managed_part
-from kubectl_lastapplied.core.model.fields import children, schemas_along, value_at
+from kubectl_lastapplied.core.model.fields import children, is_inside_whole_value, value_at
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import MISSING, Json, Object, is_absent, same
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Config,
+    Json,
+    Live,
+    Object,
+    is_absent,
+    same,
+)
 
 
 class Action(StrEnum):
@@ -32,6 +40,10 @@ class Row:
     wanted: Json
     manager: str | None
     time: str | None
+
+    @property
+    def change(self) -> Change:
+        return Change(self.path, self.live, self.wanted, self.manager, self.time)
 
 
 class _Paths:
@@ -55,15 +67,28 @@ class ThreeWay:
     """Explains a merge, given its three inputs and its result."""
 
     def __init__(
-        self, last: Object, file: Object, live: Object, wanted: Object, schema: Schema, applier: str
+        self,
+        last: Config,
+        file: Config,
+        live: Live,
+        wanted: Object,
+        schema: Schema,
+        applier: str,
+        *,
+        all_managers: bool = False,
     ) -> None:
         self._last, self._file = managed_part(last, schema), managed_part(file, schema)
         self._live, self._wanted = content(live, schema), content(wanted, schema)
         self._schema = schema
         self._comparison = Comparison(live, schema, applier)
         self._is_adopting = not last
-        self._drift = find_drift(last, live, schema, Ignored())
-        self._drifted = _Paths(change.path for change in self._drift)
+        self._drift = find_drift(last, live, schema, DriftFilter(all_managers=all_managers))
+        self._drifted = _Paths(change.path for change in self._drift if not change.is_own)
+
+    @property
+    def own_differences(self) -> list[Path]:
+        """The fields that are not as last applied, though nobody else wrote them."""
+        return [change.path for change in self._drift if change.is_own]
 
     def effects(self) -> list[Row]:
         """The fields whose stored value apply would change."""
@@ -75,7 +100,9 @@ class ThreeWay:
         shown = _Paths(row.path for row in rows)
         edited = () if self._is_adopting else changes_between(self._last, self._file, self._schema)
         for change in [*self._drift, *edited]:
-            if not shown.overlap(change.path):
+            # What was applied in another API version has no live value in this one.
+            is_foreign = change.after is MISSING and self._schema.lacks(change.path)
+            if not shown.overlap(change.path) and not is_foreign:
                 shown.add(change.path)
                 rows.append(self._row(change.path, Action.LEAVE))
         return rows
@@ -88,7 +115,7 @@ class ThreeWay:
         for change in found:
             # A default goes for good with the choice it belonged to: rollingUpdate with its type.
             superseded = (
-                change.path[:-1] in parents and self._schema_at(change.path[:-1]).retains_keys
+                change.path[:-1] in parents and self._schema.at(change.path[:-1]).retains_keys
             )
             if change.path in certain_paths or superseded:
                 yield from self._entries(change)
@@ -103,7 +130,7 @@ class ThreeWay:
         if is_absent(change.after) or same(self._at(self._last, path), change.after):
             return False
         if is_absent(change.before):
-            return is_pruned(path[-1], self._schema_at(path[:-1]))
+            return self._schema.at(path[:-1]).is_unknown_field(path[-1])
         return change.after in (0, "")
 
     def _may_come_back(self, change: Change) -> bool:
@@ -123,11 +150,11 @@ class ThreeWay:
 
     def _is_typed_in(self, path: Path) -> bool:
         """Map entries and scalar list items are never defaults."""
-        parent = self._schema_at(path[:-1])
+        parent = self._schema.at(path[:-1])
         return parent.is_typed_map or (isinstance(path[-1], int) and not parent.items.properties)
 
     def _entries(self, change: Change) -> list[Path]:
-        schema = self._schema_at(change.path)
+        schema = self._schema.at(change.path)
         if change.before is MISSING and change.after and (schema.is_typed_map or schema.item_keys):
             return [(*change.path, step) for step in children(change.after, schema)]
         return [change.path]
@@ -156,6 +183,3 @@ class ThreeWay:
 
     def _at(self, value: Object, path: Path) -> Json:
         return value_at(value, path, self._schema)
-
-    def _schema_at(self, path: Path) -> Schema:
-        return schemas_along(self._schema, path)[-1]

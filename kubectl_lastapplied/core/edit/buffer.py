@@ -10,10 +10,18 @@ from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.comments import ABOVE, BESIDE, Comments, Stored, spelled_paths
 from kubectl_lastapplied.core.config.manifests import Document, Manifest, Source
 from kubectl_lastapplied.core.edit.rebase import rebase
-from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.paths import listed
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Json, Object, as_map, dig, without_metadata
+from kubectl_lastapplied.core.model.values import (
+    Config,
+    Json,
+    Object,
+    as_map,
+    dig,
+    without_metadata,
+)
 from kubectl_lastapplied.core.roundtrip.comments import comments_in, file_comments, with_comments
 from kubectl_lastapplied.core.roundtrip.fragments import Indentation, block_yaml
 from kubectl_lastapplied.core.roundtrip.line_edits import repeated_in
@@ -33,10 +41,10 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Page:
+class EditDocument:
     ref: Ref
     schema: Schema
-    config: Object
+    config: Config
     stored: Stored
     manifest: Manifest | None
     as_json: bool
@@ -82,7 +90,7 @@ class Page:
     def version_of(self, saved: Manifest) -> Version:
         return Version(saved.value, file_comments(saved, self.schema), saved.document.text)
 
-    def config_of(self, version: Version) -> Object:
+    def config_of(self, version: Version) -> Config:
         return annotation.record(version.value, self.ref.namespace)
 
     def to_store(self, saved: Version, *, keep_file_comments: bool) -> Stored:
@@ -101,6 +109,7 @@ class Page:
 
     def written_back(self, current: Manifest, shown: Version, saved: Version) -> str:
         """The text of the file's document with the edit made in it, and no other change."""
+        self._refuse_to_overwrite(current, shown, saved)
         value, _ = rebase(shown.value, saved.value, current.value, self.schema)
         document = current.document
         if document.is_json or self.as_json:
@@ -127,16 +136,15 @@ class Page:
             raise layout_error()
         return commented
 
-
-def merged_comments(base: Stored, mine: Stored, theirs: Stored) -> Stored:
-    """Where both changed a comment, both texts are kept."""
-    merged = dict(theirs.comments)
-    for slot in base.comments | mine.comments:
-        was, ours, others = (each.comments.get(slot, ()) for each in (base, mine, theirs))
-        if ours != was:
-            merged[slot] = (*(t for t in others if t not in was and t not in ours), *ours)
-    comments = {slot: lines for slot, lines in merged.items() if lines}
-    return Stored(comments, mine.from_file | (theirs.from_file - base.from_file))
+    def _refuse_to_overwrite(self, current: Manifest, shown: Version, saved: Version) -> None:
+        """Fails if somebody saved another value for an edited field since the file was read."""
+        opened = (self.manifest or current).value
+        edited, _ = rebase(shown.value, saved.value, opened, self.schema)
+        if conflicts := rebase(opened, edited, current.value, self.schema)[1]:
+            raise Failure(
+                Code.WRITE_BACK,
+                f"{listed(conflicts)} changed in the file while the editor was open",
+            )
 
 
 def _combined(from_file: Comments, stored: Comments) -> Comments:

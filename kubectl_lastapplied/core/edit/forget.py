@@ -5,14 +5,12 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import (
     item_identity,
     matching_steps,
-    schema_below,
-    schemas_along,
     value_at,
     with_value,
 )
 from kubectl_lastapplied.core.model.paths import Item, Path, Step, spell
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.validation import is_unknown_field, nearest_field
+from kubectl_lastapplied.core.model.validation import nearest_field
 from kubectl_lastapplied.core.model.values import MISSING, Json, Object
 
 _IDENTITY = [("apiVersion",), ("kind",), ("metadata",), ("metadata", "name")]
@@ -58,7 +56,7 @@ def _find(config: Object, loose: Path, schema: Schema) -> Path | None:
             choices = " or ".join(spell((*found, each)) for each in steps)
             raise Failure(Code.BAD_FIELD, f"{spell(loose[: depth + 1])} could mean {choices}")
         found.append(steps[0] if steps else step)
-        value, schema = value_at(value, (found[-1],), schema), schema_below(schema, step)
+        value, schema = value_at(value, (found[-1],), schema), schema.below(step)
     return None if value is MISSING else tuple(found)
 
 
@@ -70,7 +68,7 @@ def _check_step(path: Path, parent: Schema) -> None:
             problem = f"{holder} is a list; name an item, as in {_example_item(path, parent)}"
         elif parent.type not in (None, "object") or parent.is_quantity:
             problem = f"{holder} has no fields"
-        elif is_unknown_field(step, parent):
+        elif parent.is_unknown_field(step):
             problem = f"this kind has no field {spell(path)}{nearest_field(path, parent)}"
     elif parent.type not in (None, "array"):
         problem = f"{holder} is not a list"
@@ -97,7 +95,7 @@ def _remove(config: Object, path: Path, schema: Schema) -> Object:
 
 def _says_nothing_when_empty(path: Path, schema: Schema) -> bool:
     """Unlike `emptyDir: {}`, which picks a variant, or a selector, which then matches all."""
-    *_, outer, holder = schemas_along(schema, path)
+    *_, outer, holder = schema.along(path)
     is_plain_struct = len(path) > 1 and bool(holder.properties) and not holder.custom
     return (
         holder.is_typed_map
@@ -107,7 +105,7 @@ def _says_nothing_when_empty(path: Path, schema: Schema) -> bool:
 
 
 def _check_left_alone(remaining: Object, path: Path, schema: Schema) -> None:
-    holders = schemas_along(schema, path)
+    holders = schema.along(path)
     for depth in range(1, len(path)):
         holder, place = holders[depth], path[:depth]
         if value_at(remaining, place, schema) is MISSING:

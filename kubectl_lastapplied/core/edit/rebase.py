@@ -1,10 +1,8 @@
 """Carrying an edit over to a configuration that differs from the one that was edited."""
 
-import difflib
-import json
-
 from kubectl_lastapplied.core.diff.exact import is_reordered
-from kubectl_lastapplied.core.model.fields import children, schema_below
+from kubectl_lastapplied.core.model.alignment import align
+from kubectl_lastapplied.core.model.fields import children
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Json, Object, same
@@ -25,15 +23,14 @@ def _rebase(
     is_map = all(isinstance(side, dict) for side in sides)
     is_list = all(isinstance(side, list) for side in sides)
     both_have_it = mine is not MISSING and theirs is not MISSING
-    entries_stand_alone = schema.is_typed_map or schema.is_metadata or bool(schema.item_keys)
-    if (is_map or (is_list and schema.item_keys)) and (both_have_it or entries_stand_alone):
+    if (is_map or (is_list and schema.item_keys)) and (both_have_it or schema.entries_stand_alone):
         was, ours, others = (children(side, schema) for side in (base, mine, theirs))
         merged = {
             step: _rebase(
                 was.get(step, MISSING),
                 ours.get(step, MISSING),
                 others.get(step, MISSING),
-                schema_below(schema, step),
+                schema.below(step),
                 (*path, step),
                 conflicts,
             )
@@ -76,7 +73,7 @@ def _rebase_items(
     conflicts: list[Path],
 ) -> list[Json]:
     """Items without keys are merged like lines of text, between those that neither side touched."""
-    in_mine, in_theirs = _positions(base, mine), _positions(base, theirs)
+    in_mine, in_theirs = align(base, mine), align(base, theirs)
     stable = [(i, in_mine[i], in_theirs[i]) for i in sorted(in_mine.keys() & in_theirs.keys())]
     merged: list[Json] = []
     i, j, k = 0, 0, 0
@@ -96,9 +93,3 @@ def _rebase_items(
         merged += theirs[next_k : next_k + 1]
         i, j, k = next_i + 1, next_j + 1, next_k + 1
     return merged
-
-
-def _positions(base: list[Json], other: list[Json]) -> dict[int, int]:
-    was, now = ([json.dumps(item, sort_keys=True) for item in side] for side in (base, other))
-    blocks = difflib.SequenceMatcher(None, was, now, autojunk=False).get_matching_blocks()
-    return {i + n: j + n for i, j, size in blocks for n in range(size)}

@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 from kubectl_lastapplied.core.config.manifests import Manifest, Source, read_manifests
-from kubectl_lastapplied.core.edit.buffer import Page, Version
+from kubectl_lastapplied.core.edit.buffer import EditDocument, Version
 from kubectl_lastapplied.core.model import validation
 from kubectl_lastapplied.core.model.errors import Code, Failure, InputError
-from kubectl_lastapplied.core.model.fields import children, schema_below
+from kubectl_lastapplied.core.model.fields import children
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
@@ -48,30 +48,32 @@ class BufferReader:
             if _cause(warning) in added:
                 raise Failure(Code.BAD_INPUT, warning)
 
-    def versions(self, text: str, pages: list[Page]) -> dict[Ref, Version]:
+    def versions(self, text: str, documents: list[EditDocument]) -> dict[Ref, Version]:
         warnings: list[str] = []
         manifests = self._manifests(text, warnings)
         if warnings:
             self._refuse_new(warnings)
         versions: dict[Ref, Version] = {}
         for manifest in manifests:
-            page = self._page_of(manifest, pages)
-            if page.ref in versions:
-                raise InputError(manifest.place, f"{page.ref.label} is there twice")
-            _validate(manifest, page)
-            versions[page.ref] = page.version_of(manifest)
+            document = self._document_of(manifest, documents)
+            if document.ref in versions:
+                raise InputError(manifest.place, f"{document.ref.label} is there twice")
+            _validate(manifest, document)
+            versions[document.ref] = document.version_of(manifest)
         return versions
 
-    def _page_of(self, manifest: Manifest, pages: list[Page]) -> Page:
+    def _document_of(self, manifest: Manifest, documents: list[EditDocument]) -> EditDocument:
         ref = Ref.of(manifest.value)
-        found = [page for page in pages if not _differences(ref, page)]
+        found = [document for document in documents if not _differences(ref, document)]
         if len(found) > 1:
-            found = [page for page in found if Ref.of(page.as_shown(page.config)) == ref]
+            found = [
+                document for document in found if Ref.of(document.as_shown(document.config)) == ref
+            ]
             if len(found) != 1:
                 raise InputError(manifest.place, f"{ref.label} needs its namespace")
         if found:
             return found[0]
-        field, expected = min((_differences(ref, page) for page in pages), key=len)[0]
+        field, expected = min((_differences(ref, document) for document in documents), key=len)[0]
         raise InputError(
             _place(manifest, field, UNKNOWN),
             f"the {field[-1]} cannot change; "
@@ -83,23 +85,24 @@ def _cause(warning: str) -> str:
     return warning.partition(": ")[2]
 
 
-def _differences(ref: Ref, page: Page) -> list[tuple[Path, str]]:
-    """The fields that say this is not the page's object, each with its right value."""
-    if ref.api_version == Ref.of(page.config).api_version:
-        ref = ref._replace(api_version=page.ref.api_version)
-    ref = ref._replace(namespace=ref.namespace or page.ref.namespace)
-    compared = zip(_IDENTITY, ref, page.ref, strict=True)
+def _differences(ref: Ref, document: EditDocument) -> list[tuple[Path, str]]:
+    """The fields that say this is not the document's object, each with its right value."""
+    if ref.api_version == Ref.of(document.config).api_version:
+        ref = ref._replace(api_version=document.ref.api_version)
+    ref = ref._replace(namespace=ref.namespace or document.ref.namespace)
+    compared = zip(_IDENTITY, ref, document.ref, strict=True)
     return [(field, expected) for field, given, expected in compared if given != expected]
 
 
-def _validate(manifest: Manifest, page: Page) -> None:
+def _validate(manifest: Manifest, document: EditDocument) -> None:
     # What was wrong before is not this edit's doing, and may be why it was opened.
-    old = set(validation.problems(page.config, page.schema))
-    found = validation.problems_by_path(manifest.value, page.schema)
-    if new := [(path, problem) for path, problem in found if problem not in old]:
+    old = set(validation.problems(document.config, document.schema))
+    if new := [
+        each for each in validation.problems(manifest.value, document.schema) if each not in old
+    ]:
         placed = [
-            f"{_place(manifest, path, page.schema)}: {problem}"
-            for path, problem in new[:_PROBLEMS_SHOWN]
+            f"{_place(manifest, problem.path, document.schema)}: {problem.message}"
+            for problem in new[:_PROBLEMS_SHOWN]
         ]
         raise Failure(Code.INVALID, " | ".join(placed))
 
@@ -116,5 +119,5 @@ def _place(manifest: Manifest, path: Path, schema: Schema) -> str:
         if entry is None:
             break
         node, value, offset = entry.value, held[step], entry.start
-        schema = schema_below(schema, step) if is_inside else schema
+        schema = schema.below(step) if is_inside else schema
     return document.source.place(document.start + offset)

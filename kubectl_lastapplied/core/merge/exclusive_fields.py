@@ -4,7 +4,7 @@ import re
 
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
-from kubectl_lastapplied.core.model.fields import matching_steps, schema_below, value_at
+from kubectl_lastapplied.core.model.fields import matching_steps, value_at
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Json, Object, as_map
@@ -19,7 +19,7 @@ _ONE_OF_CHILDREN = re.compile(r"may not have more than one field specified")
 
 def clashing_field(cause: Object, wanted: Object, file: Object, schema: Schema) -> Path | None:
     """The field to drop for one cause of an Invalid answer. In doubt, None."""
-    path = _locate(cause.get("field", ""), wanted, schema)
+    path = server_path(cause.get("field", ""), wanted, schema)
     message = cause.get("message", "")
     if not path or not isinstance(name := path[-1], str):
         return None
@@ -46,8 +46,8 @@ def clashing_field(cause: Object, wanted: Object, file: Object, schema: Schema) 
     return (*parent, candidates[0]) if len(candidates) == 1 else None
 
 
-def _locate(field: str, value: Json, schema: Schema) -> Path | None:
-    """The server counts list items; we name them, so that the path also holds in the file."""
+def server_path(field: str, value: Json, schema: Schema) -> Path | None:
+    """Reads a field as the server names it. It counts list items; we name them by their keys."""
     try:
         counted = paths.parse(field)
     except UsageError:
@@ -58,5 +58,5 @@ def _locate(field: str, value: Json, schema: Schema) -> Path | None:
         if not steps:
             return None
         found.append(steps[0])
-        value, schema = value_at(value, (steps[0],), schema), schema_below(schema, steps[0])
+        value, schema = value_at(value, (steps[0],), schema), schema.below(steps[0])
     return tuple(found)

@@ -1,9 +1,13 @@
 """The JSON Patch from live to wanted, and what keeps it from landing on anything else."""
 
+import json
+
 import jsonpatch
 
-from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of, encode
 from kubectl_lastapplied.core.model.values import Json, Object, as_list, dig, same, without_metadata
+
+_END_MARK = "kubectl-lastapplied: end of list"
 
 
 def operations(before: Json, after: Json) -> list[Object]:
@@ -40,12 +44,46 @@ def guarded(live: Object, wanted: Object) -> list[Object]:
         "/metadata/deletionTimestamp": live["metadata"].get("deletionTimestamp"),
     }
     if annotations := annotations_of(live):
-        pointer = f"/metadata/annotations/{LAST_APPLIED.replace('/', '~1')}"
+        pointer = f"/metadata/annotations/{_escaped(LAST_APPLIED)}"
         expected[pointer] = annotations.get(LAST_APPLIED)
     expected.update(_touched(live, operation["path"]) for operation in changes)
-    # To the server, a test for null passes on an absent key.
-    tests = [{"op": "test", "path": path, "value": value} for path, value in expected.items()]
+    tests = [test for pointer, value in expected.items() for test in _tests(pointer, value)]
     return [*tests, *changes, *_ownership_operations(live, wanted)]
+
+
+def _tests(pointer: str, value: Json) -> list[Object]:
+    """Operations that fail unless the place holds this value. Null also passes on an absent key.
+
+    The server hangs up on a test of a list with a null in it, so that is tested item by item.
+    """
+    if not _has_null_in_list(value):
+        return [{"op": "test", "path": pointer, "value": value}]
+    steps = value.items() if isinstance(value, dict) else enumerate(value)
+    found = [test for key, item in steps for test in _tests(f"{pointer}/{_escaped(key)}", item)]
+    if isinstance(value, list):
+        # No operation tests a length, but a mark added at the end has to land at that index.
+        end = f"{pointer}/{len(value)}"
+        found.append({"op": "add", "path": f"{pointer}/-", "value": _END_MARK})
+        found += [{"op": "test", "path": end, "value": _END_MARK}, {"op": "remove", "path": end}]
+    return found
+
+
+def _has_null_in_list(value: Json, *, in_list: bool = False) -> bool:
+    if isinstance(value, list):
+        return any(_has_null_in_list(item, in_list=True) for item in value)
+    if isinstance(value, dict):
+        return any(_has_null_in_list(item, in_list=in_list) for item in value.values())
+    return in_list and value is None
+
+
+def _escaped(key: str | int) -> str:
+    return str(key).replace("~", "~0").replace("/", "~1")
+
+
+def serialized(patch: list[Object]) -> bytes:
+    """The patch's text. The server's `test` compares bytes, so it needs Go's spelling."""
+    has_tests = any(operation["op"] == "test" for operation in patch)
+    return (encode(patch) if has_tests else json.dumps(patch, ensure_ascii=False)).encode()
 
 
 def _touched(live: Object, pointer: str) -> tuple[str, Json]:
@@ -67,6 +105,8 @@ def _content_operations(live: Object, wanted: Object) -> list[Object]:
 def _ownership_operations(live: Object, wanted: Object) -> list[Object]:
     """Entry by entry, so that another manager's writes do not get in the way."""
     old, new = (as_list(dig(obj, "metadata", "managedFields")) for obj in (live, wanted))
+    if new and not old:
+        return [{"op": "add", "path": "/metadata/managedFields", "value": new}]
     found: list[Object] = []
     for index, entry in enumerate(new):
         path = f"/metadata/managedFields/{index}"

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from kubectl_lastapplied.core.config import secrets
-from kubectl_lastapplied.core.config.annotation import SERVER_FIELDS, record
+from kubectl_lastapplied.core.config.annotation import SERVER_FIELDS, annotations_of, record
 from kubectl_lastapplied.core.model.fields import members
 from kubectl_lastapplied.core.model.paths import Item, Path
 from kubectl_lastapplied.core.model.quantity import same_quantity
@@ -17,10 +17,22 @@ from kubectl_lastapplied.core.model.values import (
     as_map,
     is_absent,
     omit,
+    with_metadata,
     without_metadata,
     without_nulls,
 )
 
+# Kubernetes keeps these current itself. In a file they are left over from a `kubectl get`.
+COUNTERS = (
+    "autoscaling.alpha.kubernetes.io/conditions",
+    "autoscaling.alpha.kubernetes.io/current-metrics",
+    "deployment.kubernetes.io/desired-replicas",
+    "deployment.kubernetes.io/max-replicas",
+    "deployment.kubernetes.io/revision",
+    "deployment.kubernetes.io/revision-history",
+    "deprecated.daemonset.template.generation",
+    "endpoints.kubernetes.io/last-change-trigger-time",
+)
 _ACCOUNT_ALIASES = ("serviceAccountName", "serviceAccount")
 
 
@@ -31,25 +43,33 @@ class Merged:
     """Other people's items in a custom resource's lists, which kubectl would remove."""
 
 
+def as_sent(config: Object) -> Object:
+    """A configuration as it goes to the server: `data` for `stringData`, and no stale counters."""
+    config, annotations = secrets.as_stored(config), annotations_of(config)
+    if annotations.keys().isdisjoint(COUNTERS):
+        return config
+    return with_metadata(config, annotations=omit(annotations, *COUNTERS))
+
+
 def managed_part(config: Object, schema: Schema) -> Object:
     """What a configuration can set, as the server stores it: no identity, no server fields."""
-    config = record(secrets.as_stored(config), "")
+    config = record(as_sent(config), "")
     config = without_metadata(config, "name", *SERVER_FIELDS)
     ignored = ["status"] if schema.has_status_subresource else []
     return omit(config, "apiVersion", "kind", *ignored)
 
 
-def merge(last: Object | None, file: Object, live: Object, schema: Schema) -> Merged:
-    merger = _Merger(adopting=last is None)
+def merge(last: Object, file: Object, live: Object, schema: Schema) -> Merged:
+    """Sets what the file sets, removes what it dropped, and keeps the rest of the live object."""
+    merger = _Merger()
     wanted = merger.merge_map(
-        managed_part(last or {}, schema), managed_part(file, schema), live, schema, ()
+        managed_part(last, schema), managed_part(file, schema), live, schema, ()
     )
     return Merged(wanted, tuple(merger.kept))
 
 
 class _Merger:
-    def __init__(self, *, adopting: bool) -> None:
-        self._adopting = adopting
+    def __init__(self) -> None:
         self.kept: list[Path] = []
 
     def _merge_value(self, last: Json, file: Json, live: Json, schema: Schema, path: Path) -> Json:
@@ -58,9 +78,7 @@ class _Merger:
                 return without_nulls(file)
             return self.merge_map(as_map(last), file, as_map(live), schema, path)
         if isinstance(file, list):
-            # Without a record, a custom resource's extra items may be ones the file dropped.
-            as_kubectl = self._adopting and not schema.has_merge_strategy
-            if schema.is_merged_list and not as_kubectl:
+            if schema.is_merged_list:
                 return self._merge_list(as_list(last), file, as_list(live), schema, path)
             return without_nulls(file)
         if schema.is_quantity and file != live and same_quantity(file, live):

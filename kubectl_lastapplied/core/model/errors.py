@@ -2,7 +2,7 @@
 
 import traceback
 from enum import StrEnum
-from typing import NewType
+from typing import NewType, Self
 
 
 class Code(StrEnum):
@@ -53,10 +53,19 @@ Reason = NewType("Reason", str)
 class Failure(Exception):
     """One line for the user (the place, the cause, the way out) and a stable code for scripts."""
 
-    def __init__(self, code: Code | Reason, message: str) -> None:
+    def __init__(self, code: Code | Reason, message: str, *, may_be_written: bool = False) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
+        self.may_be_written = may_be_written
+        """A write went out, and nobody has said that it was not carried out."""
+
+    def after_lost_answer(self) -> Self:
+        """A copy that says a write may have landed. The original may be shared among threads."""
+        copy = Exception.__new__(type(self))
+        vars(copy).update(vars(self), may_be_written=True)
+        copy.__cause__ = self.__cause__
+        return copy
 
 
 class UsageError(Failure):

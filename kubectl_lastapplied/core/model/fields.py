@@ -1,10 +1,10 @@
 """Reaching the fields of an object by path, with list items identified as the schema says."""
 
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
-from kubectl_lastapplied.core.model.paths import Item, Path, Step
+from kubectl_lastapplied.core.model.paths import Item, Path, Pattern, Step, Wildcard
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Json
 
@@ -54,18 +54,10 @@ def schema_below(schema: Schema, step: Step) -> Schema:
     return schema.field(step) if isinstance(step, str) else schema.items
 
 
-def schemas_along(schema: Schema, path: Path) -> list[Schema]:
-    """The schema of the root and of each step after it."""
-    found = [schema]
-    for step in path:
-        found.append(schema_below(found[-1], step))
-    return found
-
-
 def value_at(value: Json, path: Path, schema: Schema) -> Json:
     for step in path:
         value = children(value, schema).get(step, MISSING)
-        schema = schema_below(schema, step)
+        schema = schema.below(step)
     return value
 
 
@@ -77,7 +69,7 @@ def with_value(value: Json, path: Path, new: Json, schema: Schema) -> Json:
     entries = dict(children(value, schema))
     if step not in entries and new is MISSING:
         return value
-    child = with_value(entries.get(step, MISSING), path[1:], new, schema_below(schema, step))
+    child = with_value(entries.get(step, MISSING), path[1:], new, schema.below(step))
     if child is MISSING:
         del entries[step]
     else:
@@ -93,3 +85,41 @@ def matching_steps(value: Json, step: Step, schema: Schema) -> list[Step]:
     if isinstance(step, Item):
         return [other for other in steps if isinstance(other, Item) and step.covers(other)]
     return [step] if step in steps else []
+
+
+def is_inside_whole_value(path: Path, schema: Schema) -> bool:
+    """Whether the field is inside a list or map that is written, and owned, only as a whole."""
+    return any(
+        each.is_atomic_map or (isinstance(step, int) and not each.is_merged_list)
+        for step, each in zip(path, schema.along(path), strict=False)
+    )
+
+
+def leaves(value: Json, schema: Schema, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+    """Yields every value that holds no other, an empty map or list included, with its path."""
+    held = children(value, schema)
+    if not held:
+        yield path, value
+    for step, child in held.items():
+        yield from leaves(child, schema.below(step), (*path, step))
+
+
+def may_have(schema: Schema, pattern: Pattern) -> bool:
+    """Whether an object of this schema can have a field that the pattern names."""
+    if not pattern:
+        return True
+    step, rest = pattern[0], pattern[1:]
+    if isinstance(step, Wildcard):
+        below = (
+            [schema.items]
+            if schema.type == "array"
+            else map(schema.field, schema.properties or [""])
+        )
+        return any(may_have(each, rest) for each in below)
+    if isinstance(step, str):
+        is_known = schema.type in (None, "object") and not schema.is_unknown_field(step)
+    else:
+        names = {key for key, _ in step.keys} if isinstance(step, Item) else set()
+        is_keyed_so = names <= set(schema.item_keys) and bool(names) == bool(schema.item_keys)
+        is_known = schema.type is None or (schema.type == "array" and is_keyed_so)
+    return is_known and may_have(schema.below(step), rest)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -28,6 +29,7 @@ Step: TypeAlias = str | int | Item
 Path: TypeAlias = tuple[Step, ...]
 Pattern: TypeAlias = tuple[Step | Wildcard, ...]
 
+_MOST_LISTED = 8
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _NAME = r"[A-Za-z0-9_$-]+"
 _VALUE = r'[^\s,=\[\]"\\]+'
@@ -38,11 +40,13 @@ _STEP = re.compile(
 )
 
 
-def spell(path: Path) -> str:
+def spell(path: Pattern) -> str:
     return "".join(map(_spell_step, path)).removeprefix(".")
 
 
-def _spell_step(step: Step) -> str:
+def _spell_step(step: Step | Wildcard) -> str:
+    if isinstance(step, Wildcard):
+        return ".*"
     if isinstance(step, int):
         return f"[{step}]"
     if isinstance(step, str):
@@ -117,3 +121,15 @@ def _step_matches(wanted: Step | Wildcard, step: Step) -> bool:
     if isinstance(wanted, Item) and isinstance(step, Item):
         return wanted.covers(step)
     return isinstance(wanted, Wildcard) or wanted == step
+
+
+def overlap(one: Path, other: Path) -> bool:
+    """Whether the two are one field, or one holds the other."""
+    return one[: len(other)] == other[: len(one)]
+
+
+def listed(paths: Iterable[Path]) -> str:
+    """Spells the first few paths for a message, and counts the rest."""
+    names = [spell(path) for path in paths]
+    more = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from kubectl_lastapplied.core.model.paths import Path, Step
 from kubectl_lastapplied.core.model.values import Json, Object, as_map
 
 
@@ -54,6 +55,11 @@ class Schema:
         return self.is_metadata or not self.properties
 
     @property
+    def entries_stand_alone(self) -> bool:
+        """Each entry has an author of its own, as in labels or env and unlike in a probe."""
+        return self.is_typed_map or self.is_metadata or bool(self.item_keys)
+
+    @property
     def omits_empty(self) -> bool:
         """The server stores an empty map or list here as nothing at all."""
         return not self.custom and (self.is_typed_map or self.is_metadata or self.type == "array")
@@ -63,6 +69,9 @@ class Schema:
         if key not in self._children:
             node = self.properties[name] if key else self._node.get("additionalProperties")
             self._children[key] = self._child(node)
+            if key is None:
+                # A map's entry is there or not: the "" that the schema offers is no default.
+                self._children[key].default = None
         return self._children[key]
 
     @cached_property
@@ -70,7 +79,29 @@ class Schema:
         items = self._child(self._node.get("items"))
         # On a list, retainKeys speaks of each item.
         items.retains_keys = self.retains_keys
+        items.default = None
         return items
+
+    def below(self, step: Step) -> "Schema":
+        return self.field(step) if isinstance(step, str) else self.items
+
+    def along(self, path: Path) -> list["Schema"]:
+        """This schema, and that of each step after it."""
+        found = [self]
+        for step in path:
+            found.append(found[-1].below(step))
+        return found
+
+    def at(self, path: Path) -> "Schema":
+        return self.along(path)[-1]
+
+    def lacks(self, path: Path) -> bool:
+        return any(map(Schema.is_unknown_field, self.along(path), path))
+
+    def is_unknown_field(self, step: Step) -> bool:
+        """Whether the server would drop this field, or refuse it if asked to be strict."""
+        is_open = not self.properties or self.keeps_unknown_fields or self.is_typed_map
+        return not is_open and step not in self.properties
 
     def _child(self, node: Json) -> "Schema":
         return Schema(as_map(node), self._definitions, custom=self.custom)

@@ -2,8 +2,9 @@
 
 import difflib
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from kubectl_lastapplied.core.model.fields import children, schema_below
+from kubectl_lastapplied.core.model.fields import children
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Json
@@ -18,9 +19,10 @@ _TYPES: dict[str | None, tuple[tuple[type, ...], str]] = {
 }
 
 
-def is_unknown_field(name: str, schema: Schema) -> bool:
-    is_open = not schema.properties or schema.keeps_unknown_fields or schema.is_typed_map
-    return not is_open and name not in schema.properties
+class Problem(NamedTuple):
+    path: Path
+    message: str
+    is_unknown_field: bool = False
 
 
 def nearest_field(path: Path, schema: Schema) -> str:
@@ -29,23 +31,21 @@ def nearest_field(path: Path, schema: Schema) -> str:
     return f"; did you mean {spell((*path[:-1], nearest[0]))}?" if nearest else ""
 
 
-def problems(value: Json, schema: Schema) -> Iterator[str]:
-    return (problem for _, problem in problems_by_path(value, schema))
-
-
-def problems_by_path(value: Json, schema: Schema, path: Path = ()) -> Iterator[tuple[Path, str]]:
-    """Unknown fields and wrong types. No value is quoted, since it may be a Secret's."""
+def problems(value: Json, schema: Schema, path: Path = ()) -> Iterator[Problem]:
+    """Finds unknown fields and wrong types. No value is quoted, since it may be a Secret's."""
     if value is None:
         return
     allowed, wording = _TYPES.get(schema.type, ((type(value),), ""))
     if schema.is_quantity or schema.format == "int-or-string":
         allowed, wording = (str, int, float), "a number or a string"
     if type(value) not in allowed:
-        yield path, f"{spell(path)} must be {wording}"
+        yield Problem(path, f"{spell(path)} must be {wording}")
         return
     for step, child in children(value, schema).items():
         below = (*path, step)
-        if isinstance(step, str) and is_unknown_field(step, schema):
-            yield below, f"unknown field {spell(below)}{nearest_field(below, schema)}"
+        if isinstance(step, str) and schema.is_unknown_field(step):
+            yield Problem(
+                below, f"unknown field {spell(below)}{nearest_field(below, schema)}", True
+            )
         else:
-            yield from problems_by_path(child, schema_below(schema, step), below)
+            yield from problems(child, schema.below(step), below)

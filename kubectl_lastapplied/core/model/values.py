@@ -1,10 +1,14 @@
 """Helpers for JSON values."""
 
 from enum import Enum
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, NewType, TypeAlias
 
 Json: TypeAlias = Any
 Object: TypeAlias = dict[str, Any]
+Live = NewType("Live", Object)
+"""An object as the server has it."""
+Config = NewType("Config", Object)
+"""What an apply records of a manifest: a file's configuration, or the last-applied one."""
 
 
 class _Missing(Enum):

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Object, with_metadata
+from kubectl_lastapplied.core.model.values import Config, Live, Object, as_map, dig, with_metadata
 from kubectl_lastapplied.core.ownership.managers import (
     SERVER_SIDE_MANAGER,
     Manager,
@@ -14,10 +14,12 @@ from kubectl_lastapplied.core.ownership.managers import (
     owned_part,
 )
 
+_HELM = "helm"
+
 
 @dataclass(frozen=True)
-class Baseline:
-    config: Object
+class LastApplied:
+    config: Config
     stand_in: str | None = None
     """The server-side manager whose fields these are, if there is no annotation."""
 
@@ -32,27 +34,45 @@ class Baseline:
 
 
 def apply_manager(live: Object, writer: str | None = None) -> Manager | None:
-    """The server-side manager that applied the object.
+    """Finds the server-side manager that applied the object.
 
-    A reader accepts any sole one. A `writer` accepts only itself or kubectl, since it will remove
-    that manager's fields, and a stranger's are not its to remove.
+    A reader accepts Helm, or any sole one. A `writer` accepts only itself or kubectl, since it
+    will remove that manager's fields, and a stranger's are not its to remove.
     """
-    by_name = {each.name: each for each in managers_of(live) if each.is_server_side}
-    found = by_name.get(writer or SERVER_SIDE_MANAGER) or by_name.get(SERVER_SIDE_MANAGER)
-    if found is None and writer is None and len(by_name) == 1:
-        return next(iter(by_name.values()))
-    return found
+    by_name = {m.name: m for m in managers_of(live) if m.is_server_side and not m.is_kubernetes}
+    sole = list(by_name) if len(by_name) == 1 else []
+    names = [writer, SERVER_SIDE_MANAGER] if writer else [SERVER_SIDE_MANAGER, _HELM, *sole]
+    return next((by_name[name] for name in names if name in by_name), None)
 
 
-def baseline_of(
-    live: Object, schema: Callable[[], Schema], writer: str | None = None
-) -> Baseline | None:
+def last_applied_of(
+    live: Live, schema: Callable[[], Schema], writer: str | None = None
+) -> LastApplied | None:
+    """Reads the last-applied configuration. The schema is asked for only for a stand-in."""
     if (config := annotation.read(live)) is not None:
-        return Baseline(config)
+        return LastApplied(config)
     manager = apply_manager(live, writer)
     if manager is None:
         return None
     ref = Ref.of(live)
-    owned = owned_part(live, manager.fields, schema()) if manager.fields else {}
+    fields = _with_string_data(manager, live, writer) if secrets.is_secret(live) else manager.fields
+    owned = owned_part(live, fields, schema()) if fields else {}
     owned = with_metadata({"apiVersion": ref.api_version, "kind": ref.kind, **owned}, name=ref.name)
-    return Baseline(annotation.record(owned, ref.namespace), manager.name)
+    return LastApplied(annotation.record(owned, ref.namespace), manager.name)
+
+
+def _with_string_data(manager: Manager, secret: Live, writer: str | None) -> Object:
+    """The manager's fields, with the keys it applied as `stringData` where they are stored.
+
+    The server leaves such a key with its applier when somebody overwrites the value. A writer
+    still has to remove it once it is dropped; to a reader, the new value is not what was applied.
+    """
+    others = [] if writer else [m for m in managers_of(secret) if not m.is_server_side]
+    keys = {
+        key: below
+        for key, below in as_map(manager.fields.get("f:stringData")).items()
+        if not any(dig(other.fields, "f:data", key) is not None for other in others)
+    }
+    if not keys:
+        return manager.fields
+    return {**manager.fields, "f:data": as_map(manager.fields.get("f:data")) | keys}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
-from kubectl_lastapplied.core.model.fields import children, item_identity, schema_below
+from kubectl_lastapplied.core.model.fields import children, item_identity
 from kubectl_lastapplied.core.model.paths import Path, Step
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Json, Object, as_list, as_map, dig, same
@@ -16,6 +16,19 @@ SERVER_SIDE_MANAGER = "kubectl"
 # These own an object's defaults as well as what was typed, so their fields are no one's change.
 _CREATORS = ("kubectl-create", "kubectl-run", "kubectl-expose", "kubectl-autoscale")
 _APPLIERS = (CLIENT_SIDE_MANAGER, "kubectl-last-applied", "before-first-apply")
+_KUBERNETES = (
+    "api-priority-and-fairness-config-consumer-v1",
+    "api-priority-and-fairness-config-producer-v1",
+    "cloud-controller-manager",
+    "clusterrole-aggregation-controller",
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kubelet",
+    # Distributions that run all of those as one program.
+    "k3s",
+    "kubelite",
+)
 _OTHER_HAND_TOOLS = ("oc", "k9s", "curl", "dashboard", "headlamp", "Mozilla", "node-fetch")
 
 
@@ -61,6 +74,14 @@ class Manager:
         return is_tool and not self.is_declarative and self.subresource != "status"
 
     @property
+    def is_kubernetes(self) -> bool:
+        return self.name in _KUBERNETES
+
+    def is_applier(self, name: str | None = None) -> bool:
+        """Whether it is kubectl's apply or create, the manager `name`, or another that applies."""
+        return self.is_declarative or self.name == name or self.keeps_the_annotation
+
+    @property
     def keeps_the_annotation(self) -> bool:
         """It applies files under a name of its own, as with --field-manager."""
         return not self.is_hand_tool and self.owns("metadata", "annotations", LAST_APPLIED)
@@ -75,6 +96,29 @@ def managers_of(live: Object) -> list[Manager]:
 
 def owned_by(name: str, live: Object) -> Object:
     return next((m.fields for m in managers_of(live) if m.is_server_side and m.name == name), {})
+
+
+def is_controllers_copy(live: Object) -> bool:
+    """Whether a controller made the object, and so copied any annotation that it has."""
+    return bool(dig(live, "metadata", "ownerReferences")) or any(
+        manager.name == "kube-controller-manager"
+        for manager in managers_of(live)
+        if manager.owns("metadata", "annotations", LAST_APPLIED)
+    )
+
+
+def origin_of(live: Object) -> str:
+    """Says who looks after an object that has no annotation of its own."""
+    managers = managers_of(live)
+    labels = as_map(dig(live, "metadata", "labels"))
+    is_helm = "Helm" in (labels.get("app.kubernetes.io/managed-by"), labels.get("heritage"))
+    if is_helm or any(manager.name == "helm" for manager in managers):
+        return "helm"
+    if is_controllers_copy(live):
+        return "controller"
+    if any(manager.is_server_side for manager in managers):
+        return "server-side"
+    return "hand" if any(manager.is_declarative for manager in managers) else "system"
 
 
 def key_for(item: Json, schema: Schema) -> str:
@@ -102,7 +146,7 @@ def child_for(key: str, value: Json, schema: Schema) -> tuple[Json, Schema]:
     step = step_for(key, value, schema)
     if step is None:
         return MISSING, schema
-    return children(value, schema).get(step, MISSING), schema_below(schema, step)
+    return children(value, schema).get(step, MISSING), schema.below(step)
 
 
 class Owners:
@@ -111,6 +155,7 @@ class Owners:
     def __init__(self, live: Object, schema: Schema) -> None:
         self._live = live
         self._schema = schema
+        self._keys: dict[int, dict[Step | None, str]] = {}
 
     @cached_property
     def managers(self) -> list[Manager]:
@@ -126,6 +171,10 @@ class Owners:
         deepest = max((depth for _, depth, _ in reached), default=0)
         return [manager for manager, depth, below in reached if 0 < depth == deepest and not below]
 
+    def naming(self, path: Path) -> list[Manager]:
+        """Whose entries name this very field, even if the object does not have it."""
+        return [each for each in self.managers if self._follow(each, path)[0] == len(path)]
+
     def added(self, path: Path, manager: Manager) -> bool:
         """Whether the manager brought this map or item into being, not just a field inside it."""
         _, below = self._follow(manager, path)
@@ -138,12 +187,18 @@ class Owners:
             if isinstance(step, str):
                 key: str | None = f"f:{step}"
             else:
-                key = next((k for k in fields if step_for(k, value, schema) == step), None)
+                key = self._keys_by_step(fields, value, schema).get(step)
             if key is None or key not in fields:
                 return depth, fields
             fields, value = fields[key], children(value, schema).get(step)
-            schema = schema_below(schema, step)
+            schema = schema.below(step)
         return len(path), fields
+
+    def _keys_by_step(self, fields: Object, value: Json, schema: Schema) -> dict[Step | None, str]:
+        """Reads a list's keys once, however many of its items are asked about."""
+        if fields and id(fields) not in self._keys:
+            self._keys[id(fields)] = {step_for(key, value, schema): key for key in fields}
+        return self._keys[id(fields)] if fields else {}
 
 
 def owned_part(value: Json, fields: Object, schema: Schema) -> Json:
@@ -156,7 +211,7 @@ def owned_part(value: Json, fields: Object, schema: Schema) -> Json:
         return {} if is_divisible and (schema.properties or schema.is_typed_map) else value
     named = {step_for(key, value, schema): below for key, below in fields.items()}
     part = {
-        step: owned_part(child, named[step], schema_below(schema, step))
+        step: owned_part(child, named[step], schema.below(step))
         for step, child in children(value, schema).items()
         if step in named
     }

@@ -2,8 +2,16 @@
 
 from typing import Protocol
 
+from kubectl_lastapplied.core.outcome import Detail, Outcome
+
 
 class Listener(Protocol):
+    detail: Detail
+    show_secrets: bool
+
+    def so_far(self, outcome: Outcome) -> None:
+        """What to report of an object if the run is interrupted before its outcome is shown."""
+
     def warn(self, message: str) -> None:
         """Something that --warnings-as-errors should fail on."""
 

@@ -1,0 +1,51 @@
+"""Rewording the server's refusal of a change to a field that cannot change."""
+
+import re
+
+from kubectl_lastapplied.apply.plan import ObjectPlan
+from kubectl_lastapplied.cluster.http.api_error import ApiError
+from kubectl_lastapplied.core.merge import recreate
+from kubectl_lastapplied.core.merge.exclusive_fields import server_path
+from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.paths import listed, overlap
+from kubectl_lastapplied.core.model.values import Object
+
+_IMMUTABLE = re.compile(
+    r"immutable|may not change|may not be (changed|updated)|can ?not (be )?change"
+    r"|updates to .* are forbidden"
+)
+# The server prints the whole value that it refuses, which may take thousands of characters.
+_REFUSED_VALUE = re.compile(r"\AInvalid value: .*: (?=[^:]*\Z)", re.DOTALL)
+
+
+def refusal(error: ApiError, plan: ObjectPlan) -> Failure:
+    """Rewords the error to name the changed fields, if it says that they cannot change."""
+    fixed = [cause for cause in error.causes if _IMMUTABLE.search(cause.get("message", ""))]
+    if not fixed or plan.live is None or error.is_denial:
+        return error
+    places = [server_path(each.get("field", ""), plan.wanted, plan.schema) for each in fixed]
+    changed = [row.path for row in plan.effects]
+    named = [p for p in changed if any(place and overlap(p, place) for place in places)] or changed
+    causes = [
+        f"{each.get('field')}: {_shortened(each) if each in fixed else each['message']}"
+        for each in error.causes
+    ]
+    message = f"{listed(named)} cannot be changed as asked ({'; '.join(causes)})"
+    return Failure(error.code, message, may_be_written=error.may_be_written) if named else error
+
+
+def with_way_out(failure: Failure, plan: ObjectPlan) -> Failure:
+    """Adds, to a refusal that `refusal` has reworded, how to get the change made."""
+    if isinstance(failure, ApiError) or plan.live is None:
+        return failure
+    way_out = "--force deletes the object and creates it again"
+    if reason := recreate.reason_never_to_replace(plan.live):
+        way_out = f"--force would not replace it: {reason}"
+    elif plan.is_server_side:
+        way_out = "delete the object first, as --force does for a client-side apply"
+    message = f"{failure.message}; {way_out}"
+    return Failure(failure.code, message, may_be_written=failure.may_be_written)
+
+
+def _shortened(cause: Object) -> str:
+    return _REFUSED_VALUE.sub("", cause["message"]).partition("\n")[0]

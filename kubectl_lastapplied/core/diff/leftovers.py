@@ -1,0 +1,100 @@
+"""What an apply cannot remove, or leaves unmanaged, so that it can say so."""
+
+from collections.abc import Iterator
+
+from kubectl_lastapplied.core.diff.against_live import Comparison
+from kubectl_lastapplied.core.diff.exact import Change, changes_between, content
+from kubectl_lastapplied.core.diff.server_defaults import is_usual_default
+from kubectl_lastapplied.core.merge.merge import managed_part
+from kubectl_lastapplied.core.model.fields import children, leaves, value_at
+from kubectl_lastapplied.core.model.paths import Item, Path
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object, is_absent
+from kubectl_lastapplied.core.ownership.managers import Owners
+
+
+def unmanaged(file: Config, wanted: Object, schema: Schema) -> list[Path]:
+    """Finds what somebody put on the object and the file does not set.
+
+    Entries and list items were put there by somebody; a lone field is most likely a default.
+    """
+    return [
+        path
+        for path in _beyond(file, wanted, schema)
+        if (schema.custom and path[0] != "metadata")
+        or isinstance(path[-1], Item)
+        or any(each.is_typed_map or each.item_keys for each in schema.along(path)[-2:])
+    ]
+
+
+def _beyond(file: Config, obj: Object, schema: Schema) -> list[Path]:
+    """The fields of the object that the file does not have."""
+    ours, theirs = managed_part(file, schema), managed_part(content(obj, schema), schema)
+    changes = Comparison(obj, schema).differences(ours, theirs, extras=True)
+    return [change.path for change in changes if change.before is MISSING]
+
+
+def removed_items(live: Live, wanted: Object, schema: Schema) -> list[Path]:
+    """Finds what the wanted object has lost: a field, an item, or items of a list without keys."""
+
+    def is_loss(change: Change) -> bool:
+        if isinstance(change.before, list) and isinstance(change.after, list):
+            return len(change.after) < len(change.before)
+        return change.after is MISSING and not is_usual_default(change.path, change.before, schema)
+
+    changes = changes_between(content(live, schema), content(wanted, schema), schema)
+    return [change.path for change in changes if is_loss(change)]
+
+
+def held_by_others(
+    last: Config, live: Live, wanted: Object, schema: Schema, name: str
+) -> dict[Path, list[str]]:
+    """Finds the dropped fields that server-side manager `name` cannot remove, and who holds each.
+
+    `live` has the owners that the server will go by.
+    """
+    owners, applied = Owners(live, schema), managed_part(last, schema)
+    held = {}
+    for path in _removals(content(live, schema), content(wanted, schema), schema):
+        holders = [m.name for m in owners.naming(path) if not (m.is_server_side and m.name == name)]
+        if holders and value_at(applied, path, schema) is not MISSING:
+            held[path] = list(dict.fromkeys(holders))
+    return held
+
+
+def _removals(live: Object, wanted: Object, schema: Schema) -> Iterator[Path]:
+    for change in changes_between(live, wanted, schema):
+        below = schema.at(change.path)
+        if change.after is MISSING and below.entries_stand_alone and change.before:
+            yield from ((*change.path, step) for step in children(change.before, below))
+        elif change.after is MISSING:
+            yield change.path
+
+
+def share_a_field(last: Config, file: Config, schema: Schema) -> bool:
+    """Whether the file can be a later version of this configuration, and not another party's."""
+    applied = managed_part(last, schema)
+    return any(
+        value != {} and value_at(applied, path, schema) is not MISSING
+        for path, value in leaves(managed_part(file, schema), schema)
+    )
+
+
+def lost_in_translation(
+    last: Config, as_applied: Live, file: Config, wanted: Object, schema: Schema
+) -> list[Path]:
+    """Finds what was applied in another API version, under names that the file's version lacks.
+
+    `as_applied` is the live object in that version. The merge cannot see such a field go, so it
+    stays, unless the file sets everything that is particular to its own version.
+    """
+    if all(value_at(as_applied, p, schema) is not MISSING for p in _beyond(file, wanted, schema)):
+        return []
+    changes = changes_between(managed_part(last, schema), wanted, schema)
+    return [
+        change.path
+        for change in changes
+        if change.after is MISSING
+        and schema.lacks(change.path)
+        and not is_absent(value_at(as_applied, change.path, schema))
+    ]

@@ -1,0 +1,72 @@
+"""Fields that a file mentions without meaning to decide them.
+
+Charts and generators write `caBundle: ""`, `rules: []` or a blank `storageClassName:` where
+somebody else is to fill in the value. Sending that again would wipe the value.
+"""
+
+from kubectl_lastapplied.core.model.fields import (
+    is_inside_whole_value,
+    leaves,
+    value_at,
+    with_value,
+)
+from kubectl_lastapplied.core.model.paths import Path
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Config,
+    Json,
+    Live,
+    Object,
+    is_absent,
+    same,
+)
+from kubectl_lastapplied.core.ownership.managers import Owners
+
+RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+_INJECTED = "caBundle"
+
+
+def left_to_others(last: Object | None, file: Object, live: Live, schema: Schema) -> list[Path]:
+    """Finds the fields of the file whose live value holds. `last` is None if none is on record.
+
+    Only a field that stands as it was last applied counts: a new null is an order to delete.
+    """
+    owners = Owners(live, schema)
+    return [
+        path
+        for path, value in leaves(file, schema)
+        if path
+        and (_is_blank(value) or path[-1] == RESTARTED_AT)
+        and not same(value, value_at(live, path, schema))
+        and (last is None or same(value, value_at(last, path, schema)))
+        and (path[-1] == RESTARTED_AT or _was_filled_in(path, value, live, owners, schema))
+    ]
+
+
+def _is_blank(value: Json) -> bool:
+    return value in (None, "", [], {})
+
+
+def _was_filled_in(path: Path, blank: Json, live: Live, owners: Owners, root: Schema) -> bool:
+    if is_absent(value_at(live, path, root)):
+        return False
+    if path[-1] == _INJECTED:
+        return True
+    is_stored = blank is not None and (root.custom or path[-1] not in root.at(path[:-1]).properties)
+    # The merge leaves other people's entries under these anyway.
+    is_merged = blank == {} or root.at(path).entries_stand_alone
+    if is_stored or (is_merged and not root.at(path).is_replaced) or not owners.managers:
+        return False
+    # What admission fills in has no owner.
+    return all(manager.is_kubernetes for manager in owners.of(path))
+
+
+def without_say(config: Config, paths: list[Path], live: Live, schema: Schema) -> Config:
+    """Returns a configuration whose apply leaves these fields as they are."""
+    for path in paths:
+        is_needed = is_inside_whole_value(path, schema) or schema.at(path[:-1]).retains_keys
+        if value_at(config, path, schema) is not MISSING:
+            value = value_at(live, path, schema) if is_needed else MISSING
+            config = with_value(config, path, value, schema)
+    return config
