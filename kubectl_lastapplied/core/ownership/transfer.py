@@ -1,129 +1,43 @@
 """Rewriting managedFields, so that server-side apply later removes just what a file dropped."""
 
 from collections.abc import Callable
-from functools import reduce
 
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
 from kubectl_lastapplied.core.merge.merge import managed_part, merge
-from kubectl_lastapplied.core.model.fields import members
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import (
-    Json,
-    Object,
-    as_list,
-    dig,
-    is_absent,
-    with_metadata,
-)
+from kubectl_lastapplied.core.model.values import Object, with_metadata
+from kubectl_lastapplied.core.ownership import fieldset
+from kubectl_lastapplied.core.ownership.fieldset import FieldSet, difference, intersection, union
 from kubectl_lastapplied.core.ownership.managers import (
     CLIENT_SIDE_MANAGER,
     SERVER_SIDE_MANAGER,
     Manager,
-    child_for,
-    key_for,
     managers_of,
     owned_by,
 )
 
-_REPLICAS: Object = {"f:spec": {"f:replicas": {}}}
-
-
-def _annotation_fields(*keys: str) -> Object:
-    return {"f:metadata": {"f:annotations": {f"f:{key}": {} for key in keys}}}
-
-
-def _union(left: Object, right: Object) -> Object:
-    return {key: _union(left.get(key, {}), right.get(key, {})) for key in left | right}
-
-
-def _subtract(fields: Object, removed: Object) -> Object:
-    left = {}
-    for key, below in fields.items():
-        if key not in removed:
-            left[key] = below
-        elif rest := _subtract(below, removed[key]):
-            # The server writes a lone "." as a leaf; doing the same keeps comparisons exact.
-            left[key] = {} if list(rest) == ["."] else rest
-        elif not below and removed[key] and "." not in removed[key]:
-            left[key] = below
-    return left
-
-
-def _intersect(fields: Object, others: Object) -> Object:
-    return _subtract(fields, _subtract(fields, others))
-
-
-def _present(fields: Object, config: Json, schema: Schema) -> Object:
-    """The part of a fieldsV1 tree that a configuration sets."""
-    found: Object = {}
-    for key, below in fields.items():
-        child, child_schema = child_for(key, config, schema)
-        if key == ".":
-            found[key] = below
-        elif not is_absent(child):
-            found[key] = _present(below, child, child_schema)
-    return found
-
-
-def _dropped(fields: Object, old: Json, new: Json, schema: Schema) -> Object:
-    """The part of a fieldsV1 tree under what `old` sets and `new` does not."""
-    found = {}
-    for key, below in fields.items():
-        was, child_schema = child_for(key, old, schema)
-        now, _ = child_for(key, new, schema)
-        if is_absent(was):
-            continue
-        if is_absent(now):
-            found[key] = below
-        elif inner := _dropped(below, was, now, child_schema):
-            found[key] = inner
-    return found
-
-
-def _removed(live: Json, wanted: Json, schema: Schema) -> Object:
-    """A fieldsV1 tree of what a merge removed, whether or not anybody owns it."""
-    if isinstance(live, list) and schema.is_merged_list:
-        ours = members(as_list(wanted), schema)
-        pairs = [
-            (key_for(item, schema), item, ours.get(member), schema.items)
-            for member, item in members(live, schema).items()
-        ]
-    elif isinstance(live, dict) and not schema.is_atomic_map:
-        pairs = [(f"f:{k}", v, dig(wanted, k), schema.field(k)) for k, v in live.items()]
-    else:
-        return {}
-    found: Object = {}
-    for key, was, now, below in pairs:
-        inner = {} if now is None or was is now else _removed(was, now, below)
-        if inner or (now is None and was is not None):
-            found[key] = inner
-    return found
-
-
-def _with_fields(manager: Manager, fields: Object) -> Object:
-    """An entry left with no fields stays in the list: the server removes it."""
-    return {**manager.entry, "fieldsV1": fields}
-
-
-def _with_entries(obj: Object, entries: list[Object]) -> Object:
-    return with_metadata(obj, managedFields=entries) if entries else obj
+_REPLICAS = fieldset.of_field("spec", "replicas")
+_COMMENTS = fieldset.of_field("metadata", "annotations", COMMENTS)
+_LAST_APPLIED = fieldset.of_field("metadata", "annotations", LAST_APPLIED)
 
 
 def release(obj: Object, old: Object, new: Object, schema: Schema, manager_name: str) -> Object:
-    """Give up the fields that left the annotation while staying on the object."""
+    """Gives up the fields that left the annotation while staying on the object."""
     old, new = managed_part(old, schema), managed_part(new, schema)
-    return _giving_up(obj, manager_name, lambda fields: _dropped(fields, old, new, schema))
+    return _giving_up(obj, manager_name, lambda fields: fieldset.dropped(fields, old, new, schema))
 
 
 def release_replicas(obj: Object, manager_name: str) -> Object:
+    """Gives up `spec.replicas`, so that no later apply resets it."""
     return _giving_up(obj, manager_name, lambda _: _REPLICAS)
 
 
-def _giving_up(obj: Object, manager_name: str, part: Callable[[Object], Object]) -> Object:
+def _giving_up(obj: Object, manager_name: str, part: Callable[[FieldSet], FieldSet]) -> Object:
+    """Takes a part of their fields from the named manager and from all that apply files."""
     return _with_entries(
         obj,
         [
-            _with_fields(each, _subtract(each.fields, part(each.fields)))
+            _entry_without(each, part(fieldset.of_manager(each)))
             if each.is_declarative or (each.name == manager_name and not each.subresource)
             else each.entry
             for each in managers_of(obj)
@@ -132,94 +46,113 @@ def _giving_up(obj: Object, manager_name: str, part: Callable[[Object], Object])
 
 
 def release_comments(obj: Object) -> Object:
-    """kubectl's move to server-side apply deletes all our manager owns and the file lacks."""
-    comments = _annotation_fields(COMMENTS)
-    return _with_entries(
-        obj, [_with_fields(each, _subtract(each.fields, comments)) for each in managers_of(obj)]
-    )
+    """Leaves the stored comments with no owner.
+
+    kubectl's move to server-side apply deletes all that our manager owns and the file lacks.
+    """
+    return _with_entries(obj, [_entry_without(each, _COMMENTS) for each in managers_of(obj)])
 
 
 def client_side_managers(live: Object) -> list[Manager]:
+    """The managers that wrote the object by client-side apply, under whatever name."""
     return [
         each
         for each in managers_of(live)
         if each.entry.get("operation") == "Update"
-        and (
-            each.name == CLIENT_SIDE_MANAGER
-            or (each.owns("metadata", "annotations", LAST_APPLIED) and not each.is_hand_tool)
-        )
+        and (each.name == CLIENT_SIDE_MANAGER or each.keeps_the_annotation)
     ]
 
 
 def migrate(
     live: Object, last: Object, file: Object, schema: Schema, name: str, *, keep_replicas: bool
 ) -> Object:
-    """Hand the server-side manager `name` what the annotation has, and nothing more.
+    """Hands the server-side manager `name` what the annotation has, and nothing more.
 
     Defaults and forgotten fields end up with no owner, as if the object had always been applied
     server-side.
     """
-    wanted = merge(last, file, live, schema).wanted
-    last, file = managed_part(last, schema), managed_part(file, schema)
-    # Beside kubectl's own server-side manager, another is one more party with a file of its own.
-    succeeds = name == SERVER_SIDE_MANAGER or not owned_by(SERVER_SIDE_MANAGER, live)
-    client_side = client_side_managers(live)
-    # The server keeps the annotation current for its default manager only. Any other would leave
-    # it stale, so that one is given it, and its apply then removes it.
-    stays = name == SERVER_SIDE_MANAGER
-    kept = _annotation_fields(COMMENTS, LAST_APPLIED) if stays else _annotation_fields(COMMENTS)
-    target = Manager(
-        {
-            "manager": name,
-            "operation": "Apply",
-            "apiVersion": live["apiVersion"],
-            "fieldsType": "FieldsV1",
-        }
-    )
+    migration = _Migration(live, last, file, schema, name)
     managers = managers_of(live)
-    target = next((m for m in managers if m.is_server_side and m.name == name), target)
+    target = _server_side_manager(live, name)
 
-    # A field that was forgotten and then applied again with the same value has no owner.
-    gained = [_dropped(_removed(live, wanted, schema), last, file, schema)] if succeeds else []
-    entries = []
-    for manager in managers:
-        fields = manager.fields
-        if manager.subresource or manager == target:
-            entries.append(manager.entry)
-            continue
-        # What the merge would remove: of a dropped map or list, not other people's entries.
-        moved = _dropped(fields, live, wanted, schema)
-        if manager not in client_side:
-            is_ours = succeeds and not manager.is_server_side
-            moved = _dropped(moved, last, file, schema) if is_ours else {}
-        if not stays:
-            moved = _union(moved, _intersect(fields, _annotation_fields(LAST_APPLIED)))
-        if manager in client_side:
-            left = _intersect(fields, kept)
-            moved = _union(moved, _present(_subtract(fields, left), last, schema))
-        else:
-            left = _subtract(fields, moved)
-        entries.append(_with_fields(manager, left))
-        gained.append(moved)
-
-    fields = reduce(_union, gained, target.fields)
+    owned = union(fieldset.of_manager(target), migration.taken_from_nobody())
+    entries = [each.entry for each in managers]
+    for index, manager in enumerate(managers):
+        if manager != target and not manager.subresource:
+            left, taken = migration.split(manager)
+            entries[index] = _entry_with(manager, left)
+            owned = union(owned, taken)
     if keep_replicas:
-        fields = _subtract(fields, _REPLICAS)
+        owned = difference(owned, _REPLICAS)
+
     if target in managers:
-        entries[managers.index(target)] = _with_fields(target, fields)
-    elif fields:
-        entries.append(_with_fields(target, fields))
+        entries[managers.index(target)] = _entry_with(target, owned)
+    elif owned:
+        entries.append(_entry_with(target, owned))
     return _with_entries(live, entries)
 
 
+def _server_side_manager(live: Object, name: str) -> Manager:
+    """The object's server-side manager of that name, or a new one that owns nothing."""
+    for manager in managers_of(live):
+        if manager.is_server_side and manager.name == name:
+            return manager
+    entry = {"manager": name, "operation": "Apply", "apiVersion": live["apiVersion"]}
+    return Manager({**entry, "fieldsType": "FieldsV1"})
+
+
+class _Migration:
+    """Decides which fields the server-side manager `name` takes, and from whom."""
+
+    def __init__(self, live: Object, last: Object, file: Object, schema: Schema, name: str) -> None:
+        self._live, self._schema = live, schema
+        self._wanted = merge(last, file, live, schema).wanted
+        self._last, self._file = managed_part(last, schema), managed_part(file, schema)
+        self._client_side = client_side_managers(live)
+        # Beside kubectl's own server-side manager, another is one more party with its own file.
+        self._is_successor = name == SERVER_SIDE_MANAGER or not owned_by(SERVER_SIDE_MANAGER, live)
+        # The server keeps the annotation current for its default manager only. Any other would
+        # leave it stale, so that one takes it, and its apply then removes it.
+        self._stale = fieldset.EMPTY if name == SERVER_SIDE_MANAGER else _LAST_APPLIED
+
+    def taken_from_nobody(self) -> FieldSet:
+        """What the file dropped, owned or not.
+
+        A field that was forgotten and then applied again with the same value has no owner.
+        """
+        return self._dropped_by_file(fieldset.of_removals(self._live, self._wanted, self._schema))
+
+    def split(self, manager: Manager) -> tuple[FieldSet, FieldSet]:
+        """What is left to a manager, and what is taken from it."""
+        fields = fieldset.of_manager(manager)
+        stale = intersection(fields, self._stale)
+        # Of a dropped map or list, the merge does not remove other people's entries.
+        removed = fieldset.dropped(fields, self._live, self._wanted, self._schema)
+        if manager in self._client_side:
+            left = intersection(fields, _COMMENTS if stale else union(_COMMENTS, _LAST_APPLIED))
+            applied = fieldset.present_in(difference(fields, left), self._last, self._schema)
+            return left, union(removed, stale, applied)
+        taken = stale if manager.is_server_side else union(self._dropped_by_file(removed), stale)
+        return difference(fields, taken), taken
+
+    def _dropped_by_file(self, fields: FieldSet) -> FieldSet:
+        """Those of the fields that left the file; none, if the annotation is another party's."""
+        if not self._is_successor:
+            return fieldset.EMPTY
+        return fieldset.dropped(fields, self._last, self._file, self._schema)
+
+
 def carry_over(created: Object, old: Object, config: Object, schema: Schema, name: str) -> Object:
-    """A create makes its sender, `name`, own everything; give other people their fields back."""
+    """Gives other people their fields back after a replace.
+
+    A create makes its sender, `name`, own everything.
+    """
     config = managed_part(config, schema)
     superseded = client_side_managers(old)
     return _with_former_owners(
         created,
         name,
-        lambda fields: _union(_present(fields, config, schema), _annotation_fields(LAST_APPLIED)),
+        lambda fields: union(fieldset.present_in(fields, config, schema), _LAST_APPLIED),
         [
             each
             for each in managers_of(old)
@@ -229,9 +162,9 @@ def carry_over(created: Object, old: Object, config: Object, schema: Schema, nam
 
 
 def reinstate(restored: Object, old: Object, name: str) -> Object:
-    """Every field of an object that `name` has restored goes back to the owner it had."""
+    """Gives every field of an object that `name` has restored back to the owner it had."""
     former = managers_of(old)
-    own = next((each.fields for each in former if _is_updater(each, name)), {})
+    own = next((fieldset.of_manager(m) for m in former if _is_updater(m, name)), fieldset.EMPTY)
     others = [each for each in former if not _is_updater(each, name)]
     return _with_former_owners(restored, name, lambda _: own, others)
 
@@ -241,13 +174,33 @@ def _is_updater(manager: Manager, name: str) -> bool:
 
 
 def _with_former_owners(
-    created: Object, name: str, keep: Callable[[Object], Object], former: list[Manager]
+    created: Object, name: str, keep: Callable[[FieldSet], FieldSet], former: list[Manager]
 ) -> Object:
+    """Cuts the creator down to what it may `keep`, and adds the former managers it lacks."""
+
     def identity(manager: Manager) -> tuple[str, bool, str | None]:
         return manager.name, manager.is_server_side, manager.subresource
 
     now = managers_of(created)
-    entries = [_with_fields(m, keep(m.fields)) if _is_updater(m, name) else m.entry for m in now]
+    entries = [
+        _entry_with(each, keep(fieldset.of_manager(each)))
+        if _is_updater(each, name)
+        else each.entry
+        for each in now
+    ]
     present = set(map(identity, now))
     entries += [m.entry for m in former if m.subresource != "status" and identity(m) not in present]
     return _with_entries(created, entries)
+
+
+def _entry_with(manager: Manager, fields: FieldSet) -> Object:
+    """The manager's entry with just these fields. The server removes one that has none."""
+    return {**manager.entry, "fieldsV1": fields}
+
+
+def _entry_without(manager: Manager, fields: FieldSet) -> Object:
+    return _entry_with(manager, difference(fieldset.of_manager(manager), fields))
+
+
+def _with_entries(obj: Object, entries: list[Object]) -> Object:
+    return with_metadata(obj, managedFields=entries) if entries else obj
