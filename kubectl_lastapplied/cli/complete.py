@@ -2,14 +2,14 @@
 
 import dataclasses
 from collections.abc import Iterable
-from typing import Any
 
 from typer.core import TyperOption
 
+from kubectl_lastapplied.cli.flag_groups import gathered
 from kubectl_lastapplied.cli.flags import CommonFlags, ObjectFlags
 from kubectl_lastapplied.cli.help import ROOT_FLAGS
 from kubectl_lastapplied.cli.invocation import Invocation
-from kubectl_lastapplied.cli.kubectl_syntax import Words, choices_of
+from kubectl_lastapplied.cli.kubectl_syntax import Words
 from kubectl_lastapplied.cli.verbs.table import VERBS, Verb
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection, Kubeconfig
 from kubectl_lastapplied.core.audit.findings import CHECKS
@@ -23,13 +23,14 @@ _TIMEOUT_SECONDS = 5
 
 class _Silent(Console):
     def _remark(self, label: str, color: str | None, message: str) -> None:
-        """Anything printed would land in the middle of the user's command line."""
+        """Prints nothing, since it would land in the middle of the user's command line."""
 
     def advance(self) -> None:
-        """So would a progress bar."""
+        """Draws no progress bar, for the same reason."""
 
 
 def complete(words: list[str], invocation: Invocation) -> str:
+    """The answer for a command line whose last word is being typed."""
     *before, current = words or [""]
     candidates: list[str] = []
     directive = _NO_FILES
@@ -97,7 +98,7 @@ class _Line:
     def _values_for(self, option: TyperOption) -> Iterable[str]:
         if option.is_flag:
             return ["true", "false"]
-        if choices := choices_of(option):
+        if choices := self._words.command.choices_of(option):
             return choices
         if option.name in ("check", "skip"):
             return self._after_comma(CHECKS)
@@ -109,18 +110,14 @@ class _Line:
 
         if option.name == "namespace":
             return complete.names(self._connection(), _Silent(), "namespaces")
-        query = ObjectFlags(**self._given(ObjectFlags)).query(self._words.names)
+        query = gathered(ObjectFlags, self._words.converted()).query(self._words.names)
         return complete.fields(self._connection(), _Silent(), query)
 
     def _after_comma(self, words: Iterable[str]) -> list[str]:
         typed = self.current[: self.current.rfind(",") + 1]
         return [typed + word for word in words]
 
-    def _given(self, group: Any) -> dict[str, Any]:
-        names = {field.name for field in dataclasses.fields(group)}
-        return {name: value for name, value in self._words.converted().items() if name in names}
-
     def _connection(self) -> Connection:
-        connection = CommonFlags(**self._given(CommonFlags)).start(_Silent())
+        connection = gathered(CommonFlags, self._words.converted()).start(_Silent())
         timeout = connection.timeout or _TIMEOUT_SECONDS
         return dataclasses.replace(connection, timeout=timeout, interactive=False)

@@ -6,8 +6,11 @@ validation imports pydantic, which would add half to the time of a short run.
 
 import re
 from collections.abc import Iterator
+from enum import Enum
+from typing import Any, Literal, get_args, get_origin
 
 from typer.core import TyperCommand, TyperOption
+from typer.models import OptionInfo
 
 from kubectl_lastapplied.core.model.errors import UsageError
 
@@ -27,20 +30,46 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 _DURATION_PART = r"([0-9]{1,9}(?:\.[0-9]+)?)(ms|s|m|h|$)"
 
 
+class Command(TyperCommand):
+    """Typer's command, with the `Annotated` declaration of each parameter.
+
+    Choices and ranges are read from these, since Typer keeps its own form of them private.
+    """
+
+    declarations: dict[str, Any]
+
+    def choices_of(self, option: TyperOption) -> dict[str, object]:
+        """The values that a flag takes, by their spelling. Empty if it takes any."""
+        kind = self._value_type(option)
+        if get_origin(kind) is Literal:
+            return {str(each): each for each in get_args(kind)}
+        return {str(each.value): each for each in kind} if issubclass(kind, Enum) else {}
+
+    def range_of(self, option: TyperOption) -> range | None:
+        """The numbers that a flag takes, or None if it takes text."""
+        if self._value_type(option) is not int:
+            return None
+        notes = get_args(self.declarations[str(option.name)])
+        declared = next(each for each in notes if isinstance(each, OptionInfo))
+        return range(int(declared.min or 0), int(declared.max or _LARGEST_NUMBER) + 1)
+
+    def _value_type(self, option: TyperOption) -> Any:
+        """The type of one value: the `X` of `Annotated[list[X] | None, ...]`."""
+        kind = self.declarations[str(option.name)]
+        while get_origin(kind) not in (None, Literal):
+            kind = get_args(kind)[0]
+        return kind
+
+
 def options_of(command: TyperCommand) -> list[TyperOption]:
     return [each for each in command.params if isinstance(each, TyperOption)]
-
-
-def choices_of(option: TyperOption) -> dict[str, object]:
-    return {
-        str(getattr(each, "value", each)): each for each in option.type_descriptor.choices or ()
-    }
 
 
 class Words:
     """What follows a command's name. Faults are only noted, since help and completion go on."""
 
-    def __init__(self, command: TyperCommand, words: list[str]) -> None:
+    def __init__(self, command: Command, words: list[str]) -> None:
+        self.command = command
         self.options = {name: option for option in options_of(command) for name in option.opts}
         self.values: dict[TyperOption, list[str]] = {}
         self.switches: dict[TyperOption, bool] = {}
@@ -69,12 +98,12 @@ class Words:
         """The flags that were given, by the names of the command's parameters."""
         given: dict[str, object] = {each.name: is_on for each, is_on in self.switches.items()}
         for option, texts in self.values.items():
-            values = [_converted(option, text) for text in texts]
+            values = [_converted(self.command, option, text) for text in texts]
             given[option.name] = values if option.multiple else values[-1]
         return given
 
     def _flags_in(self, word: str) -> Iterator[tuple[str, str | None]]:
-        """`--name`, `--name=value`, or letters: `-Rf`, `-ojson`, `-Ao=json`."""
+        """Splits a word into flags and values: `--name=value`, `-Rf`, `-ojson`, `-Ao=json`."""
         if word.startswith("--"):
             name, equals, value = word.partition("=")
             yield name, value if equals else None
@@ -110,16 +139,15 @@ class Words:
                 self.values.setdefault(option, []).append(value)
 
 
-def _converted(option: TyperOption, text: str) -> object:
+def _converted(command: Command, option: TyperOption, text: str) -> object:
     flag = option.opts[0]
-    if choices := choices_of(option):
+    if choices := command.choices_of(option):
         if text not in choices:
             raise UsageError(f'{flag} is one of {", ".join(choices)}, not "{text}"')
         return choices[text]
-    if option.type_descriptor.annotation is int:
-        least, most = option.min or 0, option.max or _LARGEST_NUMBER
-        if not (re.fullmatch("[0-9]{1,9}", text) and least <= int(text) <= most):
-            raise UsageError(f"{flag} is a number from {least} to {most}")
+    if numbers := command.range_of(option):
+        if not (re.fullmatch("[0-9]{1,9}", text) and int(text) in numbers):
+            raise UsageError(f"{flag} is a number from {numbers[0]} to {numbers[-1]}")
         return int(text)
     return text
 

@@ -3,13 +3,14 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 import typer
-from typer.core import TyperCommand
 
-from kubectl_lastapplied.cli.flag_groups import flattened
+from kubectl_lastapplied.cli import flag_groups
 from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.cli.kubectl_syntax import Command
 from kubectl_lastapplied.cli.verbs import apply, audit, completion, diff, edit, forget, set_, view
 
 _BY_FILE = "(-f FILE | -k DIR)"
@@ -33,10 +34,15 @@ class Verb:
     def takes_names(self) -> bool:
         return "names" in inspect.signature(self.function).parameters
 
-    def command(self, invocation: Invocation) -> TyperCommand:
+    def command(self, invocation: Invocation) -> Command:
+        """The verb's flags as Typer builds them. Its callback runs the verb with those given."""
+        flags = flag_groups.flattened(self.function)
         app = typer.Typer(add_completion=False)
-        app.command(add_help_option=False)(flattened(self.function, invocation))
-        return cast(TyperCommand, typer.main.get_command(app))
+        app.command(cls=Command, add_help_option=False)(flags)
+        command = cast(Command, typer.main.get_command(app))
+        command.declarations = inspect.get_annotations(flags)
+        command.callback = partial(flag_groups.call, self.function, invocation)
+        return command
 
 
 VERBS = {
