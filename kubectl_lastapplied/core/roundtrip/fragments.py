@@ -79,7 +79,7 @@ class _Emitter(RoundTripEmitter):
 
 
 def with_quoted_lines(value: Json) -> Json:
-    """For a place where a block scalar would swallow the comment or blank lines after it."""
+    """Quotes multi-line strings, where a block would swallow the comment or blank lines after."""
     if isinstance(value, dict):
         return {key: with_quoted_lines(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -122,6 +122,6 @@ def block_yaml(value: Json, indentation: Indentation) -> str:
 
 
 def indented(text: str, column: int, newline: str) -> str:
-    """For a piece whose first line starts at `column`."""
+    """Indents all lines but the first, which starts at `column` already."""
     text = textwrap.indent(text, " " * column, lambda line: line != "\n")
     return text.removeprefix(" " * column).replace("\n", newline)

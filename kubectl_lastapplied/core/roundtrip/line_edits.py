@@ -30,7 +30,7 @@ def repeated_in(text: str, shown: str, saved: str) -> str | None:
 
 
 def with_line_ends_of(text: str, changed: str) -> str:
-    """For a file that mixes LF and CRLF: each line that `changed` keeps has its own end again."""
+    """Gives each line that `changed` keeps its own end again, where `text` mixes LF and CRLF."""
     if text.count("\r\n") in (0, text.count("\n")):
         return changed
     return repeated_in(text, *(each.replace("\r\n", "\n") for each in (text, changed))) or changed

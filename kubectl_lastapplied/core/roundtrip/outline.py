@@ -46,6 +46,11 @@ class Node:
     def is_block_scalar(self) -> bool:
         return self.style in ("|", ">")
 
+    @property
+    def anchor_prefix(self) -> str:
+        """The `&name ` that a value in its place needs, so that aliases still find it."""
+        return f"&{self.anchor} " if self.anchor and self.kind != "alias" else ""
+
     def by_step(self, held: dict[Step, Json]) -> dict[Step, "Entry"]:
         """The entries that stand for the value's children. Those that `<<` brings have none."""
         if self.kind == "list":
@@ -141,7 +146,7 @@ class _Builder:
         return self._node(event, 0)
 
     def comments(self) -> Iterator[tuple[int, int]]:
-        """Outside the scalars, every # starts a comment."""
+        """The span of each comment. Outside the scalars, every # starts one."""
         position = 0
         for start, end in [*self._scalar_spans, (len(self._text), len(self._text))]:
             while (found := self._text.find("#", position, start)) >= 0:
@@ -163,7 +168,7 @@ class _Builder:
         return node
 
     def _claim_lines_above(self, node: Node, event: Any, after: int) -> None:
-        """Comments between a key and its first entry belong to that entry, and move with it."""
+        """Gives a first entry the comments between it and its key, so that they move with it."""
         for _ in filter(None, (event.anchor, event.tag)):
             after = _end_of(_ANCHOR_OR_TAG, self._text, after)
         lead = _end_of(_REST_OF_LINE, self._text, after)

@@ -7,21 +7,15 @@ text is put together from slices of the old.
 import difflib
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from kubectl_lastapplied.core.config.manifests import Document, Manifest
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import children
 from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
 from kubectl_lastapplied.core.model.values import MISSING, Json, Object, same
-from kubectl_lastapplied.core.roundtrip.fragments import (
-    Indentation,
-    Quoted,
-    block_yaml,
-    indented,
-    literal_with,
-    with_quoted_lines,
-)
+from kubectl_lastapplied.core.roundtrip.block_entries import BlockWriter
+from kubectl_lastapplied.core.roundtrip.fragments import literal_with
 from kubectl_lastapplied.core.roundtrip.line_edits import with_line_ends_of
 from kubectl_lastapplied.core.roundtrip.outline import Entry, Node, outline_of
 from kubectl_lastapplied.core.text.dump import to_json
@@ -55,7 +49,7 @@ def rewritten(manifest: Manifest, value: Object, schema: Schema) -> str:
 
 
 def reads_as(text: str, value: Json, *, is_json: bool = False) -> bool:
-    """The last guard before changed text is shown or saved."""
+    """Whether the text reads back as the value: the last guard before it is shown or saved."""
     try:
         return same(read_json(text) if is_json else read_yaml(text, lambda *_: None), value)
     except TextError:
@@ -80,16 +74,13 @@ class _Rewriter:
         self._block_scalars = block_scalars
         self._outline = outline_of(self._text)
         self._newline = self._outline.newline
-        self._indentation = Indentation.of(self._outline)
+        self._block = BlockWriter(self._outline, block_scalars=block_scalars)
         self._anchors: dict[str, Json] = {}
 
     def document(self, new: Json, schema: Schema) -> str:
         root = self._outline.root
         inside = self._inside(root, self._old, new, schema)
         return self._text[: root.start] + inside + self._text[root.end :]
-
-    def _block(self, value: Json, indentation: Indentation) -> str:
-        return block_yaml(value if self._block_scalars else with_quoted_lines(value), indentation)
 
     def _kept(self, node: Node, old: Json, new: Json, schema: Schema) -> str | None:
         """The node's text, changed inside as needed. None if it has to be written anew."""
@@ -172,49 +163,22 @@ class _Rewriter:
         return self._text[entry.start : self._entry_end(parent, entry)]
 
     def _entry(self, parent: Node, index: int, old: Json, new: Json, schema: Schema) -> str:
+        """The text of an old entry, with its new value."""
         entry = parent.entries[index]
         node = entry.value
-        before = self._text[entry.start : node.start]
-        after = self._text[node.end : self._entry_end(parent, entry)]
-        if (kept := self._kept(node, old, new, schema)) is not None:
-            return before + kept + after
-        anchor = f"&{node.anchor} " if node.anchor and node.kind != "alias" else ""
-        if parent.is_flow:
+        value = self._kept(node, old, new, schema)
+        if value is None and not parent.is_flow:
+            return self._block.entry_with(parent, entry, new)
+        if value is None:
             gap = " " if node.start == node.end else ""
-            return before + gap + anchor + self._flow_value(new, parent, node.style)
-        column = self._outline.column(entry.start)
-        indentation = self._indentation
-        if node.is_block_scalar and (
-            line := re.search(r"\n( +)\S", self._untouched(parent, entry))
-        ):
-            indentation = replace(indentation, mapping=len(line[1]) - column)
-        if isinstance(new, str) and node.style in ("'", '"'):
-            new = Quoted(new, node.style)
-        if parent.kind == "map":
-            fresh = self._block({"k": new}, indentation).removeprefix("k:")
-        elif anchor and new and isinstance(new, dict | list):
-            fresh = "\n " + self._block([new], self._indentation).removeprefix("-")
-        else:
-            fresh = self._block([new], self._indentation).removeprefix("-")
-        first, line_break, rest = fresh.partition("\n")
-        gap = self._text[entry.head_end : node.start]
-        value = (anchor + first.lstrip()).rstrip()
-        head = self._text[entry.start : entry.head_end]
-        if "\n" in gap and node.kind == "scalar" and not (line_break or node.is_block_scalar):
-            return before + value + after
-        if not after and not (parent.kind == "list" and node.is_block_collection):
-            after = self._outline.comment_after(entry.head_end)
-        spacing = (gap if gap and not gap.strip(" \t") else " ") if value else ""
-        if value and rest and isinstance(new, dict | list) and not anchor:
-            # An item's later lines are aligned with its first.
-            spacing = first.removesuffix(first.lstrip())
-        return head + indented(spacing + value + after + line_break + rest, column, self._newline)
+            value = gap + node.anchor_prefix + self._flow_value(new, parent, node.style)
+        before = self._text[entry.start : node.start]
+        return before + value + self._text[node.end : self._entry_end(parent, entry)]
 
     def _fresh(self, parent: Node, single: Object | list[Json]) -> str:
         """A new entry, given as a collection of one."""
         if not parent.is_flow:
-            column = self._outline.column(parent.entries[0].start)
-            return indented(self._block(single, self._indentation), column, self._newline)
+            return self._block.new_entry(parent, single)
         if isinstance(single, list):
             return self._flow_value(single[0], parent, parent.entries[-1].value.style)
         [(key, value)] = single.items()
