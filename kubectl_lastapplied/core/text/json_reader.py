@@ -91,7 +91,7 @@ def _check_depth(value: Json, offset: int) -> None:
 
 
 def _warn_of_repeats(text: str, start: int, end: int, warn: Callable[[str, int], None]) -> None:
-    """The decoder gives no positions, so the keys are found again in the text."""
+    """Warns of each repeated key. The decoder gives no positions, so the text is scanned."""
     open_maps: list[set[str]] = []
     for token in _STRUCTURE.finditer(text, start, end):
         if token[0] == "{":

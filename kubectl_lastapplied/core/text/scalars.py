@@ -10,6 +10,8 @@ from kubectl_lastapplied.core.model.values import Json
 
 _TAG = "tag:yaml.org,2002:"
 _INT64 = range(-(2**63), 2**63)
+_FLOAT32_DIGITS = 9
+_PLAIN_EXPONENTS = range(-4, 6)
 _WORDS: dict[str, Json] = {
     spelling: value
     for words, value in [
@@ -35,6 +37,7 @@ _RISKY_ELSEWHERE = re.compile(
 
 
 def resolve_plain(text: str) -> Json:
+    """The value of a scalar that has neither quotes nor a tag."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in _NUMBER_START:
@@ -60,7 +63,7 @@ def _integer(digits: str) -> int | None:
 
 
 def resolve(text: str, tag: str | None, *, quoted: bool) -> Json:
-    """Raises ValueError where the tag and the text disagree."""
+    """The value of any scalar. Raises ValueError where the tag and the text disagree."""
     if tag is None:
         return text if quoted else resolve_plain(text)
     kind = tag.removeprefix(_TAG)
@@ -79,7 +82,7 @@ def resolve(text: str, tag: str | None, *, quoted: bool) -> Json:
 
 
 def as_json_number(number: float) -> float:
-    """kubectl passes every number through JSON, where it is an int64 or else a float64."""
+    """The number as an int64, or else a float64. kubectl passes every number through JSON."""
     if isinstance(number, int):
         return number if number in _INT64 else float(number)
     if not math.isfinite(number):
@@ -90,7 +93,7 @@ def as_json_number(number: float) -> float:
 
 
 def as_key(value: Json) -> str:
-    """Keys are resolved like values and then made strings again, so `on:` is "true"."""
+    """The string that a resolved key becomes: `on:` is "true"."""
     if isinstance(value, str):
         return value
     if isinstance(value, bool):
@@ -103,18 +106,25 @@ def as_key(value: Json) -> str:
 
 
 def _float_key(number: float) -> str:
-    """Go's shortest %g form of the nearest 32-bit float."""
+    """Spells the nearest 32-bit float as Go's %g does: `1.5`, `0.0001`, `1e-05`, `1e+06`."""
     if math.isnan(number):
         return ".nan"
-    single = _single(number)
-    if math.isinf(single):
-        return ".inf" if single > 0 else "-.inf"
-    shortest = next(t for n in range(9) if _single(float(t := f"{single:.{n}e}")) == single)
-    digits = Decimal(shortest).normalize()
-    return format(digits, "f") if -4 <= digits.adjusted() < 6 else shortest
+    rounded = _float32(number)
+    if math.isinf(rounded):
+        return ".inf" if rounded > 0 else "-.inf"
+    scientific = _shortest_scientific(rounded)
+    exponent = int(scientific.partition("e")[2])
+    return format(Decimal(scientific), "f") if exponent in _PLAIN_EXPONENTS else scientific
 
 
-def _single(number: float) -> float:
+def _shortest_scientific(number: float) -> str:
+    """The `1.5e+00` spelling with the fewest digits that reads back as this 32-bit float."""
+    spellings = (f"{number:.{decimals}e}" for decimals in range(_FLOAT32_DIGITS))
+    return next(text for text in spellings if _float32(float(text)) == number)
+
+
+def _float32(number: float) -> float:
+    """Rounds to the nearest 32-bit float."""
     try:
         return float(struct.unpack("<f", struct.pack("<f", number))[0])
     except OverflowError:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import yaml
-from yaml.cyaml import CParser  # type: ignore[attr-defined]
 
 from kubectl_lastapplied.core.model.values import Json, Object
-from kubectl_lastapplied.core.text import scalars
+from kubectl_lastapplied.core.text import libyaml, scalars
 from kubectl_lastapplied.core.text.json_reader import repeated_key
 from kubectl_lastapplied.core.text.limits import (
     MAX_ALIASED_VALUES,
@@ -44,7 +43,7 @@ class Expansion:
 def read_yaml(
     text: str, warn: Callable[[str, int], None], expansion: Expansion | None = None
 ) -> Json:
-    """Raises TextError. Messages never quote the text, which may be a Secret's."""
+    """The document's value, or a TextError that never quotes the text, which may be a Secret's."""
     if not text.endswith("\n"):
         text += "\n"
     try:
@@ -65,7 +64,7 @@ def read_yaml(
 
 
 def _hint(text: str, offset: int) -> str:
-    """For the mistakes that libyaml's own words do not lead to."""
+    """Advice on the mistakes that libyaml's own words do not lead to."""
     if text.startswith("\t", offset):
         return "; indent with spaces, not tabs"
     if text.startswith("```", offset):
@@ -82,7 +81,7 @@ class _Reader:
         self._text = text
         self._expansion = expansion
         self._warn = warn
-        self._next: Callable[[], Any] = CParser(text).get_event
+        self._next = libyaml.parser(text)
         self._anchors: dict[str, _Anchored] = {}
         self._values = 0
         self._characters = 0
