@@ -6,14 +6,17 @@ from pathlib import Path
 
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.local import programs
-from kubectl_lastapplied.local.files import read_text
+from kubectl_lastapplied.local.files import no_temporary_file, read_text
 
 
 class Editor:
     def __init__(self, suffix: str) -> None:
         default = "notepad" if os.name == "nt" else "vi"
         self._command = os.environ.get("KUBE_EDITOR") or os.environ.get("EDITOR") or default
-        descriptor, name = tempfile.mkstemp(prefix="kubectl-lastapplied-", suffix=suffix)
+        try:
+            descriptor, name = tempfile.mkstemp(prefix="kubectl-lastapplied-", suffix=suffix)
+        except OSError as error:
+            raise no_temporary_file(Code.PROGRAM_FAILED, "the editor", error) from None
         os.close(descriptor)
         self.path = Path(name)
         self._first: bytes | None = None

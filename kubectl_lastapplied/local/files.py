@@ -2,11 +2,13 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from kubectl_lastapplied.core.config.manifests import decode
-from kubectl_lastapplied.core.model.errors import InputError
+from kubectl_lastapplied.core.model.errors import Code, Failure, InputError
 from kubectl_lastapplied.core.text.limits import MAX_SOURCE_BYTES
 
 
@@ -17,8 +19,33 @@ def read_text(stream: IO[bytes], name: str) -> str:
     return decode(data)
 
 
+def no_temporary_file(code: Code, purpose: str, error: OSError) -> Failure:
+    """The error for a temporary folder that is missing, read-only or full."""
+    return Failure(
+        code,
+        f"no temporary file can be written for {purpose}: {error.strerror}; "
+        "set TMPDIR to a writable folder",
+    )
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Waits until no other run is changing the file, and keeps the others waiting.
+
+    The lock is on its folder, since a rename replaces the file and a lock file would be litter.
+    """
+    import fcntl  # Windows has none, and needs it for nothing else.
+
+    folder = os.open(path.resolve().parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
+
+
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
-    """A new file is private to the user. An existing one keeps its mode, owner and symlinks."""
+    """Replaces a file in one step, keeping its mode, owner and symlinks. A new one is private."""
     path = path.resolve()
     descriptor, name = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
     temporary = Path(name)

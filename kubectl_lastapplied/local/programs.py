@@ -20,7 +20,7 @@ def _words(command: str) -> list[str]:
 
 
 def run(role: str, command: str, arguments: list[str], *, needs_keyboard: bool = False) -> int:
-    """Without a shell, so that nothing in a file's name is ever interpreted."""
+    """Runs the command and returns its exit code. No shell is there to interpret a file's name."""
     try:
         words = _words(command.strip()) or [command]
         # An editor's screen must not end up in a pipe that waits for the report.
@@ -45,7 +45,7 @@ def run(role: str, command: str, arguments: list[str], *, needs_keyboard: bool =
 
 
 def _keyboard(needed: bool) -> int | None:
-    """After `-f -`, standard input is spent and the terminal has to be opened again."""
+    """Opens the terminal where standard input is not it, as after `-f -`."""
     if not needed or os.isatty(0) or not (os.isatty(1) or os.isatty(2)):
         return None
     try:

@@ -22,12 +22,12 @@ def split_user_info(url: str) -> tuple[str, str | None]:
 
 
 def proxy_variable(name: str) -> str:
-    """Go prefers the upper-case spelling, and Python the lower."""
+    """The value of NAME_PROXY, or else of name_proxy. That is Go's order, and not Python's."""
     return os.environ.get(f"{name.upper()}_PROXY") or os.environ.get(f"{name}_proxy", "")
 
 
 def environment_proxy(url: str) -> str:
-    """As in kubectl, ALL_PROXY is not read and a loopback address is never proxied."""
+    """The proxy for a URL, if any. As in kubectl, loopback has none and ALL_PROXY is not read."""
     parts = urlsplit(url)
     return "" if _is_loopback(parts.hostname or "") else proxy_variable(parts.scheme)
 

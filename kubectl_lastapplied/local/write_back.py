@@ -9,11 +9,11 @@ from pathlib import Path
 from kubectl_lastapplied.core.config.manifests import Manifest, Source, decode, read_manifests
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.local.files import write_atomically
+from kubectl_lastapplied.local.files import locked, write_atomically
 
 
 def check_writable(manifest: Manifest | None) -> None:
-    """Called before anything is written to the cluster."""
+    """Fails if the manifest's file cannot be written back. It precedes any cluster write."""
     if manifest is None or not manifest.document.source.is_file:
         raise UsageError("--write-back needs -f with local files")
     path = Path(manifest.document.source.name)
@@ -23,6 +23,7 @@ def check_writable(manifest: Manifest | None) -> None:
 
 
 def _encoder(path: Path, data: bytes) -> Callable[[str], bytes]:
+    """A function that encodes text as `data` is encoded, byte-order mark included."""
     encoding = json.detect_encoding(data)
     # Python's UTF-16 would write this machine's byte order, whatever the file had.
     mark, encoding = (
@@ -35,23 +36,32 @@ def _encoder(path: Path, data: bytes) -> Callable[[str], bytes]:
     return lambda text: mark + text.encode(encoding)
 
 
-def write_back(manifest: Manifest, change: Callable[[Manifest], str]) -> bool:
-    """Reads the file again, as it may have changed meanwhile. Returns whether it was written."""
+def write_back(
+    manifest: Manifest, change: Callable[[Manifest], str], *, cluster_written: bool = True
+) -> bool:
+    """Puts the text that `change` gives in place of the manifest's document; True if it differs.
+
+    `change` gets the manifest as the file has it now, since others may have saved it meanwhile.
+    """
     path = Path(manifest.document.source.name)
     try:
-        data = path.read_bytes()
-        source = Source(str(path), decode(data), is_file=True)
-        ref = Ref.of(manifest.value)
-        found = [m for m in read_manifests(source, lambda _: None) if Ref.of(m.value) == ref]
-        if not found:
-            raise Failure(Code.WRITE_BACK, "the object is no longer in it")
-        document = found[-1].document
-        text = source.text[: document.start] + change(found[-1]) + source.text[document.end :]
-        if text != source.text:
-            write_atomically(path, _encoder(path, data)(text))
+        with locked(path):
+            return _rewrite(path, Ref.of(manifest.value), change)
     except (OSError, Failure) as error:
         cause = error.strerror if isinstance(error, OSError) else error.message
-        raise Failure(
-            Code.WRITE_BACK, f"the cluster is up to date, but {path} was not changed: {cause}"
-        ) from None
-    return text != source.text
+        done = "the cluster is up to date, but " if cluster_written else ""
+        raise Failure(Code.WRITE_BACK, f"{done}{path} was not changed: {cause}") from None
+
+
+def _rewrite(path: Path, ref: Ref, change: Callable[[Manifest], str]) -> bool:
+    data = path.read_bytes()
+    source = Source(str(path), decode(data), is_file=True)
+    found = [m for m in read_manifests(source, lambda _: None) if Ref.of(m.value) == ref]
+    if not found:
+        raise Failure(Code.WRITE_BACK, "the object is no longer in it")
+    document = found[-1].document
+    text = source.text[: document.start] + change(found[-1]) + source.text[document.end :]
+    if text == source.text:
+        return False
+    write_atomically(path, _encoder(path, data)(text))
+    return True

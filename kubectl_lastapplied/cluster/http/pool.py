@@ -8,7 +8,9 @@ from urllib.parse import urlsplit
 import urllib3
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Settings, config_error, pem
+from kubectl_lastapplied.core.model.errors import Code
 from kubectl_lastapplied.core.model.values import Object
+from kubectl_lastapplied.local.files import no_temporary_file
 from kubectl_lastapplied.local.urls import environment_proxy, proxy_variable, split_user_info
 
 
@@ -67,7 +69,7 @@ def open_pool(
 
 
 def _tls_context(cluster: Object, certificate_and_key: bytes | None) -> ssl.SSLContext:
-    """One for all connections, so that a private key is on disk only while it is being loaded."""
+    """The TLS settings that all connections share, so that a private key is loaded just once."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         if cluster.get("insecure-skip-tls-verify"):
@@ -82,11 +84,18 @@ def _tls_context(cluster: Object, certificate_and_key: bytes | None) -> ssl.SSLC
     except (ssl.SSLError, ValueError):
         raise config_error("the certificate authority is not a PEM certificate") from None
     if certificate_and_key:
+        _load_client_certificate(context, certificate_and_key)
+    return context
+
+
+def _load_client_certificate(context: ssl.SSLContext, certificate_and_key: bytes) -> None:
+    """Loads the pair through a short-lived private file, since `ssl` takes it in no other way."""
+    try:
         with tempfile.NamedTemporaryFile() as file:
             file.write(certificate_and_key)
             file.flush()
-            try:
-                context.load_cert_chain(file.name, password="")
-            except ssl.SSLError:
-                raise config_error("the client certificate and key are not a PEM pair") from None
-    return context
+            context.load_cert_chain(file.name, password="")
+    except ssl.SSLError:
+        raise config_error("the client certificate and key are not a PEM pair") from None
+    except OSError as error:
+        raise no_temporary_file(Code.CREDENTIALS, "the client certificate", error) from None
