@@ -21,7 +21,24 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      # actions/checkout takes no abbreviated commit, and writes only inside the workspace.
+      - name: Check out the corpus
+        working-directory: ${{ runner.temp }}
+        run: |
+          fetch() {
+            git clone --quiet --filter=blob:none --no-checkout "https://github.com/$1" "$2"
+            git -C "$2" checkout --quiet --detach "$3"
+          }
+          fetch prometheus-operator/kube-prometheus prometheus 4d719f1d
+          fetch GoogleCloudPlatform/microservices-demo boutique 34ffea91
+          mkdir -p corpus/online-boutique
+          mv prometheus/manifests corpus/kube-prometheus
+          mv boutique/release/kubernetes-manifests.yaml corpus/online-boutique/
+          # With no adapter running behind it, this would break the server's discovery.
+          rm corpus/kube-prometheus/prometheusAdapter-apiService.yaml
       - run: make test KUBERNETES=${{ matrix.kubernetes }}
+        env:
+          LASTAPPLIED_CORPUS: ${{ runner.temp }}/corpus
 
   build:
     if: github.ref_type == 'tag'

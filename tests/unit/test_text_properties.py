@@ -60,11 +60,18 @@ def test_a_change_reads_back_and_leaves_other_fields_text_alone(seed):
         assert len(notes) == len(set(notes))
 
 
+def written_with(rng, word):
+    """The first random layout that has the word in it."""
+    while True:
+        value, _, text = written(rng)
+        if matches := list(re.finditer(rf"\b{word}\b", text)):
+            return value, text, matches
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_setting_one_plain_value_changes_one_line(seed):
-    rng = random.Random(seed)
-    value, _, text = written(rng)
-    for match in re.finditer(r"\bblue\b", text):
+    value, text, matches = written_with(random.Random(seed), "blue")
+    for match in matches:
         expected = text[: match.start()] + "green" + text[match.end() :]
         assert rewritten(manifest_of(text), manifest_of(expected).value, UNKNOWN) == expected
     assert rewritten(manifest_of(text), value, UNKNOWN) == text
