@@ -36,8 +36,8 @@ class _Field:
 def comments_in(text: str, value: Object, schema: Schema, within: Path = ()) -> Comments:
     if "#" not in text:
         return {}
-    page = _Page(text, value, schema, within)
-    return {slot: page.lines(spans) for slot, spans in page.spans.items()}
+    layout = _Layout(text, value, schema, within)
+    return {slot: layout.lines(spans) for slot, spans in layout.spans.items()}
 
 
 def file_comments(manifest: Manifest, schema: Schema) -> Comments:
@@ -52,10 +52,10 @@ def with_comments(
     """The text with exactly these comments. Those already in place are not touched."""
     if "#" not in text and not wanted:
         return text
-    page = _Page(text, value, schema, within)
-    wanted = page.placeable(wanted)
+    layout = _Layout(text, value, schema, within)
+    wanted = layout.placeable(wanted)
     edits = [
-        edit for slot in page.spans | wanted for edit in page.edits(slot, wanted.get(slot, ()))
+        edit for slot in layout.spans | wanted for edit in layout.edits(slot, wanted.get(slot, ()))
     ]
     parts, position = [], 0
     for start, end, replacement in sorted(edits, key=lambda edit: edit[:2]):
@@ -64,8 +64,8 @@ def with_comments(
     return "".join(parts) + text[position:]
 
 
-class _Page:
-    """One object's part of a document."""
+class _Layout:
+    """Where the fields and comments of one object stand in a document."""
 
     def __init__(self, text: str, value: Object, schema: Schema, within: Path) -> None:
         # view, set and apply import this module, and seldom meet a comment; ruamel.yaml is slow.
