@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -38,3 +39,13 @@ def corpus():
     folder = Path(os.environ["LASTAPPLIED_CORPUS"]).resolve()
     assert folder.is_dir(), f"{folder} is not a folder"
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _interruptible():
+    """A suite started in the background ignores these, and its children would inherit that."""
+    numbers = (signal.SIGINT, signal.SIGHUP)
+    before = [signal.signal(number, signal.default_int_handler) for number in numbers]
+    yield
+    for number, handler in zip(numbers, before, strict=True):
+        signal.signal(number, handler)

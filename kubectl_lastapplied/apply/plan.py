@@ -131,15 +131,19 @@ def plan_update(
     annotated = on_record.config if on_record and not on_record.stand_in else None
     warnings, notes = list[str](), list[str]()
 
-    last = on_record.config if on_record else presumed_dropped(config, live, schema, applier)
+    last_applied = (
+        on_record.config if on_record else presumed_dropped(config, live, schema, applier)
+    )
     file = config
     if intent.edit_of is not None:
         check_still_applied(intent.edit_of, live)
-        last, file, left = only_edited(intent.edit_of, config, live, schema)
+        last_applied, file, left = only_edited(intent.edit_of, config, live, schema)
         notes += [f"left as it is, though not as last applied: {listed(left)}"] if left else []
-    last, file, merged = _merge(last, file, live, schema, is_recorded=annotated is not None)
+    last_applied, file, merged = _merge(
+        last_applied, file, live, schema, is_recorded=annotated is not None
+    )
     wanted = merged.wanted
-    scaler = _scaler(last, live, wanted, facts)
+    scaler = _scaler(last_applied, live, wanted, facts)
     if scaler:
         count = dig(live, *REPLICAS)
         wanted = transfer.release_replicas(with_value(wanted, REPLICAS, count, schema), applier)
@@ -150,18 +154,20 @@ def plan_update(
         wanted = with_value(wanted, path, MISSING, schema)
     warnings += remarks.on_clashes(facts.clashes)
     if facts.as_applied:
-        warnings += remarks.on_version_change(last, facts.as_applied, file, wanted, schema)
+        warnings += remarks.on_version_change(last_applied, facts.as_applied, file, wanted, schema)
 
     wanted = annotation.with_config(wanted, config, annotated)
     wanted = comments.revise(wanted, config, schema, intent.comments, warnings.append)
-    plan = ObjectPlan(live, wanted, schema, last, file, applier, keeps_replicas=bool(scaler))
+    plan = ObjectPlan(
+        live, wanted, schema, last_applied, file, applier, keeps_replicas=bool(scaler)
+    )
     if _goes_server_side(wanted, options, warnings):
         plan = _for_server_side(plan, live, options.on_server.manager)
     else:
         notes += on_record.notes if on_record else ()
         warnings += [] if on_record else remarks.on_adoption(file, live, wanted, schema)
         if on_record and on_record.stand_in and wanted != live:
-            held = leftovers.held_by_others(last, live, wanted, schema, on_record.stand_in)
+            held = leftovers.held_by_others(last_applied, live, wanted, schema, on_record.stand_in)
             notes += [f"with --server-side, {each}" for each in remarks.on_held_fields(held)]
         warnings += remarks.on_kept_items(merged.kept_unlike_kubectl)
     if not options.overwrite:
@@ -179,25 +185,25 @@ def drops_replicas(last_applied: Config | None, config: Config, live: Live) -> b
 
 
 def _merge(
-    last: Config, file: Config, live: Live, schema: Schema, *, is_recorded: bool
+    last_applied: Config, file: Config, live: Live, schema: Schema, *, is_recorded: bool
 ) -> tuple[Config, Config, Merged]:
     """Merges, leaving alone what others filled in. Also returns the inputs that this took."""
-    merged = merge(last, file, live, schema)
+    merged = merge(last_applied, file, live, schema)
     if same(merged.wanted, live) and is_recorded:
-        return last, file, merged
-    paths = left_to_others(last if is_recorded else None, file, live, schema)
+        return last_applied, file, merged
+    paths = left_to_others(last_applied if is_recorded else None, file, live, schema)
     if not paths:
-        return last, file, merged
-    last, file = (without_say(each, paths, live, schema) for each in (last, file))
-    return last, file, merge(last, file, live, schema)
+        return last_applied, file, merged
+    last_applied, file = (without_say(each, paths, live, schema) for each in (last_applied, file))
+    return last_applied, file, merge(last_applied, file, live, schema)
 
 
-def _scaler(last: Config, live: Live, wanted: Object, facts: Facts) -> str | None:
+def _scaler(last_applied: Config, live: Live, wanted: Object, facts: Facts) -> str | None:
     """Who decides the replicas that the merge removed, if anybody does."""
     spec = wanted.get("spec")
     if dig(live, *REPLICAS) is None or not isinstance(spec, dict) or "replicas" in spec:
         return None
-    return facts.autoscaler or replicas.last_scaler_of(live, last)
+    return facts.autoscaler or replicas.last_scaler_of(live, last_applied)
 
 
 def _goes_server_side(wanted: Object, options: WriteOptions, warnings: list[str]) -> bool:
@@ -211,22 +217,24 @@ def _goes_server_side(wanted: Object, options: WriteOptions, warnings: list[str]
 
 def _for_server_side(plan: ObjectPlan, live: Live, manager: str) -> ObjectPlan:
     """Corrects a plan for what the server's merge does otherwise, and for who owns what."""
-    last, file, schema = plan.last_applied, plan.file, plan.schema
+    last_applied, file, schema = plan.last_applied, plan.file, plan.schema
     migrated = transfer.migrate(
-        live, last, file, schema, manager, keep_replicas=plan.keeps_replicas
+        live, last_applied, file, schema, manager, keep_replicas=plan.keeps_replicas
     )
     wanted = plan.wanted
-    held = leftovers.held_by_others(last, Live(migrated), wanted, schema, manager)
+    held = leftovers.held_by_others(last_applied, Live(migrated), wanted, schema, manager)
     for path in held:
         wanted = with_value(wanted, path, value_at(live, path, schema), schema)
     # The server keeps an annotation current for its default manager, as long as it fits.
     if LAST_APPLIED not in annotations_of(live) or not annotation.fits(wanted):
         wanted = annotation.with_annotation(wanted, LAST_APPLIED, None)
-    elif manager != SERVER_SIDE_MANAGER or same(*map(managed_part, (last, file), [schema] * 2)):
+    elif manager != SERVER_SIDE_MANAGER or same(
+        *map(managed_part, (last_applied, file), [schema] * 2)
+    ):
         text = annotations_of(live)[LAST_APPLIED]
         wanted = annotation.with_annotation(wanted, LAST_APPLIED, text)
     is_second_party = not owned_by(manager, live) and not leftovers.share_a_field(
-        last, file, schema
+        last_applied, file, schema
     )
     return replace(
         plan,

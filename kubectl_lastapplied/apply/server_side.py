@@ -25,6 +25,7 @@ from kubectl_lastapplied.core.model.values import (
 from kubectl_lastapplied.core.outcome import Method, Result
 from kubectl_lastapplied.core.ownership import transfer
 from kubectl_lastapplied.core.ownership.managers import CLIENT_SIDE_MANAGER, owned_by, owned_part
+from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.write.delete import uid_of
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
@@ -134,6 +135,8 @@ class ServerSide:
             return self._context.api.patch(operations, trial.client_side).live
         for path in reversed(removed):
             after = with_value(after, path, MISSING, plan.schema)
+        if plan.keeps_replicas:
+            after = with_value(after, REPLICAS, dig(live, *REPLICAS), plan.schema)
         return after
 
     def _rehearse(self, live: Live) -> Live:

@@ -157,7 +157,7 @@ def _text_of(value: Json) -> list[str]:
         return [printable(flat)]
     if isinstance(value, str) and _BARE_WORD.fullmatch(value) and not needs_quotes(value):
         return [value]  # The usual case, which needs no emitter.
-    return to_yaml(value).removesuffix("...\n").rstrip("\n").split("\n")
+    return to_yaml(value).expandtabs(4).rstrip("\n").split("\n")
 
 
 def _author(manager: str | None, time: str | None) -> str | None:
@@ -196,7 +196,7 @@ class ThreeWayView(_FieldView):
             self._block(
                 *_ACTIONS[action],
                 row.path,
-                {"last applied": row.last, "live": row.live, "file": row.file},
+                {"last applied": row.last_applied, "live": row.live, "file": row.file},
                 _author(row.manager, row.time),
                 "live" if action is Action.LEAVE else "file",
             )

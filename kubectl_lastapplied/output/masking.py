@@ -61,10 +61,10 @@ def _masked_change(change: Change) -> Change:
 
 def _masked_row(row: Row) -> Row:
     """Equal values get equal letters, which is all a reader needs to follow a row."""
-    values = [row.last, row.live, row.file, row.wanted]
+    values = [row.last_applied, row.live, row.file, row.wanted]
     distinct = [v for n, v in enumerate(values) if v not in values[:n] and mask(v, row.path) != v]
-    last, live, file, wanted = (
+    last_applied, live, file, wanted = (
         mask(v, row.path, label=f"value {'ABCD'[distinct.index(v)]}") if v in distinct else v
         for v in values
     )
-    return replace(row, last=last, live=live, file=file, wanted=wanted)
+    return replace(row, last_applied=last_applied, live=live, file=file, wanted=wanted)

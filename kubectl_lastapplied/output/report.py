@@ -87,6 +87,6 @@ def _change(change: Change) -> Object:
 
 
 def _row(row: Row) -> Object:
-    values = _values(lastApplied=row.last, live=row.live, file=row.file)
+    values = _values(lastApplied=row.last_applied, live=row.live, file=row.file)
     named = {"path": spell(row.path), "action": row.action.value}
     return named | values | applicable(manager=row.manager, time=row.time)

@@ -34,7 +34,7 @@ def _lines(config: Object | None, as_json: bool) -> list[str]:
 
 
 def _unfolded(line: str) -> list[str]:
-    """A text with tabs or trailing spaces cannot be a YAML block, but still needs its lines."""
+    """Splits a quoted text at its line ends. One with control characters cannot be a block."""
     if len(line) < 200 or "\\n" not in line or not (match := _QUOTED_VALUE.fullmatch(line)):
         return [line]
 

@@ -79,7 +79,7 @@ def test_a_usage_error_or_empty_input_is_one_line_and_a_plain_failure(user, word
 CRASH = """
 import sys
 from kubectl_lastapplied.__main__ import main
-from kubectl_lastapplied.cluster.query import Query
+from kubectl_lastapplied.targets.query import Query
 
 def crash(*_):
     raise {error}("dummy-secret")

@@ -87,16 +87,6 @@ def test_a_failed_restore_is_said_first_and_kubectl_creates_from_the_backups(use
     assert after[2]["spec"] == before[2]["spec"]
 
 
-@pytest.fixture(autouse=True)
-def _interruptible():
-    """A suite started in the background ignores these, and its children would inherit that."""
-    numbers = (signal.SIGINT, signal.SIGHUP)
-    before = [signal.signal(number, signal.default_int_handler) for number in numbers]
-    yield
-    for number, handler in zip(numbers, before, strict=True):
-        signal.signal(number, handler)
-
-
 def signalled(user, proxy, method, number, commit=False):
     """Runs a replace, and signals it while its first write with that method is in flight."""
     ended = threading.Event()

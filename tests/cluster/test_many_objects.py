@@ -132,7 +132,7 @@ def test_what_a_pod_needs_is_written_first_wherever_it_stands(user):
 def test_an_object_named_twice_ends_as_its_last_manifest(user):
     twice = [config_map("map-000", colour="red", size="large"), *maps(6)]
     run = user.apply(twice)
-    assert run.lines[:2] == ["configmap/map-000 created", "configmap/map-000 configured"]
+    assert run.lines == [f"configmap/map-00{number} created" for number in range(6)]
     assert user.live("configmap/map-000")["data"] == {"colour": "blue"}
 
 

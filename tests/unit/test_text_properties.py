@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-from kubectl_lastapplied.cluster.objects import Page
 from kubectl_lastapplied.core.config import comments
 from kubectl_lastapplied.core.config.comments import Stored, spelled_paths
+from kubectl_lastapplied.core.edit.buffer import EditDocument
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import same
@@ -98,7 +98,7 @@ def test_write_back_brings_the_edit_and_keeps_what_only_the_file_has(seed):
     manifest = manifest_of(text)
     recorded = {**value, "part2": randomly_changed(rng, value["part2"])}
     stored = Stored({("part1", "above"): ("# cluster",)})
-    page = Page(Ref.of(value), UNKNOWN, recorded, stored, manifest, as_json=False)
+    page = EditDocument(Ref.of(value), UNKNOWN, recorded, stored, manifest, as_json=False)
     edit = {"part1": randomly_changed(rng, value["part1"])}
     saved = rewritten(manifest_of(page.opening.text), recorded | edit, UNKNOWN) + "# typed\n"
     result = page.written_back(manifest, page.opening, page.version_of(manifest_of(saved)))
@@ -127,7 +127,7 @@ def test_comments_round_trip_through_the_annotation_the_buffer_and_view(seed):
     stored = comments.read(live, pytest.fail)
     assert stored.comments == wanted
 
-    page = Page(Ref.of(value), UNKNOWN, value, stored, None, as_json=False)
+    page = EditDocument(Ref.of(value), UNKNOWN, value, stored, None, as_json=False)
     for text in (page.opening.text, with_comments(to_yaml(value), value, UNKNOWN, wanted)):
         assert same(manifest_of(text).value, value)
         found = comments_in(text, value, UNKNOWN)

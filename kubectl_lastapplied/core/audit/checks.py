@@ -223,16 +223,18 @@ OF_OWN_ANNOTATION: dict[str, Check] = {
 }
 
 
-def _ambiguous_lists(last: Json, live: Json, schema: Schema, path: Path) -> Iterator[Path]:
-    if isinstance(last, list) and (key := schema.merge_key):
-        for items in (last, as_list(live)):
+def _ambiguous_lists(last_applied: Json, live: Json, schema: Schema, path: Path) -> Iterator[Path]:
+    if isinstance(last_applied, list) and (key := schema.merge_key):
+        for items in (last_applied, as_list(live)):
             if len(items) > 1 and len({str(dig(item, key)) for item in items}) < len(items):
                 yield path
                 break
-    if isinstance(last, list) and not (schema.has_merge_strategy and any(map(_has_list, last))):
+    if isinstance(last_applied, list) and not (
+        schema.has_merge_strategy and any(map(_has_list, last_applied))
+    ):
         return
     there = children(live, schema)
-    for step, child in children(last, schema).items():
+    for step, child in children(last_applied, schema).items():
         if isinstance(child, dict | list):
             below = schema.below(step)
             if below.merge_key or below.properties:

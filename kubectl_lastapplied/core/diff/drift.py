@@ -21,7 +21,7 @@ from kubectl_lastapplied.core.model.values import MISSING, Config, Json, Live, O
 from kubectl_lastapplied.core.ownership.managers import Manager, Owners
 from kubectl_lastapplied.core.ownership.placeholders import RESTARTED_AT, left_to_others
 
-NOBODY_ELSE = "not as last applied, though nobody else wrote it (admission did, or `set` ran)"
+NOBODY_ELSE = "changed outside apply, though nobody else wrote it: admission did, or `set` ran"
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,11 @@ class DriftFilter:
         ]
 
 
-def find_drift(last: Config, live: Live, schema: Schema, drift_filter: DriftFilter) -> list[Change]:
+def find_drift(
+    last_applied: Config, live: Live, schema: Schema, drift_filter: DriftFilter
+) -> list[Change]:
     """Lists what differs from the last-applied configuration, each with its author if known."""
-    comparison, managed = Comparison(live, schema), managed_part(last, schema)
+    comparison, managed = Comparison(live, schema), managed_part(last_applied, schema)
     outsiders = [each for each in comparison.owners.managers if _is_outsider(each)]
     counted = [each for each in outsiders if drift_filter.all_managers or each.is_hand_tool]
     found: list[Change] = []
@@ -73,9 +75,9 @@ def find_drift(last: Config, live: Live, schema: Schema, drift_filter: DriftFilt
     ]
 
 
-def with_live_values(last: Config, drift: Iterable[Change], schema: Schema) -> Config:
+def with_live_values(last_applied: Config, drift: Iterable[Change], schema: Schema) -> Config:
     """Returns the configuration that would have made these changes itself."""
-    config = Config(secrets.as_stored(last))
+    config = Config(secrets.as_stored(last_applied))
     for change in drift:
         config = with_value(config, change.path, change.after, schema)
     return config
@@ -85,11 +87,11 @@ def _is_outsider(manager: Manager) -> bool:
     return not (manager.is_applier() or manager.is_kubernetes or manager.subresource == "status")
 
 
-def _is_cleared_by_apply(path: Path, last: Object, root: Schema) -> bool:
+def _is_cleared_by_apply(path: Path, last_applied: Object, root: Schema) -> bool:
     """Whether the configuration has a null here that apply enforces, whoever filled the field."""
     schema = root.at(path)
     is_merged = schema.entries_stand_alone or schema.is_merged_list
-    return not is_merged and value_at(last, path, root) is None
+    return not is_merged and value_at(last_applied, path, root) is None
 
 
 def _attributed(change: Change, managers: list[Manager]) -> Change:

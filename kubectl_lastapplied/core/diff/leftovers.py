@@ -47,13 +47,13 @@ def removed_items(live: Live, wanted: Object, schema: Schema) -> list[Path]:
 
 
 def held_by_others(
-    last: Config, live: Live, wanted: Object, schema: Schema, name: str
+    last_applied: Config, live: Live, wanted: Object, schema: Schema, name: str
 ) -> dict[Path, list[str]]:
     """Finds the dropped fields that server-side manager `name` cannot remove, and who holds each.
 
     `live` has the owners that the server will go by.
     """
-    owners, applied = Owners(live, schema), managed_part(last, schema)
+    owners, applied = Owners(live, schema), managed_part(last_applied, schema)
     held = {}
     for path in _removals(content(live, schema), content(wanted, schema), schema):
         holders = [m.name for m in owners.naming(path) if not (m.is_server_side and m.name == name)]
@@ -71,9 +71,9 @@ def _removals(live: Object, wanted: Object, schema: Schema) -> Iterator[Path]:
             yield change.path
 
 
-def share_a_field(last: Config, file: Config, schema: Schema) -> bool:
+def share_a_field(last_applied: Config, file: Config, schema: Schema) -> bool:
     """Whether the file can be a later version of this configuration, and not another party's."""
-    applied = managed_part(last, schema)
+    applied = managed_part(last_applied, schema)
     return any(
         value != {} and value_at(applied, path, schema) is not MISSING
         for path, value in leaves(managed_part(file, schema), schema)
@@ -81,7 +81,7 @@ def share_a_field(last: Config, file: Config, schema: Schema) -> bool:
 
 
 def lost_in_translation(
-    last: Config, as_applied: Live, file: Config, wanted: Object, schema: Schema
+    last_applied: Config, as_applied: Live, file: Config, wanted: Object, schema: Schema
 ) -> list[Path]:
     """Finds what was applied in another API version, under names that the file's version lacks.
 
@@ -90,7 +90,7 @@ def lost_in_translation(
     """
     if all(value_at(as_applied, p, schema) is not MISSING for p in _beyond(file, wanted, schema)):
         return []
-    changes = changes_between(managed_part(last, schema), wanted, schema)
+    changes = changes_between(managed_part(last_applied, schema), wanted, schema)
     return [
         change.path
         for change in changes

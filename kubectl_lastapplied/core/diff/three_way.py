@@ -34,7 +34,7 @@ class Action(StrEnum):
 class Row:
     path: Path
     action: Action
-    last: Json
+    last_applied: Json
     live: Json
     file: Json
     wanted: Json
@@ -68,7 +68,7 @@ class ThreeWay:
 
     def __init__(
         self,
-        last: Config,
+        last_applied: Config,
         file: Config,
         live: Live,
         wanted: Object,
@@ -77,12 +77,15 @@ class ThreeWay:
         *,
         all_managers: bool = False,
     ) -> None:
-        self._last, self._file = managed_part(last, schema), managed_part(file, schema)
+        self._last_applied, self._file = (
+            managed_part(last_applied, schema),
+            managed_part(file, schema),
+        )
         self._live, self._wanted = content(live, schema), content(wanted, schema)
         self._schema = schema
         self._comparison = Comparison(live, schema, applier)
-        self._is_adopting = not last
-        self._drift = find_drift(last, live, schema, DriftFilter(all_managers=all_managers))
+        self._is_adopting = not last_applied
+        self._drift = find_drift(last_applied, live, schema, DriftFilter(all_managers=all_managers))
         self._drifted = _Paths(change.path for change in self._drift if not change.is_own)
 
     @property
@@ -98,7 +101,11 @@ class ThreeWay:
         """The effects, then the fields where the three differ but apply changes nothing."""
         rows = self.effects()
         shown = _Paths(row.path for row in rows)
-        edited = () if self._is_adopting else changes_between(self._last, self._file, self._schema)
+        edited = (
+            ()
+            if self._is_adopting
+            else changes_between(self._last_applied, self._file, self._schema)
+        )
         for change in [*self._drift, *edited]:
             # What was applied in another API version has no live value in this one.
             is_foreign = change.after is MISSING and self._schema.lacks(change.path)
@@ -127,7 +134,7 @@ class ThreeWay:
     def _is_untried(self, change: Change) -> bool:
         """The comparison excuses a zero and an unknown field, but only once they were applied."""
         path = change.path
-        if is_absent(change.after) or same(self._at(self._last, path), change.after):
+        if is_absent(change.after) or same(self._at(self._last_applied, path), change.after):
             return False
         if is_absent(change.before):
             return self._schema.at(path[:-1]).is_unknown_field(path[-1])
@@ -143,9 +150,9 @@ class ThreeWay:
                 return True
             if self._is_adopting:
                 return False
-        last, file = self._at(self._last, path), self._at(self._file, path)
+        last_applied, file = self._at(self._last_applied, path), self._at(self._file, path)
         # A value that outlived the same omission, or the same null, was put there by the server.
-        has_outlived = last is None or (last is MISSING and file is not None)
+        has_outlived = last_applied is None or (last_applied is MISSING and file is not None)
         return has_outlived and not self._comparison.others(path) and not self._is_typed_in(path)
 
     def _is_typed_in(self, path: Path) -> bool:
@@ -161,7 +168,8 @@ class ThreeWay:
 
     def _action(self, path: Path) -> Action:
         is_theirs = (
-            self._at(self._last, path) is MISSING and self._at(self._live, path) is not MISSING
+            self._at(self._last_applied, path) is MISSING
+            and self._at(self._live, path) is not MISSING
         )
         if self._drifted.overlap(path) or (is_theirs and self._comparison.others(path)):
             return Action.OVERWRITE
@@ -173,7 +181,7 @@ class ThreeWay:
         return Row(
             path,
             action,
-            self._at(self._last, path),
+            self._at(self._last_applied, path),
             live,
             self._at(self._file, path),
             live if action is Action.LEAVE else self._at(self._wanted, path),

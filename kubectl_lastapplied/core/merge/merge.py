@@ -11,7 +11,9 @@ from kubectl_lastapplied.core.model.quantity import same_quantity
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     MISSING,
+    Config,
     Json,
+    Live,
     Object,
     as_list,
     as_map,
@@ -51,19 +53,19 @@ def as_sent(config: Object) -> Object:
     return with_metadata(config, annotations=omit(annotations, *COUNTERS))
 
 
-def managed_part(config: Object, schema: Schema) -> Object:
+def managed_part(config: Object, schema: Schema) -> Config:
     """What a configuration can set, as the server stores it: no identity, no server fields."""
     config = record(as_sent(config), "")
     config = without_metadata(config, "name", *SERVER_FIELDS)
     ignored = ["status"] if schema.has_status_subresource else []
-    return omit(config, "apiVersion", "kind", *ignored)
+    return Config(omit(config, "apiVersion", "kind", *ignored))
 
 
-def merge(last: Object, file: Object, live: Object, schema: Schema) -> Merged:
+def merge(last_applied: Config, file: Config, live: Live, schema: Schema) -> Merged:
     """Sets what the file sets, removes what it dropped, and keeps the rest of the live object."""
     merger = _Merger()
     wanted = merger.merge_map(
-        managed_part(last, schema), managed_part(file, schema), live, schema, ()
+        managed_part(last_applied, schema), managed_part(file, schema), live, schema, ()
     )
     return Merged(wanted, tuple(merger.kept))
 
@@ -72,24 +74,28 @@ class _Merger:
     def __init__(self) -> None:
         self.kept: list[Path] = []
 
-    def _merge_value(self, last: Json, file: Json, live: Json, schema: Schema, path: Path) -> Json:
+    def _merge_value(
+        self, last_applied: Json, file: Json, live: Json, schema: Schema, path: Path
+    ) -> Json:
         if isinstance(file, dict):
             if schema.is_replaced:
                 return without_nulls(file)
-            return self.merge_map(as_map(last), file, as_map(live), schema, path)
+            return self.merge_map(as_map(last_applied), file, as_map(live), schema, path)
         if isinstance(file, list):
             if schema.is_merged_list:
-                return self._merge_list(as_list(last), file, as_list(live), schema, path)
+                return self._merge_list(as_list(last_applied), file, as_list(live), schema, path)
             return without_nulls(file)
         if schema.is_quantity and file != live and same_quantity(file, live):
             return live
         return file
 
     def merge_map(
-        self, last: Object, file: Object, live: Object, schema: Schema, path: Path
+        self, last_applied: Object, file: Object, live: Object, schema: Schema, path: Path
     ) -> Object:
         wanted = dict(live)
-        dropped = [key for key, value in last.items() if value is not None and key not in file]
+        dropped = [
+            key for key, value in last_applied.items() if value is not None and key not in file
+        ]
         for key, value in file.items():
             if type(value) is str and value == live.get(key):
                 continue
@@ -97,13 +103,15 @@ class _Merger:
                 dropped.append(key)
                 continue
             field = schema.field(key)
-            merged = self._merge_value(last.get(key), value, live.get(key), field, (*path, key))
+            merged = self._merge_value(
+                last_applied.get(key), value, live.get(key), field, (*path, key)
+            )
             if merged or not field.omits_empty or live.get(key) or merged not in ({}, []):
                 wanted[key] = merged
         for key in dropped:
             if live.get(key) is not None:
                 field = schema.field(key)
-                wanted[key] = self._remainder(last.get(key), live[key], field, (*path, key))
+                wanted[key] = self._remainder(last_applied.get(key), live[key], field, (*path, key))
                 if wanted[key] is MISSING:
                     del wanted[key]
         if schema.retains_keys and any(value is not None for value in file.values()):
@@ -113,9 +121,18 @@ class _Merger:
         return wanted
 
     def _merge_list(
-        self, last: list[Json], file: list[Json], live: list[Json], schema: Schema, path: Path
+        self,
+        last_applied: list[Json],
+        file: list[Json],
+        live: list[Json],
+        schema: Schema,
+        path: Path,
     ) -> list[Json]:
-        was, now, there = members(last, schema), members(file, schema), members(live, schema)
+        was, now, there = (
+            members(last_applied, schema),
+            members(file, schema),
+            members(live, schema),
+        )
         foreign = [key for key in there if key not in now and key not in was]
         if schema.custom:
             self.kept += dict.fromkeys(_path_to(key, path) for key in foreign)
@@ -128,16 +145,16 @@ class _Merger:
             for key in _interleave(list(now), foreign, list(there))
         ]
 
-    def _remainder(self, last: Json, live: Json, schema: Schema, path: Path) -> Json:
+    def _remainder(self, last_applied: Json, live: Json, schema: Schema, path: Path) -> Json:
         """What is left of a dropped field: other people's entries, where entries stand alone."""
-        if isinstance(live, dict) and schema.is_free_form and isinstance(last, dict | None):
+        if isinstance(live, dict) and schema.is_free_form and isinstance(last_applied, dict | None):
             left = dict(live)
-            for key, ours in as_map(last).items():
+            for key, ours in as_map(last_applied).items():
                 if ours is not None and key in live:
                     left[key] = self._remainder(ours, live[key], schema.field(key), (*path, key))
             return {key: value for key, value in left.items() if not is_absent(value)} or MISSING
         if isinstance(live, list) and schema.is_merged_list:
-            return self._merge_list(as_list(last), [], live, schema, path) or MISSING
+            return self._merge_list(as_list(last_applied), [], live, schema, path) or MISSING
         return MISSING
 
 

@@ -50,10 +50,6 @@ def members(items: list[Json], schema: Schema) -> dict[Hashable, Json]:
     return {json.dumps(item, sort_keys=True): item for item in items}
 
 
-def schema_below(schema: Schema, step: Step) -> Schema:
-    return schema.field(step) if isinstance(step, str) else schema.items
-
-
 def value_at(value: Json, path: Path, schema: Schema) -> Json:
     for step in path:
         value = children(value, schema).get(step, MISSING)

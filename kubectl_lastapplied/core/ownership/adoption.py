@@ -15,9 +15,16 @@ def presumed_dropped(file: Json, live: Live, schema: Schema, applier: str) -> Co
     """
     owners = Owners(live, schema)
 
-    def is_creators(path: Path) -> bool:
-        found = owners.of(path)
-        return bool(found) and all(manager.is_applier(applier) for manager in found)
+    def is_creators(item: Path, siblings_in_file: list[Path]) -> bool:
+        """Whether only appliers own it, or whoever made the object from a file much like ours."""
+        makers = [
+            manager
+            for sibling in siblings_in_file
+            for manager in owners.of(sibling)
+            if not manager.is_server_side and owners.added(item[:1], manager)
+        ]
+        found = owners.of(item)
+        return bool(found) and all(each.is_applier(applier) or each in makers for each in found)
 
     def walk(file: Json, live: Json, schema: Schema, path: Path) -> Json:
         if isinstance(file, dict):
@@ -25,10 +32,12 @@ def presumed_dropped(file: Json, live: Live, schema: Schema, applier: str) -> Co
             return {k: walk(file[k], dig(live, k), schema.field(k), (*path, k)) for k in held}
         if not schema.is_merged_list or schema.has_merge_strategy:
             return []
-        ours, items = members(file, schema), []
-        for index, (member, item) in enumerate(members(as_list(live), schema).items()):
-            place = (*path, member if isinstance(member, Item) else index)
-            if member not in ours and is_creators(place):
+        ours, theirs, items = members(file, schema), members(as_list(live), schema), []
+        places = {m: (*path, m if isinstance(m, Item) else i) for i, m in enumerate(theirs)}
+        shared = [places[member] for member in ours if member in places]
+        for member, item in theirs.items():
+            place = places[member]
+            if member not in ours and is_creators(place, shared[:1]):
                 items.append(item)
             elif member in ours and isinstance(member, Item):
                 keys = {key: ours[member][key] for key in schema.item_keys if key in ours[member]}

@@ -27,8 +27,10 @@ RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 _INJECTED = "caBundle"
 
 
-def left_to_others(last: Object | None, file: Object, live: Live, schema: Schema) -> list[Path]:
-    """Finds the fields of the file whose live value holds. `last` is None if none is on record.
+def left_to_others(
+    last_applied: Object | None, file: Object, live: Live, schema: Schema
+) -> list[Path]:
+    """Finds the fields of the file whose live value holds. `last_applied` may not be on record.
 
     Only a field that stands as it was last applied counts: a new null is an order to delete.
     """
@@ -39,7 +41,7 @@ def left_to_others(last: Object | None, file: Object, live: Live, schema: Schema
         if path
         and (_is_blank(value) or path[-1] == RESTARTED_AT)
         and not same(value, value_at(live, path, schema))
-        and (last is None or same(value, value_at(last, path, schema)))
+        and (last_applied is None or same(value, value_at(last_applied, path, schema)))
         and (path[-1] == RESTARTED_AT or _was_filled_in(path, value, live, owners, schema))
     ]
 

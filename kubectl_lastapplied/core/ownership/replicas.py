@@ -27,12 +27,12 @@ def autoscaler_of(ref: Ref, targets: ScaleTargets) -> str | None:
     return f"HorizontalPodAutoscaler {name}" if name else None
 
 
-def last_scaler_of(live: Object, last: Object) -> str | None:
+def last_scaler_of(live: Object, last_applied: Object) -> str | None:
     managers = managers_of(live)
     for manager in managers:
         if manager.subresource == "scale" and manager.owns(*REPLICAS):
             return f"{manager.name} (through scale)"
     # Any other write is recorded, but a scale only if the field had an owner before.
     is_ownerless = bool(managers) and not any(manager.owns(*REPLICAS) for manager in managers)
-    has_moved = dig(last, *REPLICAS) not in (None, dig(live, *REPLICAS))
+    has_moved = dig(last_applied, *REPLICAS) not in (None, dig(live, *REPLICAS))
     return "whoever last wrote through scale" if is_ownerless and has_moved else None

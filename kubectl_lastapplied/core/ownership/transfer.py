@@ -5,7 +5,7 @@ from collections.abc import Callable
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
 from kubectl_lastapplied.core.merge.merge import managed_part, merge
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Object, with_metadata
+from kubectl_lastapplied.core.model.values import Config, Live, Object, with_metadata
 from kubectl_lastapplied.core.ownership import fieldset
 from kubectl_lastapplied.core.ownership.fieldset import FieldSet, difference, intersection, union
 from kubectl_lastapplied.core.ownership.managers import (
@@ -21,7 +21,7 @@ _COMMENTS = fieldset.of_field("metadata", "annotations", COMMENTS)
 _LAST_APPLIED = fieldset.of_field("metadata", "annotations", LAST_APPLIED)
 
 
-def release(obj: Object, old: Object, new: Object, schema: Schema, manager_name: str) -> Object:
+def release(obj: Object, old: Config, new: Config, schema: Schema, manager_name: str) -> Object:
     """Gives up the fields that left the annotation while staying on the object."""
     old, new = managed_part(old, schema), managed_part(new, schema)
     return _giving_up(obj, manager_name, lambda fields: fieldset.dropped(fields, old, new, schema))
@@ -64,14 +64,20 @@ def client_side_managers(live: Object) -> list[Manager]:
 
 
 def migrate(
-    live: Object, last: Object, file: Object, schema: Schema, name: str, *, keep_replicas: bool
+    live: Live,
+    last_applied: Config,
+    file: Config,
+    schema: Schema,
+    name: str,
+    *,
+    keep_replicas: bool,
 ) -> Object:
     """Hands the server-side manager `name` what the annotation has, and nothing more.
 
     Defaults and forgotten fields end up with no owner, as if the object had always been applied
     server-side.
     """
-    migration = _Migration(live, last, file, schema, name)
+    migration = _Migration(live, last_applied, file, schema, name)
     managers = managers_of(live)
     target = _server_side_manager(live, name)
 
@@ -104,10 +110,15 @@ def _server_side_manager(live: Object, name: str) -> Manager:
 class _Migration:
     """Decides which fields the server-side manager `name` takes, and from whom."""
 
-    def __init__(self, live: Object, last: Object, file: Object, schema: Schema, name: str) -> None:
+    def __init__(
+        self, live: Object, last_applied: Object, file: Object, schema: Schema, name: str
+    ) -> None:
         self._live, self._schema = live, schema
-        self._wanted = merge(last, file, live, schema).wanted
-        self._last, self._file = managed_part(last, schema), managed_part(file, schema)
+        self._wanted = merge(last_applied, file, live, schema).wanted
+        self._last_applied, self._file = (
+            managed_part(last_applied, schema),
+            managed_part(file, schema),
+        )
         self._client_side = client_side_managers(live)
         # Beside kubectl's own server-side manager, another is one more party with its own file.
         self._is_successor = name == SERVER_SIDE_MANAGER or not owned_by(SERVER_SIDE_MANAGER, live)
@@ -130,7 +141,9 @@ class _Migration:
         removed = fieldset.dropped(fields, self._live, self._wanted, self._schema)
         if manager in self._client_side:
             left = intersection(fields, _COMMENTS if stale else union(_COMMENTS, _LAST_APPLIED))
-            applied = fieldset.present_in(difference(fields, left), self._last, self._schema)
+            applied = fieldset.present_in(
+                difference(fields, left), self._last_applied, self._schema
+            )
             return left, union(removed, stale, applied)
         taken = stale if manager.is_server_side else union(self._dropped_by_file(removed), stale)
         return difference(fields, taken), taken
@@ -139,7 +152,7 @@ class _Migration:
         """Those of the fields that left the file; none, if the annotation is another party's."""
         if not self._is_successor:
             return fieldset.EMPTY
-        return fieldset.dropped(fields, self._last, self._file, self._schema)
+        return fieldset.dropped(fields, self._last_applied, self._file, self._schema)
 
 
 def carry_over(created: Object, old: Object, config: Object, schema: Schema, name: str) -> Object:

@@ -16,7 +16,7 @@ from kubectl_lastapplied.core.config.comments import (
     spelled_paths,
 )
 from kubectl_lastapplied.core.config.manifests import Manifest
-from kubectl_lastapplied.core.model.fields import children, schema_below
+from kubectl_lastapplied.core.model.fields import children
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Json, Object
@@ -102,12 +102,12 @@ class _Layout:
                 yield _Field(spelled, entry)
             else:
                 self._holders[spelled] = holder
-            below = schema_below(schema, step)
+            below = schema.below(step)
             yield from self._walk(
                 entry.value, found[step], below, (*path, step), spelled if has_line else holder
             )
         for step in found.keys() - entries:
-            below = schema_below(schema, step)
+            below = schema.below(step)
             self._holders.update(
                 dict.fromkeys(spelled_paths(found[step], below, (*path, step)), holder)
             )

@@ -4,12 +4,12 @@ A loader's own round trip would normalise indentation, long lines and number spe
 text is put together from slices of the old.
 """
 
-import difflib
 import json
 import re
 from dataclasses import dataclass
 
 from kubectl_lastapplied.core.config.manifests import Document, Manifest
+from kubectl_lastapplied.core.model.alignment import align
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import children
 from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
@@ -237,10 +237,9 @@ def _origins(old: list[Json], new: list[Json], schema: Schema) -> list[int | Non
     elif len(old) == len(new) and sum(map(same, old, new)) >= len(old) - 1:
         return list(range(len(old)))
     else:
-        found = [None] * len(new)
+        stayed = {j: i for i, j in align(old, new).items()}
+        found = [stayed.get(j) for j in range(len(new))]
         was, now = ([json.dumps(item, sort_keys=True) for item in side] for side in (old, new))
-        for i, j, size in difflib.SequenceMatcher(None, was, now, False).get_matching_blocks():
-            found[j : j + size] = range(i, i + size)
         for j, text in enumerate(now):
             if found[j] is None:
                 found[j] = next(
