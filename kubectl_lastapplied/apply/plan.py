@@ -140,7 +140,10 @@ def plan_update(
         last_applied, file, left = only_edited(intent.edit_of, config, live, schema)
         notes += [f"left as it is, though not as last applied: {listed(left)}"] if left else []
     last_applied, file, merged = _merge(
-        last_applied, file, live, schema, is_recorded=annotated is not None
+        last_applied,
+        file,
+        live,
+        schema,
     )
     wanted = merged.wanted
     scaler = _scaler(last_applied, live, wanted, facts)
@@ -185,13 +188,13 @@ def drops_replicas(last_applied: Config | None, config: Config, live: Live) -> b
 
 
 def _merge(
-    last_applied: Config, file: Config, live: Live, schema: Schema, *, is_recorded: bool
+    last_applied: Config, file: Config, live: Live, schema: Schema
 ) -> tuple[Config, Config, Merged]:
     """Merges, leaving alone what others filled in. Also returns the inputs that this took."""
     merged = merge(last_applied, file, live, schema)
-    if same(merged.wanted, live) and is_recorded:
+    if same(merged.wanted, live):
         return last_applied, file, merged
-    paths = left_to_others(last_applied if is_recorded else None, file, live, schema)
+    paths = left_to_others(last_applied, file, live, schema)
     if not paths:
         return last_applied, file, merged
     last_applied, file = (without_say(each, paths, live, schema) for each in (last_applied, file))

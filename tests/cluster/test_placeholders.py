@@ -21,7 +21,7 @@ def assert_settled(user, objects, *flags):
     file = user.file(objects)
 
     def versions():
-        return user.kubectl("get", "-f", file, "-o=jsonpath={..resourceVersion}").out
+        return user.kubectl("get", "-f", file, "-o=jsonpath={..resourceVersion}").out.split()
 
     before = versions()
     user.run("diff", "--drift", "-f", file)

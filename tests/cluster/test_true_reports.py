@@ -66,7 +66,7 @@ def test_after_an_interrupt_the_report_has_every_finished_write(user, command):
 
 
 def test_forget_in_another_api_version_says_that_it_may_have_written(user):
-    target = {"kind": "Deployment", "name": "shop"}
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "shop"}
     spec = {"scaleTargetRef": target, "minReplicas": 2, "maxReplicas": 5}
     head = {"apiVersion": "autoscaling/v1", "kind": "HorizontalPodAutoscaler"}
     user.apply({**head, "metadata": {"name": "shop"}, "spec": spec})

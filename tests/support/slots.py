@@ -4,6 +4,7 @@ A slot is an object's kind and a path, in which a list item is named by `(key, v
 """
 
 import base64
+import copy
 import itertools
 
 from tests.support.objects import CustomKind, config_map, secret, service, workload
@@ -51,7 +52,7 @@ def bare_objects(kind):
         service({"port": 53, "protocol": "TCP"}, metadata=labels),
         kind.resource(size="1", notes={"fixed": "1"}, parts=[{"name": "fixed"}]),
     ]
-    return {each["kind"]: each for each in objects}
+    return {each["kind"]: copy.deepcopy(each) for each in objects}
 
 
 def as_written(slot, value):

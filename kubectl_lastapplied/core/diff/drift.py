@@ -18,8 +18,9 @@ from kubectl_lastapplied.core.model.fields import (
 from kubectl_lastapplied.core.model.paths import Path, Pattern, is_within, spell
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Config, Json, Live, Object
+from kubectl_lastapplied.core.ownership.last_applied import apply_manager
 from kubectl_lastapplied.core.ownership.managers import Manager, Owners
-from kubectl_lastapplied.core.ownership.placeholders import RESTARTED_AT, left_to_others
+from kubectl_lastapplied.core.ownership.placeholders import CA_BUNDLE, RESTARTED_AT, left_to_others
 
 NOBODY_ELSE = "changed outside apply, though nobody else wrote it: admission did, or `set` ran"
 
@@ -65,6 +66,9 @@ def find_drift(
             found.append(replace(change, is_own=True))
         else:
             found.append(_attributed(change, comparison.others(path)))
+    # A server-side apply leaves no record of the placeholder for an injected bundle.
+    if found and apply_manager(live):
+        found = [c for c in found if c.path[-1] != CA_BUNDLE or c.before is not MISSING]
     placeholders = left_to_others(managed, managed, live, schema) if found else []
     return [
         change

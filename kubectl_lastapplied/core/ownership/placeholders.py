@@ -4,6 +4,7 @@ Charts and generators write `caBundle: ""`, `rules: []` or a blank `storageClass
 somebody else is to fill in the value. Sending that again would wipe the value.
 """
 
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.model.fields import (
     is_inside_whole_value,
     leaves,
@@ -21,19 +22,26 @@ from kubectl_lastapplied.core.model.values import (
     is_absent,
     same,
 )
+from kubectl_lastapplied.core.ownership.last_applied import apply_manager
 from kubectl_lastapplied.core.ownership.managers import Owners
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
-_INJECTED = "caBundle"
+CA_BUNDLE = "caBundle"
 
 
-def left_to_others(
-    last_applied: Object | None, file: Object, live: Live, schema: Schema
-) -> list[Path]:
-    """Finds the fields of the file whose live value holds. `last_applied` may not be on record.
+def left_to_others(last_applied: Object, file: Object, live: Live, schema: Schema) -> list[Path]:
+    """Finds the fields of the file whose live value holds.
 
     Only a field that stands as it was last applied counts: a new null is an order to delete.
+    Without an annotation, and after a server-side apply, no placeholder is on record, so there
+    a field that was not applied counts too.
     """
+    is_recorded = LAST_APPLIED in annotations_of(live) and not apply_manager(live)
+
+    def stands_as_before(path: Path, value: Json) -> bool:
+        before = value_at(last_applied, path, schema)
+        return same(before, value) or (before is MISSING and not is_recorded)
+
     owners = Owners(live, schema)
     return [
         path
@@ -41,7 +49,7 @@ def left_to_others(
         if path
         and (_is_blank(value) or path[-1] == RESTARTED_AT)
         and not same(value, value_at(live, path, schema))
-        and (last_applied is None or same(value, value_at(last_applied, path, schema)))
+        and stands_as_before(path, value)
         and (path[-1] == RESTARTED_AT or _was_filled_in(path, value, live, owners, schema))
     ]
 
@@ -53,7 +61,7 @@ def _is_blank(value: Json) -> bool:
 def _was_filled_in(path: Path, blank: Json, live: Live, owners: Owners, root: Schema) -> bool:
     if is_absent(value_at(live, path, root)):
         return False
-    if path[-1] == _INJECTED:
+    if path[-1] == CA_BUNDLE:
         return True
     is_stored = blank is not None and (root.custom or path[-1] not in root.at(path[:-1]).properties)
     # The merge leaves other people's entries under these anyway.

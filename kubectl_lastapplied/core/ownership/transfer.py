@@ -111,7 +111,7 @@ class _Migration:
     """Decides which fields the server-side manager `name` takes, and from whom."""
 
     def __init__(
-        self, live: Object, last_applied: Object, file: Object, schema: Schema, name: str
+        self, live: Live, last_applied: Config, file: Config, schema: Schema, name: str
     ) -> None:
         self._live, self._schema = live, schema
         self._wanted = merge(last_applied, file, live, schema).wanted
