@@ -1,11 +1,12 @@
 """Sending a request: credentials, bounded retries, and backing off together when told to."""
 
+import contextlib
 import json
 import random
 import re
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
@@ -134,6 +135,18 @@ class Transport:
             retries += 1
             time.sleep(wait)
 
+    def stream(self, request: Request) -> Generator[Object, None, None]:
+        """Yields each event of a watch as it arrives. It ends when the connection does."""
+        try:
+            response = self._exchange(request, self._credentials.current(), is_stream=True)
+        except _Dropped:
+            return
+        with response, contextlib.suppress(exceptions.HTTPError):
+            if response.status != 200:
+                believed(response.status, response.data, lambda _: False, may_be_written=False)
+            for line in response:
+                yield believed(200, line, request.expected, may_be_written=False)
+
     def _pass_warnings_on(
         self, request: Request, response: urllib3.BaseHTTPResponse, warn: Callable[[str], None]
     ) -> None:
@@ -145,7 +158,9 @@ class Transport:
             if request.method == "GET" or text not in self._type_warnings:
                 warn(text)
 
-    def _exchange(self, request: Request, credential: Credential) -> urllib3.BaseHTTPResponse:
+    def _exchange(
+        self, request: Request, credential: Credential, *, is_stream: bool = False
+    ) -> urllib3.BaseHTTPResponse:
         headers = urllib3.HTTPHeaderDict(self._headers)
         headers.update({"Accept": JSON, **request.headers})
         if credential.authorization:
@@ -169,6 +184,7 @@ class Transport:
                     timeout=self._timeout,
                     retries=False,
                     redirect=False,
+                    preload_content=not is_stream,
                 )
             except exceptions.HTTPError as error:
                 self._listener.trace(f"{request.method} {url} failed")
