@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from kubectl_lastapplied.apply import immutable
 from kubectl_lastapplied.apply.facts import Planner
 from kubectl_lastapplied.apply.plan import Intent, ObjectPlan
+from kubectl_lastapplied.apply.preview.fingerprint import is_as_planned
 from kubectl_lastapplied.apply.replace.preflight import Replacement
 from kubectl_lastapplied.apply.server_side import ServerSide
 from kubectl_lastapplied.cluster.http.api_error import ApiError
@@ -23,25 +24,40 @@ from kubectl_lastapplied.write.update import Writer, version_of
 _ROUNDS = 8
 
 
+@dataclass(frozen=True, kw_only=True)
+class Applied(Written):
+    """A write, with the plan that it carried out."""
+
+    plan: ObjectPlan
+    is_unchecked: bool = False
+
+    @classmethod
+    def of(cls, written: Written, plan: ObjectPlan) -> "Applied":
+        return cls(**vars(written), plan=plan)
+
+
 @dataclass(frozen=True)
 class Ladder:
     context: ObjectContext
     intent: Intent
     planner: Planner
     options: WriteOptions
+    expected: Applied | None = None
+    """What the dry run said, if the write has to keep to that."""
 
-    def climb(self, live: Live | None) -> Written | Replacement:
+    def climb(self, live: Live | None) -> Applied | Replacement:
         """Plans and writes, and plans again whenever the object has moved.
 
         A replace is returned, not run: it belongs on the thread that hears Ctrl-C.
         """
-        clashes: list[Path] = []
+        clashes = list(self.expected.plan.clashes if self.expected else ())
         step: Written | Moved = Moved(live)
         with Writer(self.context, self.options) as writer:
             while isinstance(step, Moved):
                 plan = self.planner.plan(self.context, self.intent, step.live, clashes)
                 if live is not None:
                     self._check_version(plan, step)
+                self._check_expected(plan, step)
                 try:
                     step = self._write(plan, writer)
                 except ApiError as error:
@@ -52,22 +68,26 @@ class Ladder:
                     clashes += found
                     step = Moved(plan.live)
         self._remark_on(plan)
-        return step
+        return Applied.of(step, plan)
 
-    def finish(self, step: Written | Replacement) -> Written:
+    def finish(self, step: Applied | Replacement) -> Applied:
         """Runs the replace, if the climb ended in one."""
         for _ in range(_ROUNDS):
-            if isinstance(step, Written):
+            if isinstance(step, Applied):
                 return step
             done = step.run()
-            step = self.climb(done.live) if isinstance(done, Moved) else done
+            step = self.climb(done.live) if isinstance(done, Moved) else Applied.of(done, step.plan)
         raise Failure(Code.CONFLICT, "it kept changing, so it was not replaced; try again")
 
-    def predict(self, plan: ObjectPlan) -> Written:
-        """Says what the plan would do, where no server is asked."""
-        if self.options.validation != "Ignore":
-            self._validate()
+    def predict(self, *, validate: bool) -> Applied:
+        """Says what the apply would do, where the server cannot be asked."""
+        plan = self.planner.plan(self.context, self.intent, self.context.target.live)
         self._remark_on(plan)
+        return Applied.of(self._predicted(plan, validate=validate), plan)
+
+    def _predicted(self, plan: ObjectPlan, *, validate: bool) -> Written:
+        if validate and self.options.validation != "Ignore":
+            self._validate()
         if plan.live is not None and plan.result is Result.UNCHANGED:
             return Written(Result.UNCHANGED, plan.live, plan.live)
         method = Method.SERVER_SIDE if plan.is_server_side else Method.PATCH
@@ -76,11 +96,17 @@ class Ladder:
             plan.result, plan.live, Live(plan.wanted), method if plan.live else None, changes
         )
 
+    def _check_expected(self, plan: ObjectPlan, moved: Moved) -> None:
+        if self.expected is None or (moved.may_be_ours and plan.result is Result.UNCHANGED):
+            return
+        if not is_as_planned(plan, self.expected.plan):
+            raise _changed_meanwhile()
+
     def _write(self, plan: ObjectPlan, writer: Writer) -> Written | Moved:
         if plan.is_server_side and plan.live and self.options.force:
             self.context.note("--force does not replace an object that is applied server-side")
         if self.options.dry_run is DryRun.CLIENT:
-            return self.predict(plan)
+            return self._predicted(plan, validate=True)
         if plan.is_server_side:
             return ServerSide(self.context, self.intent, plan, self.options).write(writer)
         if plan.live is None:
@@ -123,10 +149,10 @@ class Ladder:
     def _replacement(self, refusal: Failure, plan: ObjectPlan) -> Replacement:
         if plan.live is None or plan.is_server_side or not self.options.force:
             raise immutable.with_way_out(refusal, plan)
+        if self.expected and self.expected.result is not Result.REPLACED:
+            raise _changed_meanwhile()
         self._remark_on(plan)
-        return Replacement(
-            self.context, self.options, self.intent.config, plan.live, plan.wanted, refusal
-        )
+        return Replacement(self.context, self.options, plan, plan.live, refusal)
 
     def _remark_on(self, plan: ObjectPlan) -> None:
         self.context.note(*plan.notes)
@@ -137,3 +163,7 @@ class Ladder:
             if self.options.validation == "Strict" or not problem.is_unknown_field:
                 raise Failure(Code.INVALID, problem.message)
             self.context.warn(problem.message)
+
+
+def _changed_meanwhile() -> Failure:
+    return Failure(Code.PLAN_CHANGED, "not written: it changed after it was planned; plan again")

@@ -1,15 +1,22 @@
 """The order of writes. Objects of one wave do not depend on each other, and go out together."""
 
-from kubectl_lastapplied.core.model.ref import CLAIM, DEFINITION, NAMESPACE, SECRET, Ref
+from kubectl_lastapplied.core.model.ref import (
+    CLAIM,
+    DEFINITION,
+    NAMESPACE,
+    RBAC,
+    SECRET,
+    VOLUME,
+    Ref,
+)
 
-_RBAC = "rbac.authorization.k8s.io"
 FIRST_STAGE = (NAMESPACE, DEFINITION)
 _CHECKED_ON_ADMISSION = {
     ("", "ServiceAccount"),
     ("", "LimitRange"),
     ("", "ResourceQuota"),
-    (_RBAC, "Role"),
-    (_RBAC, "ClusterRole"),
+    (RBAC, "Role"),
+    (RBAC, "ClusterRole"),
     ("scheduling.k8s.io", "PriorityClass"),
     ("node.k8s.io", "RuntimeClass"),
     ("storage.k8s.io", "StorageClass"),
@@ -19,10 +26,10 @@ _USED_BY_PODS = {
     ("", "ConfigMap"),
     SECRET,
     ("", "Service"),
-    ("", "PersistentVolume"),
+    VOLUME,
     CLAIM,
-    (_RBAC, "RoleBinding"),
-    (_RBAC, "ClusterRoleBinding"),
+    (RBAC, "RoleBinding"),
+    (RBAC, "ClusterRoleBinding"),
 }
 
 

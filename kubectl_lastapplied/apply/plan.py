@@ -6,6 +6,8 @@ from functools import cached_property
 from kubectl_lastapplied.apply import remarks
 from kubectl_lastapplied.core.config import annotation, comments, secrets
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.config.applyset import PART_OF
+from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.config.comments import Revision
 from kubectl_lastapplied.core.diff import leftovers
 from kubectl_lastapplied.core.diff.three_way import Action, Row, ThreeWay
@@ -45,6 +47,7 @@ class Intent:
     """The resourceVersion that the object must have."""
     edit_of: Config | None = None
     """For an edit, the last-applied configuration that was edited. Other fields are left alone."""
+    applyset: str | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class ObjectPlan:
     migrated: Object | None = None
     """The object with the owners that a server-side apply needs, if it does not have them yet."""
     keeps_replicas: bool = False
+    clashes: tuple[Path, ...] = ()
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -104,6 +108,7 @@ def plan_creation(intent: Intent, schema: Schema, options: WriteOptions) -> Obje
     """Plans for an object that does not exist. Only comments need the schema."""
     config, warnings = intent.config, list[str]()
     secrets.check_values(config)
+    _check_membership(intent, None)
     wanted = annotation.with_config(without_nulls(as_sent(config)), config, None)
     wanted = comments.revise(wanted, config, schema, intent.comments, warnings.append)
     is_server_side = _goes_server_side(wanted, options, warnings)
@@ -128,6 +133,7 @@ def plan_update(
     secrets.check_values(config)
     if dig(live, "metadata", "deletionTimestamp"):
         raise Failure(Code.TERMINATING, "it is being deleted; apply again once it is gone")
+    _check_membership(intent, live)
     annotated = on_record.config if on_record and not on_record.stand_in else None
     warnings, notes = list[str](), list[str]()
 
@@ -162,7 +168,14 @@ def plan_update(
     wanted = annotation.with_config(wanted, config, annotated)
     wanted = comments.revise(wanted, config, schema, intent.comments, warnings.append)
     plan = ObjectPlan(
-        live, wanted, schema, last_applied, file, applier, keeps_replicas=bool(scaler)
+        live,
+        wanted,
+        schema,
+        last_applied,
+        file,
+        applier,
+        keeps_replicas=bool(scaler),
+        clashes=facts.clashes,
     )
     if _goes_server_side(wanted, options, warnings):
         plan = _for_server_side(plan, live, options.on_server.manager)
@@ -173,6 +186,8 @@ def plan_update(
             held = leftovers.held_by_others(last_applied, live, wanted, schema, on_record.stand_in)
             notes += [f"with --server-side, {each}" for each in remarks.on_held_fields(held)]
         warnings += remarks.on_kept_items(merged.kept_unlike_kubectl)
+    if set_of(live) and not set_of(plan.wanted):
+        notes.append("it leaves its ApplySet, since this apply has no --applyset")
     if not options.overwrite:
         _refuse_to_overwrite(plan)
     return replace(plan, warnings=(*warnings, *plan.warnings), notes=tuple(notes))
@@ -185,6 +200,16 @@ def drops_replicas(last_applied: Config | None, config: Config, live: Live) -> b
     return dig(live, *REPLICAS) is not None and (
         given is None or (given is MISSING and was_applied)
     )
+
+
+def _check_membership(intent: Intent, live: Live | None) -> None:
+    if intent.applyset and set_of(intent.config) != intent.applyset:
+        raise Failure(Code.APPLYSET, f"its file labels it as part of another set; remove {PART_OF}")
+    if intent.applyset and set_of(live) not in (None, intent.applyset):
+        raise Failure(
+            Code.APPLYSET,
+            "it is a member of another ApplySet; apply it once without --applyset to take it out",
+        )
 
 
 def _merge(

@@ -1,161 +1,179 @@
-"""The phases of an apply: read, plan and write in waves, then prune."""
+"""The phases of an apply, in order: read, preflight, record the set, write, prune."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-from kubectl_lastapplied.apply.crds_and_namespaces import CrdsAndNamespaces
-from kubectl_lastapplied.apply.facts import Planner
-from kubectl_lastapplied.apply.ladder import Ladder
-from kubectl_lastapplied.apply.order import FIRST_STAGE, waves
-from kubectl_lastapplied.apply.plan import Intent
-from kubectl_lastapplied.apply.prune import Pruning, prune
-from kubectl_lastapplied.apply.replace.preflight import Replacement
-from kubectl_lastapplied.cluster.concurrency import in_order
-from kubectl_lastapplied.cluster.http.api_error import ApiError
+from kubectl_lastapplied.apply.order import FIRST_STAGE
+from kubectl_lastapplied.apply.pruning import by_selector
+from kubectl_lastapplied.apply.pruning.applyset import ApplySet
+from kubectl_lastapplied.apply.pruning.common import Kind, prune
+from kubectl_lastapplied.apply.writing import Pass
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.applyset_parent import Scope
 from kubectl_lastapplied.core.config.manifests import Manifest
-from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.model.values import dig
-from kubectl_lastapplied.core.outcome import Outcome, Result, Write
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.ref import NAMESPACE, Key, Ref
+from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result, digest_of
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
-from kubectl_lastapplied.targets.select import (
-    Selected,
-    config_of_unmade_kind,
-    each_once,
-    ref_of,
-    target_of,
-    with_live,
-)
-from kubectl_lastapplied.write.annotation import comments_to_keep
-from kubectl_lastapplied.write.options import WriteOptions
-from kubectl_lastapplied.write.result import Written, outcome_of
+from kubectl_lastapplied.targets.select import Selected, Target, ref_of, targets_of, with_live
+from kubectl_lastapplied.write.options import DryRun, WriteOptions
 
-_Deferred = tuple[Ladder, Replacement]
+
+@dataclass(frozen=True)
+class Phases:
+    """Which phases a run has besides the write, as the flags ask."""
+
+    prune: bool = False
+    selector: str | None = None
+    allowlist: list[Kind] = field(default_factory=list)
+    applyset: Ref | None = None
+    """The parent, without its namespace."""
+    preflight: bool = False
+    expected_digest: str | None = None
+    is_plan: bool = False
 
 
 class Run:
     def __init__(
-        self,
-        session: Session,
-        manifests: list[Manifest],
-        chosen: list[Manifest],
-        options: WriteOptions,
-        pruning: Pruning | None,
+        self, session: Session, manifests: list[Manifest], chosen: list[Manifest], phases: Phases
     ) -> None:
-        """`chosen` are the manifests to apply. The others are only safe from the prune."""
+        """Reads the objects. Of the manifests, those not `chosen` are only safe from the prune."""
         self._session = session
         self._manifests = manifests
-        self._chosen = chosen
-        self._options = options
-        self._pruning = pruning
-        self._refs = [Ref.of(manifest.value) for manifest in chosen]
-        self._first_stage = CrdsAndNamespaces(session, options, self._refs)
+        self._phases = phases
+        self._set: ApplySet | None = None
+        named = targets_of(session, chosen)
+        if phases.applyset:
+            self._set = ApplySet(session, phases.applyset._replace(namespace=session.namespace))
+            named = [self._as_member(target, self._set) for target in named]
+        self._targets = with_live(session, named)
+        self._refs = [target.ref for target in self._targets]
 
-    def outcomes(self) -> Iterator[Outcome]:
+    def outcomes(self, options: WriteOptions) -> Outcomes:
         """Runs the phases. Outcomes come in input order, then those of pruned objects."""
-        applied: list[Outcome] = []
-        for outcome in self._in_input_order(self._write_all()):
-            applied.append(replace(outcome, payload=None))
+        phases, expected, may_prune = self._phases, None, None
+        if phases.expected_digest or (phases.preflight and not options.is_dry):
+            trial, forecast = self._rehearse(options)
+            if failures := [outcome for outcome in forecast if outcome.error]:
+                yield from failures
+                self._session.listener.note("nothing was written, since not all would succeed")
+                return
+            if phases.expected_digest:
+                expected = {
+                    key: each
+                    for key, each in trial.applied.items()
+                    if each.before or not each.is_unchecked
+                }
+                may_prune = {each.ref.key for each in forecast if each.result is Result.PRUNED}
+        writing = Pass(
+            self._session, self._targets, options, is_forecast=phases.is_plan, expected=expected
+        )
+        has_failed = False
+        for outcome in self._write(writing, options):
+            has_failed |= outcome.error is not None
             yield outcome
-        yield from self._prune(applied)
+        if has_failed:
+            self._note_unpruned(options)
+        else:
+            yield from self._prune(options, may_prune)
 
-    def _write_all(self) -> Iterator[tuple[int, Outcome | None]]:
-        self._session.listener.expect(len(self._chosen))
-        first = [index for index, ref in enumerate(self._refs) if ref.group_kind in FIRST_STAGE]
-        yield from self._write_stage(first)
-        self._first_stage.settle()
-        # Only now can the kinds of custom resources be looked up.
-        yield from self._write_stage(sorted(set(range(len(self._refs))).difference(first)))
+    def _as_member(self, target: Selected, applyset: ApplySet) -> Selected:
+        if target.ref.key == applyset.parent.key:
+            raise Failure(
+                Code.APPLYSET,
+                f"{target.ref.described} is the set's parent, and cannot be in its input",
+            )
+        return target if isinstance(target, Outcome) else replace(target, applyset=applyset.id)
 
-    def _in_input_order(self, finished: Iterator[tuple[int, Outcome | None]]) -> Iterator[Outcome]:
-        waiting: dict[int, Outcome | None] = {}
+    def _rehearse(self, options: WriteOptions) -> tuple[Pass, list[Outcome]]:
+        """Makes the whole run as a dry run, and holds it to the digest if one is expected."""
+        digest = self._phases.expected_digest
+        dry = options if options.is_dry else replace(options, dry_run=DryRun.SERVER)
+        trial = Pass(self._session, self._targets, dry, is_forecast=bool(digest))
+        forecast = list(self._write(trial, dry))
+        if not any(outcome.error for outcome in forecast):
+            forecast += self._prune(dry, None)
+        if digest and digest != (now := digest_of(forecast)):
+            raise Failure(
+                Code.PLAN_CHANGED,
+                f"nothing was written: the plan's digest is now {now}, not {digest}; "
+                "review the new plan with `kubectl lastapplied plan`",
+            )
+        return trial, forecast
+
+    def _write(self, writing: Pass, options: WriteOptions) -> Iterator[Outcome]:
+        self._session.listener.expect(len(self._targets))
+        waiting: dict[int, Outcome] = {}
         position = 0
-        for index, outcome in finished:
-            self._session.listener.advance()
+        for index, outcome in self._record_and_write(writing, options):
             waiting[index] = outcome
             while position in waiting:
-                yield from filter(None, [waiting.pop(position)])
+                yield waiting.pop(position)
                 position += 1
 
-    def _write_stage(self, indices: list[int]) -> Iterator[tuple[int, Outcome | None]]:
-        """Yields each index with its outcome, or with None if its object is named again later."""
-        targets = self._read(indices)
-        yield from ((index, None) for index in indices if index not in targets)
-        planner = Planner(self._options, targets.values())
-        for wave in waves({index: target.ref for index, target in targets.items()}):
-            work = partial(self._start, planner)
-            started = in_order(work, [targets.pop(i) for i in wave], self._session.concurrency)
-            for index, step in zip(wave, started, strict=True):
-                yield index, step if isinstance(step, Outcome) else self._finish(*step)
+    def _record_and_write(
+        self, writing: Pass, options: WriteOptions
+    ) -> Iterator[tuple[int, Outcome]]:
+        # The parent has to wait for its own Namespace, if the input brings that.
+        home = [
+            index
+            for index, target in enumerate(self._targets)
+            if self._set
+            and target.ref.key == (*NAMESPACE, "", self._set.parent.namespace)
+            and isinstance(target, Target)
+            and target.live is None
+        ]
+        yield from writing.write(home)
+        if self._set and not (home and options.is_dry):
+            members = [each.ref for each in self._targets if isinstance(each, Target)]
+            self._set.widen(Scope.of(members, self._set.parent), options)
+        yield from writing.write(index for index in range(len(self._targets)) if index not in home)
 
-    def _read(self, indices: list[int]) -> dict[int, Selected]:
-        named = [self._resolve(self._chosen[index]) for index in indices]
-        places = {target.ref.key: index for index, target in zip(indices, named, strict=True)}
-        return {places[each.ref.key]: each for each in with_live(self._session, each_once(named))}
+    def _leftovers(self, options: WriteOptions) -> Sequence[Selected]:
+        session, phases = self._session, self._phases
+        if self._set:
+            return self._set.leftovers(self._refs, phases.allowlist, options.on_server.manager)
+        # An object that -l passed over is still in the input, whatever its live labels say.
+        spared = {
+            ref_of(session, manifest, namespaced=scope).key
+            for manifest in self._manifests
+            for scope in (True, False)
+        }
+        return by_selector.leftovers(session, phases.selector, phases.allowlist, self._refs, spared)
 
-    def _resolve(self, manifest: Manifest) -> Selected:
-        target = target_of(self._session, manifest)
-        config = config_of_unmade_kind(
-            self._session, manifest, target, self._first_stage.unmade_kinds
-        )
-        if config is None:
-            return target
-        note = "not checked by the server, since a dry run does not create its CRD"
-        obj = annotation.with_config(config, config, None)
-        return Outcome(Ref.of(config), Result.CREATED, Write(obj=obj), notes=(note,))
+    def _note_unpruned(self, options: WriteOptions) -> None:
+        if not self._phases.prune:
+            return
+        message = "nothing was pruned, because not every object was applied"
+        if self._phases.is_plan:
+            message = "nothing would be pruned, because not every object would be applied"
+            with contextlib.suppress(Failure):
+                doomed = [
+                    t.ref.described for t in self._leftovers(options) if isinstance(t, Target)
+                ]
+                message += f"; after that, {', '.join(doomed)} would go" if doomed else ""
+        self._session.listener.note(message)
 
-    def _start(self, planner: Planner, target: Selected) -> Outcome | _Deferred:
-        if isinstance(target, Outcome):
-            return target
-        context = ObjectContext(self._session, target)
-        try:
-            version = dig(target.manifest and target.manifest.value, "metadata", "resourceVersion")
-            intent = Intent(target.config, comments_to_keep(context, self._options), version)
-            ladder = Ladder(context, intent, planner, self._options)
-            step = self._climb(ladder)
-        except Exception as error:
-            return self._reported(context.failure(error))
-        return (ladder, step) if isinstance(step, Replacement) else self._finish(ladder, step)
+    def _prune(self, options: WriteOptions, planned: set[Key] | None) -> Iterator[Outcome]:
+        """Everything is listed before anything is deleted. With `planned`, only those may go."""
+        if not self._phases.prune:
+            return
+        session, staying = self._session, list(self._refs)
 
-    def _climb(self, ladder: Ladder) -> Written | Replacement:
-        context = ladder.context
-        self._first_stage.before(context)
-        try:
-            return ladder.climb(context.target.live)
-        except ApiError as error:
-            if error.missing_namespace not in self._first_stage.unmade_namespaces:
-                raise
-        context.note("not checked by the server, since a dry run does not create its Namespace")
-        return ladder.predict(ladder.planner.plan(context, ladder.intent, None))
+        def work(context: ObjectContext) -> Outcome:
+            if planned is not None and context.target.ref.key not in planned:
+                raise Failure(Code.PLAN_CHANGED, "not pruned: it was not in the plan; plan again")
+            return prune(context, options)
 
-    def _finish(self, ladder: Ladder, step: Written | Replacement) -> Outcome:
-        context = ladder.context
-        try:
-            written = ladder.finish(step)
-            outcome = self._reported(outcome_of(context, written))
-            self._first_stage.after(context, written)
-        except Exception as error:
-            outcome = self._reported(context.failure(error))
-        return outcome
-
-    def _reported(self, outcome: Outcome) -> Outcome:
-        """Outcomes are shown in input order, and Ctrl-C may come before this one's turn."""
-        self._session.listener.so_far(outcome)
-        return outcome
-
-    def _prune(self, applied: list[Outcome]) -> Iterator[Outcome]:
-        session = self._session
-        if self._pruning and any(outcome.error for outcome in applied):
-            session.listener.note("nothing was pruned, because not every object was applied")
-        elif self._pruning and applied:
-            # An object that -l passed over is still in the input, whatever its live labels say.
-            spared = [
-                ref_of(session, manifest, namespaced=scope)
-                for manifest in self._manifests
-                for scope in (True, False)
-            ]
-            doomed = self._pruning.find(session, [outcome.ref for outcome in applied], spared)
-            work = partial(prune, options=self._options)
-            yield from attempt_each(session, doomed, work, workers=session.concurrency)
+        found = self._leftovers(options)
+        # A Namespace or CRD goes after what it holds.
+        for is_holder in (False, True):
+            stage = [each for each in found if (each.ref.group_kind in FIRST_STAGE) is is_holder]
+            for outcome in attempt_each(
+                session, stage, work, workers=session.concurrency, is_real=not options.is_dry
+            ):
+                staying += [] if outcome.result is Result.PRUNED else [outcome.ref]
+                yield outcome
+        if self._set and not options.is_dry:
+            self._set.narrow(Scope.of(staying, self._set.parent), options)

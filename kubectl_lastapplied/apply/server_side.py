@@ -1,6 +1,7 @@
 """Server-side apply, after handing the client-side manager's fields over."""
 
 from dataclasses import replace
+from functools import partial
 
 from kubectl_lastapplied.apply.plan import Intent, ObjectPlan
 from kubectl_lastapplied.cluster.http.api_error import ApiError
@@ -30,7 +31,8 @@ from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.write.delete import uid_of
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
 from kubectl_lastapplied.write.result import Moved, Written
-from kubectl_lastapplied.write.update import Writer, announce, update, version_of
+from kubectl_lastapplied.write.sending import send
+from kubectl_lastapplied.write.update import Writer, update, version_of
 
 
 class ServerSide:
@@ -168,9 +170,16 @@ class ServerSide:
     def _apply(self, live: Live | None, version: str | None = None) -> Receipt:
         body = self._body(live)
         body = with_metadata(body, resourceVersion=version) if version else body
-        announce(self._context, self._options, live, self._plan.wanted)
+        request = partial(self._context.api.apply, body, self._parameters, force=self._force)
         try:
-            return self._context.api.apply(body, self._parameters, force=self._force)
+            return send(
+                self._context,
+                self._options,
+                live,
+                self._plan.wanted,
+                request,
+                manager=self._parameters.manager,
+            )
         except ApiError as error:
             is_conflict = error.has_status(409) and error.causes
             raise (_conflict(error.causes) if is_conflict else error) from None

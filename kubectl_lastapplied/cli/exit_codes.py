@@ -6,8 +6,8 @@ DIFFERENT = 1
 FAILED_TO_COMPARE = 2
 """Where 1 says that something differs."""
 CHANGED = 2
-_FOR_FAILURE = dict.fromkeys(("diff", "audit"), FAILED_TO_COMPARE) | dict.fromkeys(
-    ("view", "set", "edit", "forget", "apply"), FAILED
+_FOR_FAILURE = dict.fromkeys(("diff", "plan", "audit"), FAILED_TO_COMPARE) | dict.fromkeys(
+    ("view", "set", "edit", "forget", "apply", "undo"), FAILED
 )
 
 

@@ -1,6 +1,7 @@
 """The flags that several commands share."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -11,6 +12,7 @@ from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.local.journal import Journal
 from kubectl_lastapplied.local.sources import Inputs
 from kubectl_lastapplied.output.console import Console
 from kubectl_lastapplied.output.formats import Format, JsonList, Lines, Report, Verdict, YamlStream
@@ -54,9 +56,16 @@ Output = Annotated[
     Literal["name", "report", "yaml", "json"] | None,
     flag("--output -o", "name, report, yaml or json.", "FORMAT"),
 ]
+UndoFile = Annotated[Text, flag("--undo-file", "Record the changes here, for `undo`.", "FILE")]
 FieldManager = Annotated[
     Text, flag("--field-manager", "Who the server records as the writer.", "NAME")
 ]
+
+
+def journal_at(name: str | None) -> Journal | None:
+    if name == "":
+        raise UsageError("--undo-file needs a name, not an empty string")
+    return None if name is None else Journal(Path(name))
 
 
 @dataclass(frozen=True)
@@ -106,21 +115,24 @@ class WriteFlags:
         bool, flag("--detailed-exitcode", "Exit 2 if something changed.")
     ] = False
     field_manager: FieldManager = None
+    undo_file: UndoFile = None
 
     def __post_init__(self) -> None:
         if self.detailed_exitcode and self.fail_when_unchanged:
             raise UsageError("--fail-when-unchanged and --detailed-exitcode exclude each other")
 
     def options(self, **others: Any) -> WriteOptions:
-        return WriteOptions(self.dry_run, self.field_manager, **others)
+        return WriteOptions(
+            self.dry_run, self.field_manager, journal=journal_at(self.undo_file), **others
+        )
 
-    def format(self, console: Console, output: str | None) -> Format:
+    def format(self, console: Console, output: str | None, *, totals: bool = False) -> Format:
         dry_run = None if self.dry_run is DryRun.NONE else self.dry_run.value
         if output == "report":
             return Report(console, dry_run)
         if output in ("yaml", "json"):
             return YamlStream(console) if output == "yaml" else JsonList(console, by_name=True)
-        return Lines(console, dry_run, names_only=output == "name")
+        return Lines(console, dry_run, names_only=output == "name", totals=totals)
 
     def exit_code(self, verdict: Verdict) -> int:
         if verdict.failed:

@@ -11,7 +11,7 @@ from kubectl_lastapplied.cluster.objects import ObjectApi, pages
 from kubectl_lastapplied.cluster.openapi import Schemas
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
-from kubectl_lastapplied.core.model.ref import Ref, is_valid_name
+from kubectl_lastapplied.core.model.ref import GroupKind, Ref, group_of, is_valid_name
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Live, Object, as_map, dig
 from kubectl_lastapplied.core.ownership import replicas
@@ -70,6 +70,15 @@ class Session:
                 raise
             return False
         return True
+
+    def resource_of(self, group_kind: GroupKind) -> Resource | None:
+        """The kind in its best version. None only if the server is known not to have it."""
+        for resource in self.discovery.preferred():
+            if (resource.group, resource.kind) == group_kind:
+                return resource
+        if down := [v for v in self.discovery.unavailable() if group_of(v) == group_kind[0]]:
+            raise Failure(Code.SERVICE_UNAVAILABLE, f"the API {down[0]} is not answering")
+        return None
 
     def in_version(self, live: Live, api_version: str) -> tuple[Live, Schema]:
         """The object as an annotation's own API version shows it, if that is still served."""

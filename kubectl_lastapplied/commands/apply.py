@@ -1,13 +1,13 @@
-"""apply: make the cluster match the files."""
+"""apply: make the cluster match the files. plan is the same run, dry, with all that it found."""
 
-from kubectl_lastapplied.apply.prune import Pruning
-from kubectl_lastapplied.apply.runner import Run
+from kubectl_lastapplied.apply.runner import Phases, Run
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.outcome import Outcomes
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import open_input
 from kubectl_lastapplied.write.options import WriteOptions
+from kubectl_lastapplied.write.sending import begin_journal
 
 
 def apply(
@@ -15,8 +15,9 @@ def apply(
     query: Query,
     listener: Listener,
     options: WriteOptions,
-    pruning: Pruning | None,
+    phases: Phases,
 ) -> Outcomes:
     session, manifests = open_input(connection, query, listener)
-    chosen = query.selected(manifests, listener)
-    yield from Run(session, manifests, chosen, options, pruning).outcomes()
+    run = Run(session, manifests, query.selected(manifests, listener), phases)
+    begin_journal(session, options)
+    yield from run.outcomes(options)

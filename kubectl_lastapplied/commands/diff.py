@@ -9,6 +9,7 @@ from kubectl_lastapplied.apply.plan import Intent
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.applyset_parent import set_of, without_membership
 from kubectl_lastapplied.core.diff.against_live import in_the_files_spelling
 from kubectl_lastapplied.core.diff.drift import NOBODY_ELSE, DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.exact import changes_between
@@ -17,7 +18,7 @@ from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.merge.merge import as_sent
 from kubectl_lastapplied.core.model import validation
 from kubectl_lastapplied.core.model.paths import listed
-from kubectl_lastapplied.core.model.ref import Ref, kinds_defined_by
+from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Config, Object, same
 from kubectl_lastapplied.core.outcome import (
     Detail,
@@ -36,11 +37,9 @@ from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import (
     Selected,
     Target,
-    config_of_unmade_kind,
-    each_once,
     open_input,
     open_targets,
-    target_of,
+    targets_of,
     with_live,
 )
 from kubectl_lastapplied.write.options import WriteOptions
@@ -87,21 +86,12 @@ def _open_files(
 ) -> tuple[Session, list[Selected]]:
     """Reads the files' objects. One that is absent differs, even if its CRD is absent too."""
     session, manifests = open_input(connection, query, listener)
-    defined = {
-        kind: scope for each in manifests for kind, scope in kinds_defined_by(each.value).items()
-    }
-
-    def absent(config: Config) -> Outcome:
-        return Outcome(Ref.of(config), Result.DIFFERS, if_absent(config))
-
-    named: list[Selected] = []
-    for manifest in query.selected(manifests, listener):
-        target = target_of(session, manifest)
-        config = config_of_unmade_kind(session, manifest, target, defined)
-        named.append(absent(config) if config else target)
+    named = targets_of(session, query.selected(manifests, listener))
     return session, [
-        absent(each.config) if isinstance(each, Target) and each.live is None else each
-        for each in with_live(session, each_once(named), metadata_only=metadata_only)
+        Outcome(each.ref, Result.DIFFERS, if_absent(each.config))
+        if isinstance(each, Target) and each.live is None
+        else each
+        for each in with_live(session, named, metadata_only=metadata_only)
     ]
 
 
@@ -120,6 +110,8 @@ def _edits(context: ObjectContext) -> Outcome:
     config: Object = context.target.config
     live = context.target.existing
     last_applied: Object = annotation.completed(found.config, context.target.ref.namespace)
+    if set_of(last_applied) and not set_of(config):
+        last_applied = without_membership(last_applied, config)
     if apply_manager(live):
         # Server-side apply is sent `data`, and records that.
         last_applied, config = as_sent(last_applied), as_sent(config)

@@ -1,6 +1,8 @@
 """What became of one object: the vocabulary that all commands and the report share."""
 
-from collections.abc import Generator
+import hashlib
+import json
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
@@ -46,6 +48,24 @@ class Write:
     changes: tuple[Change, ...] = ()
     annotation_only: bool | None = None
     obj: Object | None = None
+    is_unchecked: bool = False
+    """In a dry run: the server cannot judge it before something else in the run is written."""
+
+
+@dataclass(frozen=True)
+class Planned(Write):
+    """What an apply would do, in full."""
+
+    rows: tuple[Row, ...] = ()
+    summary: tuple[str, ...] = ()
+    """For a CRD, a few lines that can stand for the rows under `spec.versions`."""
+    restarts_pods: bool = False
+    fingerprint: str = ""
+
+
+@dataclass(frozen=True)
+class Kept:
+    """An object that a prune or an undo leaves as it is on purpose. A note says why."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +105,7 @@ class Forecast:
         return tuple(row.change for row in self.rows if row.action is not Action.LEAVE)
 
 
-Payload: TypeAlias = Write | Printout | FileDiff | Drift | Forecast
+Payload: TypeAlias = Write | Kept | Printout | FileDiff | Drift | Forecast
 
 
 @dataclass(frozen=True)
@@ -110,3 +130,16 @@ def failed(ref: Ref, error: Failure) -> Outcome:
     if error.may_be_written:
         error = Failure(error.code, f"{error.message}; the write may have been carried out")
     return Outcome(ref, Result.FAILED, error=error)
+
+
+def digest_of(outcomes: Iterable[Outcome]) -> str:
+    """Sums a plan up: its objects, their results, and the fingerprint of each one's changes."""
+    entries = [
+        (
+            *each.ref.key,
+            each.result,
+            each.payload.fingerprint if isinstance(each.payload, Planned) else "",
+        )
+        for each in outcomes
+    ]
+    return hashlib.sha256(json.dumps(sorted(entries)).encode()).hexdigest()[:32]

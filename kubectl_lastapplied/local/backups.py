@@ -13,10 +13,14 @@ from kubectl_lastapplied.local.cache import digest
 from kubectl_lastapplied.local.files import write_atomically
 
 
+def state_folder(name: str, server: str) -> Path:
+    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+    return Path(state) / "kubectl-lastapplied" / name / digest(server)
+
+
 class Backups:
     def __init__(self, server: str) -> None:
-        state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-        self._folder = Path(state) / "kubectl-lastapplied" / "backups" / digest(server)
+        self._folder = state_folder("backups", server)
 
     def save(self, obj: Object, uid: str) -> Path:
         ref = Ref.of(obj)

@@ -50,7 +50,7 @@ class Console:
         self.unshown: dict[tuple[str, ...], Outcome] = {}
         self.warnings: list[str] = []
         self.lost_output = False
-        self._has_warned = False
+        self.has_warned = False
         self._lock = threading.RLock()
         self._steps = self._done = 0
         self._bar = ""
@@ -103,8 +103,14 @@ class Console:
                 self.show_warning(message)
 
     def show_warning(self, message: str) -> None:
-        self._has_warned = True
+        self.has_warned = True
         self._remark("Warning", "yellow", message)
+
+    def aside(self, message: str) -> None:
+        """A line that only a person at a terminal gets."""
+        if self._has_progress:
+            self.clear_progress()
+            _to_stderr(f"{one_line(message)}\n")
 
     def so_far(self, outcome: Outcome) -> None:
         self.unshown[outcome.ref.key] = outcome
@@ -113,7 +119,7 @@ class Console:
         self._remark("note", "cyan", message)
 
     def check_warnings(self) -> None:
-        if self.warnings_are_errors and self._has_warned:
+        if self.warnings_are_errors and self.has_warned:
             raise Failure(Code.WARNINGS, "there was a warning, and --warnings-as-errors was given")
 
     def trace(self, message: str) -> None:

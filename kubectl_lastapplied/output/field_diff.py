@@ -101,7 +101,7 @@ class _FieldView(Format):
     def _values(self, values: dict[str, Json]) -> Iterator[list[_Line]]:
         """A long value is told by how it differs from the one above it."""
         labels, raw = list(values), list(values.values())
-        texts = [_text_of(value) for value in raw]
+        texts = [text_of(value) for value in raw]
         are_long = [len(text) > _MOST_LINES for text in texts]
         for n, text in enumerate(texts):
             lines = self._fitted([(line, None) for line in text])
@@ -139,12 +139,10 @@ def _moved_items(before: Json, after: Json) -> list[_Line]:
         return []
     moves = [("-", item) for index, item in enumerate(before) if index not in stayed]
     moves += [("+", after[i]) for i in sorted(set(range(len(after))) - set(stayed.values()))]
-    return [
-        (f"{sign} {line}", LINE_COLORS[sign]) for sign, item in moves for line in _text_of(item)
-    ]
+    return [(f"{sign} {line}", LINE_COLORS[sign]) for sign, item in moves for line in text_of(item)]
 
 
-def _text_of(value: Json) -> list[str]:
+def text_of(value: Json) -> list[str]:
     if value is MISSING:
         return ["(not set)"]
     if isinstance(value, Mask):
@@ -160,9 +158,13 @@ def _text_of(value: Json) -> list[str]:
     return to_yaml(value).expandtabs(4).rstrip("\n").split("\n")
 
 
-def _author(manager: str | None, time: str | None) -> str | None:
+def author(manager: str | None, time: str | None) -> str | None:
     when = f", {time[:16].replace('T', ' ')} UTC" if time else ""
-    return printable(f"← {manager}{when}") if manager else None
+    return printable(f"{manager}{when}") if manager else None
+
+
+def _author(manager: str | None, time: str | None) -> str | None:
+    return manager and f"← {author(manager, time)}"
 
 
 class DriftView(_FieldView):

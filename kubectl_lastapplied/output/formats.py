@@ -1,10 +1,20 @@
 """The ways to show a command's outcomes, and the run that feeds one of them."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.values import Json
-from kubectl_lastapplied.core.outcome import Detail, Outcome, Outcomes, Printout, Write
+from kubectl_lastapplied.core.outcome import (
+    Detail,
+    Kept,
+    Outcome,
+    Outcomes,
+    Printout,
+    Result,
+    Write,
+    digest_of,
+)
 from kubectl_lastapplied.core.text.dump import in_key_order, to_json, to_yaml
 from kubectl_lastapplied.output.console import Console, printable
 from kubectl_lastapplied.output.masking import masked
@@ -14,6 +24,8 @@ from kubectl_lastapplied.output.report import report
 class Format:
     detail = Detail.RESULT
     """How much of a write it shows."""
+    shows_remarks = False
+    """It has each object's notes, warnings and error, which a terminal need not get twice."""
 
     def __init__(self, console: Console) -> None:
         self.console = console
@@ -52,12 +64,15 @@ def present(outcomes: Outcomes, output: Format) -> Verdict:
 
 def _show(outcome: Outcome, output: Format) -> None:
     console, about = output.console, outcome.ref.described
-    for message in outcome.notes:
-        console.note(f"{about}: {message}")
-    for message in outcome.warnings:
-        console.show_warning(f"{about}: {message}")
-    if outcome.error:
-        console.failure(outcome.error, about)
+    if output.shows_remarks and console.is_terminal:
+        console.has_warned |= bool(outcome.warnings)
+    else:
+        for message in outcome.notes:
+            console.note(f"{about}: {message}")
+        for message in outcome.warnings:
+            console.show_warning(f"{about}: {message}")
+        if outcome.error:
+            console.failure(outcome.error, about)
     output.show(outcome if console.show_secrets else masked(outcome))
 
 
@@ -72,19 +87,30 @@ def _printout(outcome: Outcome) -> Printout | None:
 
 
 class Lines(Format):
-    def __init__(self, console: Console, dry_run: str | None, *, names_only: bool) -> None:
+    def __init__(
+        self, console: Console, dry_run: str | None, *, names_only: bool, totals: bool
+    ) -> None:
         super().__init__(console)
         self._suffix = {"client": " (dry run)", "server": " (server dry run)"}.get(
             dry_run or "", ""
         )
         self._names_only = names_only
+        self._has_totals = totals
+        self._totals: Counter[str] = Counter()
 
     def show(self, outcome: Outcome) -> None:
-        if outcome.error:
+        word = "kept" if isinstance(outcome.payload, Kept) else outcome.result
+        self._totals[word] += 1
+        if outcome.result is Result.FAILED or (self._names_only and word == "kept"):
             return
-        result = self.console.paint(outcome.result, "green" if outcome.changed else None)
+        result = self.console.paint(word, "green" if outcome.changed else None)
         label = printable(outcome.ref.label)
         self.console.print(label if self._names_only else f"{label} {result}{self._suffix}")
+
+    def finish(self, error: Failure | None) -> None:
+        if self._has_totals and self._totals:
+            counts = ", ".join(f"{count} {word}" for word, count in self._totals.most_common())
+            self.console.aside(f"Total: {counts}{self._suffix}")
 
 
 class YamlStream(Format):
@@ -131,14 +157,18 @@ class JsonList(Format):
 class Report(Format):
     detail = Detail.CHANGES
 
-    def __init__(self, console: Console, dry_run: str | None = None) -> None:
+    def __init__(
+        self, console: Console, dry_run: str | None = None, *, is_plan: bool = False
+    ) -> None:
         super().__init__(console)
         self._dry_run = dry_run
+        self._is_plan = is_plan
         self._outcomes: list[Outcome] = []
 
     def show(self, outcome: Outcome) -> None:
         self._outcomes.append(outcome)
 
     def finish(self, error: Failure | None) -> None:
-        content = report(self._outcomes, error, self.console.warnings, self._dry_run)
+        digest = digest_of(self._outcomes) if self._is_plan and not error else None
+        content = report(self._outcomes, error, self.console.warnings, self._dry_run, digest)
         self.console.print(to_json(content))

@@ -8,7 +8,16 @@ from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.diff.three_way import Row
 from kubectl_lastapplied.core.model.ref import SECRET
 from kubectl_lastapplied.core.model.values import Object
-from kubectl_lastapplied.core.outcome import FileDiff, Forecast, Outcome, Payload, Printout, Write
+from kubectl_lastapplied.core.outcome import (
+    FileDiff,
+    Forecast,
+    Kept,
+    Outcome,
+    Payload,
+    Planned,
+    Printout,
+    Write,
+)
 
 
 def masked(outcome: Outcome) -> Outcome:
@@ -37,10 +46,16 @@ def _masked_payload(payload: Payload) -> Payload:
     match payload:
         case Printout(config):
             return Printout(mask(config))
+        case Kept():
+            return payload
         case Forecast(rows):
             return replace(payload, rows=tuple(map(_masked_row, rows)))
     changes = tuple(map(_masked_change, payload.changes))
     match payload:
+        case Planned(obj=obj, rows=rows):
+            return replace(
+                payload, changes=changes, obj=mask(obj), rows=tuple(map(_masked_row, rows))
+            )
         case Write(obj=obj):
             return replace(payload, changes=changes, obj=mask(obj))
         case FileDiff(before, after):

@@ -12,8 +12,10 @@ from kubectl_lastapplied.core.outcome import (
     Drift,
     FileDiff,
     Forecast,
+    Kept,
     Outcome,
     Payload,
+    Planned,
     Printout,
     Write,
 )
@@ -42,14 +44,18 @@ def error_of(error: Failure | None) -> Object | None:
 
 
 def report(
-    outcomes: list[Outcome], error: Failure | None, warnings: list[str], dry_run: str | None
+    outcomes: list[Outcome],
+    error: Failure | None,
+    warnings: list[str],
+    dry_run: str | None,
+    digest: str | None = None,
 ) -> Object:
     return {
         "apiVersion": API_VERSION,
         "kind": "Report",
         "changed": any(outcome.changed for outcome in outcomes),
         "summary": dict(Counter(outcome.result.value for outcome in outcomes)),
-        **applicable(dryRun=dry_run, error=error_of(error), warnings=warnings),
+        **applicable(dryRun=dry_run, digest=digest, error=error_of(error), warnings=warnings),
         "items": [_item(outcome) for outcome in outcomes],
     }
 
@@ -69,8 +75,14 @@ def _payload(payload: Payload | None) -> Object:
         return {}
     fields: Object = {}
     match payload:
+        case Kept():
+            return {"kept": True}
         case Write(method, annotation_only=annotation_only):
             fields = {"method": method, "annotationOnly": annotation_only}
+            fields["unchecked"] = payload.is_unchecked or None
+            if isinstance(payload, Planned):
+                fields["restarts"] = payload.restarts_pods or None
+                fields["fields"] = [_row(row) for row in payload.rows]
         case FileDiff(last_applied):
             fields = {"new": last_applied is None or None}
         case Drift(is_deleted=is_deleted):

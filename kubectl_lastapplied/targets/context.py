@@ -88,12 +88,17 @@ def attempt_each(
     *,
     workers: int = 1,
     metadata_only: bool = False,
+    is_real: bool = True,
 ) -> Iterator[Outcome]:
-    """Does the work on every object, and yields the outcomes in the targets' order."""
+    """Does the work on every object, and yields the outcomes in the targets' order.
+
+    Unless it is a rehearsal, an outcome is reported even if Ctrl-C comes before its turn.
+    """
 
     def one(target: Selected) -> Outcome:
         outcome = attempt(session, target, work, metadata_only=metadata_only)
-        session.listener.so_far(outcome)
+        if is_real:
+            session.listener.so_far(outcome)
         session.listener.advance()
         return outcome
 

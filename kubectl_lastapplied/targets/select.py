@@ -12,13 +12,15 @@ from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.objects import PAGE_SIZE, pages
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.applyset_parent import as_member
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.ref import Ref, kinds_defined_by
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome, failed
 from kubectl_lastapplied.local.backups import Backups
+from kubectl_lastapplied.local.journal import Journals
 from kubectl_lastapplied.targets.query import Query
 
 # A list is worth it from this many objects, while it reads at most so many for each one wanted.
@@ -35,12 +37,17 @@ class Target:
     is_named: bool = True
     """Asked for by itself, rather than one of a type."""
     is_repeated: bool = False
+    is_served: bool = True
+    """False until a CRD in the same input has been written."""
+    applyset: str | None = None
+    """The id of the set that it is applied to."""
 
     @cached_property
     def config(self) -> Config:
         """What applying the manifest records."""
         assert self.manifest is not None
-        return annotation.record(self.manifest.value, self.ref.namespace)
+        config = annotation.record(self.manifest.value, self.ref.namespace)
+        return as_member(config, self.applyset) if self.applyset else config
 
     @property
     def existing(self) -> Live:
@@ -58,12 +65,17 @@ def not_found() -> Failure:
 
 
 def open_session(connection: Connection, listener: Listener) -> Session:
-    """Connects, and warns of each replace on this cluster that an earlier run left unfinished."""
+    """Connects, and warns of each replace or rollback that an earlier run left unfinished."""
     session = Session(connection, listener)
     for backup in Backups(session.transport.server).left_over():
         listener.warn(
             "a replace on this cluster has not finished; if its object is missing, restore it "
             f"with `kubectl create -f {shlex.quote(str(backup))}`, then delete that file"
+        )
+    for journal in Journals(session.transport.server).left_over():
+        listener.warn(
+            "a run with --rollback-on-failure has not finished; take it back with "
+            f"`kubectl lastapplied undo {shlex.quote(str(journal))}`, or delete that file"
         )
     return session
 
@@ -147,17 +159,22 @@ def target_of(session: Session, manifest: Manifest) -> Selected:
     return Target(resource, ref, manifest)
 
 
-def config_of_unmade_kind(
-    session: Session, manifest: Manifest, target: Selected, defined: dict[tuple[str, str], bool]
-) -> Config | None:
-    """What would be recorded, if the manifest lacks only a kind that is among `defined`."""
-    namespaced = defined.get((target.ref.api_version, target.ref.kind))
-    error = target.error if isinstance(target, Outcome) else None
-    if namespaced is None or error is None or error.code != Code.UNKNOWN_KIND:
-        return None
-    return annotation.record(
-        manifest.value, ref_of(session, manifest, namespaced=namespaced).namespace
-    )
+def targets_of(session: Session, manifests: list[Manifest]) -> list[Selected]:
+    """Resolves each object once. A kind that only a CRD among them defines is no error."""
+    defined = {
+        kind: scope for each in manifests for kind, scope in kinds_defined_by(each.value).items()
+    }
+
+    def resolved(manifest: Manifest) -> Selected:
+        target = target_of(session, manifest)
+        kind = target.ref.api_version, target.ref.kind
+        error = target.error if isinstance(target, Outcome) else None
+        if kind not in defined or error is None or error.code is not Code.UNKNOWN_KIND:
+            return target
+        ref = ref_of(session, manifest, namespaced=defined[kind])
+        return Target(Resource(*kind, "", defined[kind]), ref, manifest, is_served=False)
+
+    return each_once(map(resolved, manifests))
 
 
 def with_live(
@@ -165,7 +182,7 @@ def with_live(
 ) -> list[Selected]:
     groups: dict[tuple[Resource, str], set[Ref]] = {}
     for target in found:
-        if isinstance(target, Target):
+        if isinstance(target, Target) and target.is_served:
             groups.setdefault((target.resource, target.ref.namespace), set()).add(target.ref)
 
     def list_group(key: tuple[Resource, str]) -> dict[Ref, Live | None]:
@@ -189,7 +206,7 @@ def with_live(
     )
 
     def filled(target: Target) -> Selected:
-        live = known[target.ref]
+        live = known.get(target.ref)
         return failed(target.ref, live) if isinstance(live, Failure) else replace(target, live=live)
 
     return [filled(each) if isinstance(each, Target) else each for each in found]

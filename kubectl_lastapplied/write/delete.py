@@ -1,11 +1,14 @@
 """Deleting exactly the object that was read."""
 
+from functools import partial
+
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.core.model.values import Live, Object, dig
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
 from kubectl_lastapplied.write.result import Moved
-from kubectl_lastapplied.write.update import announce, version_of
+from kubectl_lastapplied.write.sending import send
+from kubectl_lastapplied.write.update import version_of
 
 
 def delete(
@@ -17,12 +20,18 @@ def delete(
     """
     if options.dry_run is DryRun.CLIENT:
         return None
+    if options.journal and not pinned and not options.is_dry:
+        # Only its metadata was listed, and undo needs all of it.
+        now = context.api.get(whole=True)
+        if now is None or uid_of(now) != uid_of(live):
+            return Moved(now)
+        live = now
     preconditions = {"uid": uid_of(live)} | (
         {"resourceVersion": version_of(live)} if pinned else {}
     )
-    announce(context, options, live, None)
+    request = partial(context.api.delete, preconditions, options.cascade, dry_run=options.is_dry)
     try:
-        context.api.delete(preconditions, options.cascade, dry_run=options.is_dry)
+        send(context, options, live, None, request)
     except ApiError as error:
         if not error.has_status(404, 409):
             raise

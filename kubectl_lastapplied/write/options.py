@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from kubectl_lastapplied.cluster.parameters import WriteParameters
 from kubectl_lastapplied.core.ownership.managers import CLIENT_SIDE_MANAGER, SERVER_SIDE_MANAGER
+from kubectl_lastapplied.local.journal import Journal
 
 
 class DryRun(StrEnum):
@@ -26,6 +27,7 @@ class WriteOptions:
     force: bool = False
     cascade: str | None = None
     timeout: float = 60
+    journal: Journal | None = None
 
     @property
     def is_dry(self) -> bool:

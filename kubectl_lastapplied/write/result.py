@@ -31,7 +31,11 @@ class Moved:
 
 
 def outcome_of(context: ObjectContext, written: Written) -> Outcome:
-    """Reports a write in as much detail as the output wants."""
+    return context.outcome(written.result, write_of(context, written))
+
+
+def write_of(context: ObjectContext, written: Written) -> Write:
+    """Describes a write in as much detail as the output wants."""
     detail = context.session.listener.detail
     write = Write(written.method, obj=written.after if detail is Detail.OBJECT else None)
     if detail is Detail.CHANGES and written.before and written.result is not Result.UNCHANGED:
@@ -42,7 +46,7 @@ def outcome_of(context: ObjectContext, written: Written) -> Outcome:
             changes = tuple(changes_between(before, after, schema))
         is_annotation_only = not changes and written.result is Result.CONFIGURED
         write = replace(write, changes=changes, annotation_only=is_annotation_only)
-    return context.outcome(written.result, write)
+    return write
 
 
 def annotation_outcome_of(context: ObjectContext, written: Written) -> Outcome:

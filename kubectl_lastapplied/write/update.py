@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from kubectl_lastapplied.cluster.http.api_error import ApiError
@@ -14,11 +15,12 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import value_at
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import Live, Object, same, without_metadata
-from kubectl_lastapplied.core.outcome import Method, Result, failed
+from kubectl_lastapplied.core.outcome import Method, Result
 from kubectl_lastapplied.core.ownership import transfer
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
 from kubectl_lastapplied.write.result import Moved, Written
+from kubectl_lastapplied.write.sending import send
 
 _PINNED_ATTEMPTS = 3
 _ATTEMPTS = 30
@@ -71,9 +73,10 @@ class Writer:
             raise error.after_lost_answer() from None
 
     def create(self, obj: Object) -> Written | Moved:
-        self._begin(None, obj)
+        self._count_attempt()
         try:
-            receipt = self._api.create(obj, self._options.client_side)
+            request = partial(self._api.create, obj, self._options.client_side)
+            receipt = send(self._context, self._options, None, obj, request)
         except ApiError as error:
             if error.may_be_written:
                 self._unanswered = Written(Result.CREATED, None, Live(obj), Method.CREATE)
@@ -90,7 +93,7 @@ class Writer:
             return self._finished(Written(Result.UNCHANGED, live, live))
         if self._options.dry_run is DryRun.CLIENT:
             return Written(Result.CONFIGURED, live, Live(wanted), self._method)
-        self._begin(live, wanted)
+        self._count_attempt()
         try:
             written = self._send(live, wanted, manager)
         except ApiError as error:
@@ -107,24 +110,25 @@ class Writer:
     def _method(self) -> Method:
         return Method.PUT if self._patch_refusal else Method.PATCH
 
-    def _begin(self, live: Live | None, wanted: Object) -> None:
+    def _count_attempt(self) -> None:
         self._attempts += 1
         if self._attempts > _ATTEMPTS:
             raise Failure(
                 Code.CONFLICT, f"it changed under each of {_ATTEMPTS} attempts; try again"
             )
-        announce(self._context, self._options, live, wanted)
 
     def _send(self, live: Live, wanted: Object, manager: str | None) -> Written:
         parameters = self._options.client_side
         parameters = replace(parameters, manager=manager or parameters.manager)
         is_pinned = bool(self._patch_refusal) or self._attempts <= _PINNED_ATTEMPTS
-        if refusal := self._patch_refusal:
-            after, was_repeated = self._api.put(wanted, parameters)
-            self._context.note(f"the server refused a patch ({refusal.status}), so PUT was used")
+        if self._patch_refusal:
+            request = partial(self._api.put, wanted, parameters)
         else:
             operations = (json_patch.pinned if is_pinned else json_patch.guarded)(live, wanted)
-            after, was_repeated = self._api.patch(operations, parameters)
+            request = partial(self._api.patch, operations, parameters)
+        after, was_repeated = send(self._context, self._options, live, wanted, request)
+        if refusal := self._patch_refusal:
+            self._context.note(f"the server refused a patch ({refusal.status}), so PUT was used")
         if is_pinned and not parameters.dry_run:
             has_changed = version_of(after) != version_of(live)
         else:
@@ -172,16 +176,6 @@ class Writer:
                 self._context.warn(
                     f"`kubectl apply --server-side` may drop its comments: {error.message}"
                 )
-
-
-def announce(
-    context: ObjectContext, options: WriteOptions, live: Live | None, wanted: Object | None
-) -> None:
-    """Comes before every write, so that one that Ctrl-C cuts short is still reported."""
-    context.api.hide(live, wanted)
-    if not options.is_dry:
-        cut_short = Failure(Code.INTERRUPTED, "interrupted", may_be_written=True)
-        context.session.listener.so_far(failed(context.target.ref, cut_short))
 
 
 def _has_changed_where_meant(live: Live, wanted: Object, after: Live) -> bool:

@@ -101,7 +101,7 @@ class History(RuleBasedStateMachine):
         found = {item["kind"]: item["result"] for item in run.json["items"]}
         assert "failed" not in found.values(), run.err
         changed = {kind for kind, result in found.items() if result != "unchanged"}
-        assert run.code == (0 if not changed else 1 if arguments[0] == "diff" else 2), run.err
+        assert run.code == (0 if not changed else 2 if arguments[0] == "apply" else 1), run.err
         return changed
 
     def check_apply(self, file, *flags):
@@ -110,7 +110,7 @@ class History(RuleBasedStateMachine):
         predictions = {
             "three-way": self.results("diff", "--three-way", "-f", file, *flags[:1]),
             "client": self.results(*apply, "--dry-run=client"),
-            "server": self.results(*apply, "--dry-run=server"),
+            "plan": self.results("plan", "-f", file, *flags),
         }
         assert self.live() == before
         changed, after = self.results(*apply), self.live()

@@ -25,7 +25,7 @@ def test_an_object_named_twice_is_written_once_as_the_last(user):
     twice = [config_map(k="one"), config_map("other"), config_map(k="two")]
     with Proxy(user.lab) as proxy:
         run = user.apply(twice, "-s", proxy.url)
-    assert run.lines == ["configmap/other created", "configmap/settings created"]
+    assert run.lines == ["configmap/settings created", "configmap/other created"]
     assert sum(method != "GET" for method, _ in proxy.requests) == 2
     assert live_map(user)["data"] == {"k": "two"}
     for command in ("diff", "diff --three-way", "apply --detailed-exitcode"):

@@ -39,6 +39,16 @@ def workload(name="shop", kind="Deployment", metadata=None, container=None, pod=
     return _object("apps/v1", kind, name, metadata, spec=spec)
 
 
+def claim(name="data"):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    return _object("v1", "PersistentVolumeClaim", name, None, spec=spec)
+
+
+def cluster_role(name):
+    rules = [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]
+    return _object("rbac.authorization.k8s.io/v1", "ClusterRole", name, None, rules=rules)
+
+
 def pod_spec(live):
     return live["spec"]["template"]["spec"]
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from kubectl_lastapplied.apply.plan import ObjectPlan
 from kubectl_lastapplied.apply.replace.recreate import Recreation
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
@@ -22,14 +23,13 @@ _CLAIMS = Resource("v1", CLAIM[1], "persistentvolumeclaims", True)
 class Replacement:
     context: ObjectContext
     options: WriteOptions
-    config: Object
+    plan: ObjectPlan
     live: Live
-    wanted: Object
     refusal: Failure
     """The server's answer to the update."""
 
     def run(self) -> Written | Moved:
-        successor = recreate.successor_of(self.wanted, self.config, self.context.schema)
+        successor = recreate.successor_of(self.plan.wanted, self.plan.file, self.context.schema)
         original = recreate.backup_of(self.live, self.context.schema)
         # A mistake in the file comes first: it is the real cause, whatever else would be refused.
         error = self._trial_create(successor)
@@ -46,7 +46,7 @@ class Replacement:
             created = delete(self.context, self.live, self.options, pinned=True) or Live(successor)
         else:
             created = Recreation(self.context, self.options, self.live, original).run(
-                successor, self.config
+                successor, self.plan.file
             )
         if isinstance(created, Moved):
             return created

@@ -1,6 +1,7 @@
 """The dangerous moment of a replace: delete, create, and put the original back if that fails."""
 
 import shlex
+from functools import partial
 
 from kubectl_lastapplied.cluster.concurrency import poll_until
 from kubectl_lastapplied.cluster.http.api_error import ApiError
@@ -13,7 +14,8 @@ from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.write.delete import delete, is_intact, uid_of
 from kubectl_lastapplied.write.options import WriteOptions
 from kubectl_lastapplied.write.result import Moved
-from kubectl_lastapplied.write.update import Mutation, announce, update
+from kubectl_lastapplied.write.sending import send
+from kubectl_lastapplied.write.update import Mutation, update
 
 _WAIT_AFTER_INTERRUPT_SECONDS = 5
 _RESTORED = "the original was restored, with a new uid"
@@ -68,9 +70,9 @@ class Recreation:
 
     def _create(self, obj: Object) -> Live:
         api = self._context.api
-        announce(self._context, self._options, None, obj)
+        request = partial(api.create, obj, self._options.client_side)
         try:
-            return api.create(obj, self._options.client_side).live
+            return send(self._context, self._options, None, obj, request).live
         except ApiError as error:
             # A repeated create can trip over its own name, node port or quota.
             found = api.get() if error.may_be_written else None

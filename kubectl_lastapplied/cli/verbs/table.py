@@ -11,7 +11,18 @@ import typer
 from kubectl_lastapplied.cli import flag_groups
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.kubectl_syntax import Command
-from kubectl_lastapplied.cli.verbs import apply, audit, completion, diff, edit, forget, set_, view
+from kubectl_lastapplied.cli.verbs import (
+    apply,
+    audit,
+    completion,
+    diff,
+    edit,
+    forget,
+    plan,
+    set_,
+    undo,
+    view,
+)
 
 _BY_FILE = "(-f FILE | -k DIR)"
 _BY_NAME = ("(TYPE/NAME... | TYPE NAME...)", "TYPE[,TYPE...] (-l LABELS | --all)")
@@ -54,7 +65,9 @@ VERBS = {
         diff.diff,
         (f"[--three-way] {_BY_FILE}", *(f"--drift {each}" for each in (*_BY_NAME, _BY_FILE))),
     ),
+    "plan": Verb(plan.plan, (_BY_FILE,)),
     "apply": Verb(apply.apply, (_BY_FILE,)),
+    "undo": Verb(undo.undo, ("FILE",)),
     "audit": Verb(audit.audit, ("[TYPE[,TYPE...]] [-l LABELS] [-A]", _BY_NAME[0], _BY_FILE)),
     "completion": Verb(completion.completion, ("[--install DIR]",)),
 }

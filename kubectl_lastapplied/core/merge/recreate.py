@@ -1,7 +1,7 @@
 """What a replaced object is created from, and which objects are not replaced at all."""
 
 from kubectl_lastapplied.core.config.annotation import SERVER_FIELDS
-from kubectl_lastapplied.core.model.ref import CLAIM, DEFINITION, NAMESPACE, Ref
+from kubectl_lastapplied.core.model.ref import CLAIM, DEFINITION, NAMESPACE, RBAC, VOLUME, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     Object,
@@ -16,7 +16,7 @@ from kubectl_lastapplied.core.model.values import (
 _HOLDS_DATA = {
     NAMESPACE: "deleting a Namespace deletes everything in it",
     DEFINITION: "deleting a CustomResourceDefinition deletes all its resources",
-    ("", "PersistentVolume"): "deleting a PersistentVolume can destroy its data",
+    VOLUME: "deleting a PersistentVolume can destroy its data",
     CLAIM: "deleting a PersistentVolumeClaim can destroy its data",
 }
 _JOB, _SERVICE, _POD = ("batch", "Job"), ("", "Service"), ("", "Pod")
@@ -29,6 +29,10 @@ _ADDRESSES = ("clusterIP", "clusterIPs", "healthCheckNodePort")
 # Filled in for some types of Service, and invalid for the others.
 _TYPE_DEFAULTS = {"externalTrafficPolicy": "Cluster", "allocateLoadBalancerNodePorts": True}
 _PLACEMENT = ("nodeName", "priority", "preemptionPolicy", "overhead")
+
+
+def holds_data(ref: Ref) -> bool:
+    return ref.group_kind in _HOLDS_DATA
 
 
 def reason_never_to_replace(live: Object) -> str | None:
@@ -46,7 +50,7 @@ def declares_owned_claims(live: Object) -> bool:
 
 
 def is_role_binding(ref: Ref) -> bool:
-    return ref.group == "rbac.authorization.k8s.io" and ref.kind.endswith("RoleBinding")
+    return ref.group == RBAC and ref.kind.endswith("RoleBinding")
 
 
 def binds(binding: Object, user: Object) -> bool:

@@ -1,6 +1,6 @@
 """Which object is meant."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from kubectl_lastapplied.core.model.values import Object, as_list, dig
 
@@ -55,7 +55,12 @@ class Ref(NamedTuple):
 NAMESPACE = ("", "Namespace")
 DEFINITION = ("apiextensions.k8s.io", "CustomResourceDefinition")
 CLAIM = ("", "PersistentVolumeClaim")
+VOLUME = ("", "PersistentVolume")
 SECRET = ("", "Secret")
+RBAC = "rbac.authorization.k8s.io"
+
+GroupKind: TypeAlias = tuple[str, str]
+Key: TypeAlias = tuple[str, str, str, str]
 
 
 def kinds_defined_by(obj: Object) -> dict[tuple[str, str], bool]:

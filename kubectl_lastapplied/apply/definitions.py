@@ -1,9 +1,9 @@
-"""Namespaces and CRDs: waiting until they can be used, or pretending to in a dry run."""
+"""Waiting until the CRDs that a run has written can be used."""
 
 from kubectl_lastapplied.cluster.concurrency import poll_until
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.ref import DEFINITION, NAMESPACE, Ref, kinds_defined_by
+from kubectl_lastapplied.core.model.ref import DEFINITION, Ref, kinds_defined_by
 from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig
 from kubectl_lastapplied.core.outcome import Result
 from kubectl_lastapplied.targets.context import ObjectContext
@@ -13,18 +13,15 @@ from kubectl_lastapplied.write.result import Written
 _POLL_SECONDS = 0.05
 
 
-class CrdsAndNamespaces:
-    """What the objects of a run's first stage mean for those of its second."""
-
+class Definitions:
     def __init__(self, session: Session, options: WriteOptions, refs: list[Ref]) -> None:
         self._session = session
         self._options = options
         self._used = {(ref.api_version, ref.kind) for ref in refs}
         self._old_schemas: dict[str, str | None] = {}
         self._hashes_before: dict[str, str | None] = {}
-        self.unmade_namespaces: set[str] = set()
-        self.unmade_kinds: dict[tuple[str, str], bool] = {}
-        """Kinds that a dry run's CRDs would add, and whether each is namespaced."""
+        self.written_kinds: set[tuple[str, str]] = set()
+        """Each (apiVersion, kind) whose CRD has changed."""
 
     def before(self, context: ObjectContext) -> None:
         live = context.target.live
@@ -35,16 +32,11 @@ class CrdsAndNamespaces:
                 )
 
     def after(self, context: ObjectContext, written: Written) -> None:
-        ref = context.target.ref
-        is_dry = self._options.is_dry
-        if ref.group_kind == NAMESPACE and is_dry and written.result is Result.CREATED:
-            self.unmade_namespaces.add(ref.name)
-        if ref.group_kind != DEFINITION:
-            return
-        if is_dry:
-            self.unmade_kinds.update(kinds_defined_by(written.after))
+        if context.target.ref.group_kind != DEFINITION or self._options.is_dry:
             return
         self._await_established(context, written.after)
+        if written.result is not Result.UNCHANGED:
+            self.written_kinds.update(kinds_defined_by(written.after))
         if (
             written.before
             and written.before["spec"]["versions"] != written.after["spec"]["versions"]

@@ -1,0 +1,1 @@
+"""Taking a run back from its journal, by hand or as a rollback."""

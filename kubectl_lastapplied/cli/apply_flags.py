@@ -1,0 +1,95 @@
+"""The flags that say how files are applied, which `apply` and `plan` share."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from kubectl_lastapplied.cli.flags import KeepComments, Text, Texts, flag
+from kubectl_lastapplied.cli.kubectl_syntax import comma_separated, seconds
+from kubectl_lastapplied.core.config.applyset_parent import parent_named
+from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.write.options import WriteOptions
+
+if TYPE_CHECKING:
+    from kubectl_lastapplied.apply.runner import Phases
+
+_FOREVER = 7 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class ApplyFlags:
+    force: Annotated[bool, flag("--force", "Replace what cannot be updated, if that is safe.")] = (
+        False
+    )
+    cascade: Annotated[
+        Literal["background", "foreground", "orphan"] | None,
+        flag("--cascade", "On delete: background, foreground or orphan.", "MODE"),
+    ] = None
+    timeout: Annotated[str, flag("--timeout", "Wait for a delete or a CRD (60s).", "TIME")] = "60s"
+    no_fallback: Annotated[
+        bool, flag("--no-fallback", "Fail rather than PUT, repair a clash or go server-side.")
+    ] = False
+    server_side: Annotated[bool, flag("--server-side", "Let the server merge.")] = False
+    force_conflicts: Annotated[
+        bool, flag("--force-conflicts", "Server-side: take over other managers' fields.")
+    ] = False
+    prune: Annotated[bool, flag("--prune", "Delete applied objects that the input lacks.")] = False
+    prune_allowlist: Annotated[
+        Texts, flag("--prune-allowlist", "Kinds to prune, like core/v1/Secret.", "KIND")
+    ] = None
+    overwrite: Annotated[bool, flag("--overwrite", "Fail on fields that others changed.")] = True
+    validate: Annotated[
+        Literal["strict", "warn", "ignore"],
+        flag("--validate", "Unknown fields: strict, warn or ignore.", "MODE"),
+    ] = "strict"
+    keep_comments: KeepComments = False
+    applyset: Annotated[
+        Text, flag("--applyset", "With --prune: the set, NAME or configmap/NAME.", "NAME")
+    ] = None
+    preflight: Annotated[
+        bool, flag("--preflight", "Dry-run all first; write nothing if any would fail.")
+    ] = False
+
+    def check(self, query: Query) -> None:
+        query.require_files()
+        is_by_labels = self.prune and self.applyset is None
+        for is_wrong, message in [
+            (
+                self.force_conflicts and not self.server_side,
+                "--force-conflicts needs --server-side",
+            ),
+            (self.server_side and self.force, "--force cannot be used with --server-side"),
+            (self.server_side and is_by_labels, "--prune with --server-side needs --applyset"),
+            (is_by_labels and not query.asks_for_many, "--prune needs -l, --all or --applyset"),
+            (self.prune_allowlist and not self.prune, "--prune-allowlist needs --prune"),
+            (self.applyset is not None and not self.prune, "--applyset needs --prune"),
+            (self.applyset and query.asks_for_many, "--applyset cannot be used with -l or --all"),
+        ]:
+            if is_wrong:
+                raise UsageError(message)
+
+    def options(self, base: WriteOptions) -> WriteOptions:
+        return replace(
+            base,
+            keep_comments=self.keep_comments,
+            validation=self.validate.capitalize(),
+            fallback=not self.no_fallback,
+            overwrite=self.overwrite,
+            server_side=self.server_side,
+            force_conflicts=self.force_conflicts,
+            force=self.force,
+            cascade=self.cascade,
+            timeout=seconds("--timeout", self.timeout) or _FOREVER,
+        )
+
+    def phases(self, query: Query) -> "Phases":
+        from kubectl_lastapplied.apply.pruning.common import parse_kind
+        from kubectl_lastapplied.apply.runner import Phases
+
+        return Phases(
+            self.prune,
+            query.selector,
+            list(map(parse_kind, comma_separated(self.prune_allowlist))),
+            None if self.applyset is None else parent_named(self.applyset),
+            self.preflight,
+        )

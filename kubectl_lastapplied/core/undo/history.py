@@ -1,0 +1,59 @@
+"""The writes that a run made to one object, as its undo file has them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from kubectl_lastapplied.core.model.ref import Key, Ref
+from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """One write. None stands for no object: before a create, and as what a delete wants."""
+
+    ref: Ref
+    manager: str
+    before: Live | None
+    wanted: Object | None
+    after: Live | None = None
+    """None also if the file has no answer, so that the write may or may not have landed."""
+
+
+@dataclass(frozen=True)
+class History:
+    ref: Ref
+    writes: tuple[Recorded, ...]
+
+    @property
+    def before(self) -> Live | None:
+        return self.writes[0].before
+
+    @property
+    def was_deleted(self) -> bool:
+        return any(write.wanted is None for write in self.writes)
+
+    @property
+    def since_deletion(self) -> tuple[Recorded, ...]:
+        """The writes that made the object anew, or all of them if it was never deleted."""
+        deletions = [index for index, write in enumerate(self.writes) if write.wanted is None]
+        return self.writes[max(deletions, default=-1) + 1 :]
+
+
+def histories(writes: Iterable[Recorded]) -> list[History]:
+    """Groups the writes by object, with the object that was touched last first."""
+    by_object: dict[Key, list[Recorded]] = {}
+    for write in writes:
+        by_object.setdefault(write.ref.key, []).append(write)
+    return [History(each[0].ref, tuple(each)) for each in reversed(by_object.values())]
+
+
+def has_finished(obj: Object) -> bool:
+    """Whether it is a Job or Pod that has run, and would run again if it were created again."""
+    kind = Ref.of(obj).group_kind
+    if kind == ("", "Pod"):
+        return dig(obj, "status", "phase") in ("Succeeded", "Failed")
+    return kind == ("batch", "Job") and any(
+        each.get("type") in ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
+        and each.get("status") == "True"
+        for each in as_list(dig(obj, "status", "conditions"))
+    )

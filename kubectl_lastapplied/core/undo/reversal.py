@@ -1,0 +1,167 @@
+"""An object without a run's changes, and with all that others have changed since."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, SERVER_FIELDS, annotations_of
+from kubectl_lastapplied.core.diff.against_live import Comparison
+from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
+from kubectl_lastapplied.core.diff.exact import changes_between
+from kubectl_lastapplied.core.edit.rebase import rebase
+from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
+from kubectl_lastapplied.core.merge.recreate import backup_of
+from kubectl_lastapplied.core.model.fields import value_at, with_value
+from kubectl_lastapplied.core.model.paths import Path, is_within, overlap
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Config,
+    Live,
+    Object,
+    dig,
+    omit,
+    same,
+    with_metadata,
+    without_metadata,
+)
+from kubectl_lastapplied.core.ownership.managers import Manager, Owners, managers_of
+from kubectl_lastapplied.core.undo.history import Recorded
+
+_ANNOTATION = ("metadata", "annotations", LAST_APPLIED)
+
+
+@dataclass(frozen=True)
+class Reversal:
+    wanted: Object
+    """Where there is a conflict, it has the value from before the run."""
+    conflicts: dict[Path, str | None]
+    """The fields that both the run and somebody else changed, and who that was."""
+
+
+def fields_of(obj: Object, schema: Schema) -> Object:
+    """What a write can change: no status, no server fields, none of Kubernetes' counters."""
+    obj = without_metadata(obj, *SERVER_FIELDS)
+    obj = with_metadata(obj, annotations=omit(annotations_of(obj), *COUNTERS))
+    return omit(obj, "status") if schema.has_status_subresource else obj
+
+
+def reversal_of_updates(writes: Sequence[Recorded], live: Live, schema: Schema) -> Reversal:
+    updates = [each for each in writes if each.before and each.wanted]
+    before = after = fields_of(updates[0].before or {} if updates else live, schema)
+    for write in updates:
+        start = fields_of(write.before or {}, schema)
+        after = rebase(start, _result_of(write, live, schema), after, schema)[0]
+    return _reversal(before, after, live, live, schema)
+
+
+def reversal_of_replace(before: Live, creation: Recorded, live: Live, schema: Schema) -> Reversal:
+    """`wanted` is in a form that can be created."""
+    created = creation.after or _as_stored(creation.wanted or {}, [()], live, schema)
+    old, new = (fields_of(backup_of(obj, schema), schema) for obj in (before, created))
+    return _reversal(old, new, backup_of(live, schema), live, schema)
+
+
+def changed_since_creation(
+    creation: Recorded, live: Live, schema: Schema
+) -> dict[Path, str | None]:
+    """Finds what would be lost with an object that the run created, and who changed it."""
+    wanted = Config(creation.wanted or {})
+    kubernetes = {manager.name for manager in managers_of(live) if manager.is_kubernetes}
+    found = {
+        change.path: change.manager
+        for change in find_drift(Config(creation.after or wanted), live, schema, DriftFilter())
+        if change.manager not in kubernetes
+        and (change.before is MISSING or value_at(wanted, change.path, schema) is not MISSING)
+    }
+    if annotation.read_if_sound(creation.after or wanted) != annotation.read_if_sound(live):
+        return found or {_ANNOTATION: None}
+    return found
+
+
+def is_as_created(creation: Recorded, live: Live, schema: Schema) -> bool:
+    """Whether this is the object that the run created. Without its uid, only content can tell."""
+    if creation.after:
+        return same(*(dig(obj, "metadata", "uid") for obj in (creation.after, live)))
+    wanted = creation.wanted or {}
+    if annotations_of(wanted).get(LAST_APPLIED) != annotations_of(live).get(LAST_APPLIED):
+        return False
+    comparison = Comparison(live, schema, creation.manager)
+    changes = comparison.differences(managed_part(wanted, schema), live, extras=False)
+    # With our annotation on it, a value that nobody else wrote is admission's doing.
+    is_ours = LAST_APPLIED in annotations_of(live)
+    return all(is_ours and comparison.is_own(change.path) for change in changes)
+
+
+def _result_of(write: Recorded, live: Live, schema: Schema) -> Object:
+    """The object after this write alone. The server's answer may also hold other people's."""
+    before, wanted = (fields_of(obj or {}, schema) for obj in (write.before, write.wanted))
+    meant = [change.path for change in changes_between(before, wanted, schema)]
+    if write.after is None:
+        return _as_stored(wanted, meant, live, schema)
+    touched = {"metadata", *(path[0] for path in meant)}
+    comparison = Comparison(write.after, schema, write.manager)
+    result = fields_of(write.after, schema)
+    for change in list(changes_between(before, result, schema)):
+        is_meant = any(overlap(change.path, path) for path in meant)
+        # A write of the annotation reads, or is answered with, the metadata alone.
+        if change.path[0] not in touched or (not is_meant and comparison.others(change.path)):
+            result = with_value(result, change.path, change.before, schema)
+    return result
+
+
+def _as_stored(wanted: Object, meant: list[Path], live: Live, schema: Schema) -> Object:
+    """Guesses at the answer to a write that has none: what was sent, in the server's spelling."""
+    comparison, now = Comparison(live, schema), fields_of(live, schema)
+    result = fields_of(wanted, schema)
+    real = [change.path for change in comparison.differences(result, now, extras=False)]
+    # A choice such as a strategy's type brings defaults beside it.
+    places = [p[:-1] if p and schema.at(p[:-1]).retains_keys else p for p in meant]
+    for change in list(changes_between(result, now, schema)):
+        is_inside = any(is_within(change.path, place) for place in places)
+        is_servers = not any(overlap(change.path, path) for path in real)
+        if is_inside and is_servers and not comparison.others(change.path):
+            result = with_value(result, change.path, change.after, schema)
+    return result
+
+
+def _reversal(before: Object, after: Object, now: Object, live: Live, schema: Schema) -> Reversal:
+    text, is_contested = _annotation_without(before, after, now, schema)
+    sides = (annotation.with_annotation(obj, LAST_APPLIED, None) for obj in (after, before, now))
+    base, mine, theirs = sides
+    wanted, paths = rebase(base, mine, theirs, schema)
+    owners = Owners(live, schema)
+
+    def author(path: Path) -> Iterator[Manager | None]:
+        """Yields who changed what the run had made of this field. Filling more in is no change."""
+        was = value_at(base, path, schema)
+        for change in changes_between(was, value_at(theirs, path, schema), schema.at(path), path):
+            found = owners.of(change.path) if change.after is not MISSING else []
+            if was is MISSING or change.before is not MISSING or any(m.is_hand_tool for m in found):
+                yield found[0] if found else None
+
+    conflicts = {path: each.name if each else None for path in paths for each in author(path)}
+    if is_contested and not conflicts:
+        conflicts = {_ANNOTATION: next((each.name for each in owners.of(_ANNOTATION)), None)}
+    wanted = annotation.with_annotation(wanted, LAST_APPLIED, text)
+    if not annotations_of(wanted) and not annotations_of(now):
+        wanted = without_metadata(wanted, "annotations")
+    return Reversal(wanted, conflicts)
+
+
+def _annotation_without(
+    before: Object, after: Object, now: Object, schema: Schema
+) -> tuple[str | None, bool]:
+    """Returns the annotation without the run's change, and whether a later apply contests that."""
+    old, new, current = (annotations_of(obj).get(LAST_APPLIED) for obj in (before, after, now))
+    if old == new:
+        return current, False
+    if current in (old, new):
+        return old, False
+    mine, base, theirs = (annotation.read_if_sound(obj) for obj in (before, after, now))
+    if mine is None or base is None or theirs is None:
+        return old, True
+    if same(managed_part(base, schema), managed_part(theirs, schema)):
+        return old, False
+    merged, conflicts = rebase(base, mine, theirs, schema)
+    return (current if same(merged, theirs) else annotation.encode(merged)), bool(conflicts)

@@ -1,0 +1,196 @@
+"""The undo file: a line on disk before each write, and one after it. See docs/formats.md."""
+
+import contextlib
+import errno
+import fcntl
+import json
+import os
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from kubectl_lastapplied.core.config.manifests import decode
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.values import Json, Object, as_map
+from kubectl_lastapplied.core.undo.history import Recorded
+from kubectl_lastapplied.local.backups import state_folder
+
+VERSION = 1
+_KIND = "UndoFile"
+_COUNT_WIDTH = 10
+_REF_FIELDS = ("apiVersion", "kind", "namespace", "name")
+
+
+class Journal:
+    """Records a run's writes in one file or several."""
+
+    def __init__(self, *paths: Path) -> None:
+        for path in paths:
+            if os.path.lexists(path):
+                raise Failure(
+                    Code.UNDO_FILE, f"{path} exists, and an undo file is never overwritten"
+                )
+        self.paths = list(paths)
+        self._files: list[int] = []
+        self._header = b""
+        self._lines = 0
+        self._under_way: set[int] = set()
+        self._is_sealed = False
+        self._lock = threading.Condition()
+
+    def begin(self, server: str) -> None:
+        """Creates the files. Each stays locked, so that other runs can tell that it is in use."""
+        head = {"apiVersion": "kubectl-lastapplied/v1", "kind": _KIND, "version": VERSION}
+        self._header = json.dumps({**head, "server": server})[:-1].encode() + b', "lines": '
+        for path in self.paths:
+            with _failing_as(path):
+                self._files.append(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+                fcntl.flock(self._files[-1], fcntl.LOCK_EX)
+                os.write(self._files[-1], self._header + b"0".ljust(_COUNT_WIDTH) + b"}\n")
+                os.fsync(self._files[-1])
+                folder = os.open(path.parent, os.O_RDONLY)
+                os.fsync(folder)
+                os.close(folder)
+
+    def announce(self, write: Recorded) -> int:
+        """Puts a write on disk before it is sent, and returns its number."""
+        with self._lock:
+            if self._is_sealed:
+                raise Failure(Code.INTERRUPTED, "not written, since the run is being taken back")
+            number = self._lines + 1
+            record = {
+                "write": number,
+                "object": dict(zip(_REF_FIELDS, write.ref, strict=True)),
+                "manager": write.manager,
+            }
+            self._append(record | {"before": write.before, "wanted": write.wanted})
+            self._under_way.add(number)
+        self._sync()
+        return number
+
+    def settle(self, number: int, **fate: Json) -> None:
+        """Adds what became of a write, if that is known. Undo can do without it."""
+        with self._lock:
+            if fate:
+                with contextlib.suppress(Failure):
+                    self._append({"write": number, **fate})
+            self._under_way.discard(number)
+            self._lock.notify_all()
+
+    def seal(self, seconds: float) -> bool:
+        """Lets no more writes start, and says whether those under way ended in that time."""
+        with self._lock:
+            self._is_sealed = True
+            return self._lock.wait_for(lambda: not self._under_way, seconds)
+
+    def _append(self, record: Object) -> None:
+        line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
+        for path, file in zip(self.paths, self._files, strict=True):
+            with _failing_as(path):
+                end = os.lseek(file, 0, os.SEEK_END)
+                try:
+                    if os.write(file, line) < len(line):
+                        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+                except OSError:
+                    os.ftruncate(file, end)
+                    raise
+        self._lines += 1
+
+    def _sync(self) -> None:
+        """The header counts the lines known to be on disk, which tells a cut file from a crash."""
+        count = self._lines
+        for path, file in zip(self.paths, self._files, strict=True):
+            with _failing_as(path):
+                os.fsync(file)
+                os.pwrite(file, str(count).encode().ljust(_COUNT_WIDTH), len(self._header))
+
+
+@contextlib.contextmanager
+def _failing_as(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Failure(Code.UNDO_FILE, f"{path}: {error.strerror}") from None
+
+
+def read_journal(path: Path) -> tuple[str, list[Recorded]]:
+    """Returns the server, and the writes that were not refused, in their order."""
+    with _failing_as(path):
+        first, *lines = decode(path.read_bytes()).split("\n")
+    header = _parsed(first)
+    version, count = header.get("version"), header.get("lines")
+    if header.get("kind") != _KIND or type(version) is not int:
+        raise Failure(Code.UNDO_FILE, f"{path} is not an undo file, or its first line is damaged")
+    if version > VERSION:
+        raise Failure(
+            Code.UNDO_FILE, f"{path} is in the newer format {version}; upgrade the plugin"
+        )
+    # What follows the last line end is nothing, or the start of a line that a crash cut short.
+    lines = lines if lines and _parsed(lines[-1]) else lines[:-1]
+    if type(count) is not int or len(lines) < count or not isinstance(header.get("server"), str):
+        raise Failure(Code.UNDO_FILE, f"{path} is damaged: it has been cut short")
+    writes: dict[int, Recorded] = {}
+    for number, line in enumerate(lines, 2):
+        try:
+            _take(_parsed(line), writes)
+        except (KeyError, TypeError):
+            raise Failure(Code.UNDO_FILE, f"{path}:{number} is damaged") from None
+    return header["server"], list(writes.values())
+
+
+def _parsed(line: str) -> Object:
+    try:
+        return as_map(json.loads(line))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _take(record: Object, writes: dict[int, Recorded]) -> None:
+    number = record["write"]
+    if "object" in record:
+        writes[number] = Recorded(
+            Ref(*(str(record["object"][name]) for name in _REF_FIELDS)),
+            record["manager"],
+            record["before"],
+            record["wanted"],
+        )
+    elif record.get("refused"):
+        del writes[number]
+        return
+    else:
+        writes[number] = replace(writes[number], after=record["after"])
+    write = writes[number]
+    sides = [side for side in (write.before, write.wanted, write.after) if side is not None]
+    if not sides or any(Ref.of(as_map(side)).name != write.ref.name for side in sides):
+        raise TypeError
+
+
+class Journals:
+    """The journals of --rollback-on-failure. One outlives its run only if it is still needed."""
+
+    def __init__(self, server: str) -> None:
+        self._folder = state_folder("journals", server)
+
+    def new_path(self) -> Path:
+        with _failing_as(self._folder):
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self._folder / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{os.getpid()}.jsonl"
+
+    def holds(self, path: Path) -> bool:
+        return path.resolve().parent == self._folder.resolve()
+
+    def left_over(self) -> list[Path]:
+        found = sorted(self._folder.glob("*.jsonl")) if os.access(self._folder, os.R_OK) else []
+        return [path for path in found if not _is_in_use(path)]
+
+
+def _is_in_use(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError:
+        return True
+    return False

@@ -1,0 +1,1 @@
+"""A plan for people: its content, in a terminal or in a pull request."""
