@@ -5,7 +5,7 @@ import os
 import platform
 import signal
 
-from dev.benchmarks import against_kubectl, pipeline, scale
+from dev.benchmarks import against_kubectl, long_lists, pipeline, scale
 from dev.benchmarks.bench import Bench
 from dev.lab.binaries import VERSION
 from dev.lab.server import Lab
@@ -14,6 +14,7 @@ GROUPS = {
     "many": against_kubectl.many,
     "one": against_kubectl.one,
     "pipeline": pipeline.plan_and_prune,
+    "lists": long_lists.growth,
     "large": scale.large_objects,
     "limits": scale.limits,
     "scale": scale.growth_and_audit,

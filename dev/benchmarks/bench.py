@@ -17,8 +17,8 @@ if int(sys.argv[2]):
 started = time.perf_counter()
 code = subprocess.call(sys.argv[3:])
 seconds = time.perf_counter() - started
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-open(sys.argv[1], "w").write(f"{code} {seconds} {peak}")
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+open(sys.argv[1], "w").write(f"{code} {seconds} {used.ru_maxrss} {used.ru_utime + used.ru_stime}")
 """
 
 
@@ -28,6 +28,7 @@ class Timed:
     megabytes: float
     out: str
     err: str
+    cpu_seconds: float
 
 
 class Bench:
@@ -63,10 +64,10 @@ class Bench:
                 text=True,
                 check=True,
             )
-        status, seconds, kilobytes = measured.read_text().split()
+        status, seconds, kilobytes, cpu = measured.read_text().split()
         assert int(status) == code, f"{command} exited with {status}: {run.stderr[-2000:]}"
         megabytes = int(kilobytes) / (1024 if os.uname().sysname == "Linux" else 1024**2)
-        return Timed(float(seconds), megabytes, out.read_text(), run.stderr)
+        return Timed(float(seconds), megabytes, out.read_text(), run.stderr, float(cpu))
 
     def medians(self, contestants, rounds=None):
         """Each contestant takes the round's number. They take turns, so noise hits all alike."""

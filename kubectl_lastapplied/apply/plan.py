@@ -14,7 +14,7 @@ from kubectl_lastapplied.core.diff.three_way import Action, Row, ThreeWay
 from kubectl_lastapplied.core.edit.edited_fields import check_still_applied, only_edited
 from kubectl_lastapplied.core.merge.merge import Merged, as_sent, managed_part, merge
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.fields import value_at, with_value
+from kubectl_lastapplied.core.model.fields import value_at, with_value, with_values
 from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
@@ -159,8 +159,7 @@ def plan_update(
         notes.append(
             f"spec.replicas left the file and stays at {count}; it now belongs to {scaler}"
         )
-    for path in facts.clashes:
-        wanted = with_value(wanted, path, MISSING, schema)
+    wanted = with_values(wanted, dict.fromkeys(facts.clashes, MISSING), schema)
     warnings += remarks.on_clashes(facts.clashes)
     if facts.as_applied:
         warnings += remarks.on_version_change(last_applied, facts.as_applied, file, wanted, schema)
@@ -251,8 +250,7 @@ def _for_server_side(plan: ObjectPlan, live: Live, manager: str) -> ObjectPlan:
     )
     wanted = plan.wanted
     held = leftovers.held_by_others(last_applied, Live(migrated), wanted, schema, manager)
-    for path in held:
-        wanted = with_value(wanted, path, value_at(live, path, schema), schema)
+    wanted = with_values(wanted, {path: value_at(live, path, schema) for path in held}, schema)
     # The server keeps an annotation current for its default manager, as long as it fits.
     if LAST_APPLIED not in annotations_of(live) or not annotation.fits(wanted):
         wanted = annotation.with_annotation(wanted, LAST_APPLIED, None)

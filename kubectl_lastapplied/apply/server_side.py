@@ -11,7 +11,7 @@ from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED, a
 from kubectl_lastapplied.core.merge import json_patch
 from kubectl_lastapplied.core.merge.merge import as_sent
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.fields import with_value
+from kubectl_lastapplied.core.model.fields import with_value, with_values
 from kubectl_lastapplied.core.model.values import (
     MISSING,
     Live,
@@ -135,8 +135,7 @@ class ServerSide:
             trial = replace(self._options, dry_run=DryRun.SERVER)
             operations = json_patch.guarded(live, wanted)
             return self._context.api.patch(operations, trial.client_side).live
-        for path in reversed(removed):
-            after = with_value(after, path, MISSING, plan.schema)
+        after = Live(with_values(after, dict.fromkeys(removed, MISSING), plan.schema))
         if plan.keeps_replicas:
             after = with_value(after, REPLICAS, dig(live, *REPLICAS), plan.schema)
         return after

@@ -53,7 +53,8 @@ class _Line:
     """A command line that ends in a word still being typed."""
 
     def __init__(self, verb: Verb, invocation: Invocation, before: list[str], current: str) -> None:
-        self._takes_names = verb.takes_names
+        self._takes_a_file = verb.takes_a_file
+        self._takes_names = verb.takes_names and not verb.takes_a_file
         self._words = Words(verb.command(invocation), before)
         self._awaiting = self._words.awaiting
         name, equals, value = current.partition("=")
@@ -66,6 +67,8 @@ class _Line:
     def directive(self) -> int:
         if self._awaiting:
             return _DIRECTIVES.get(str(self._awaiting.metavar), _NO_FILES)
+        if self._takes_a_file and not self.current.startswith("-"):
+            return _FILES
         return _NO_FILES | _NO_SPACE if self._needs_type_and_slash else _NO_FILES
 
     @property

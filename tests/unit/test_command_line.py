@@ -107,7 +107,7 @@ def test_help_is_whole_in_80_columns_and_its_examples_parse(name, capsys):
     assert max(map(len, text.splitlines())) <= 80
     assert text.replace("\n", "").isprintable()
     assert f"Usage:\n  kubectl lastapplied {name} " in text
-    assert ("TYPE/NAME" in text) == VERBS[name].takes_names
+    assert ("TYPE/NAME" in text) == (VERBS[name].takes_names and name != "undo")
     own, _, connection = text.partition("\nConnection:\n")
     for option in options_of(COMMANDS[name]):
         part = connection if option.rich_help_panel == "Connection" else own
@@ -136,10 +136,14 @@ def test_the_manual_has_exactly_the_real_flags(name):
 
     documented = flags(name)
     if name != "completion":
-        documented |= flags("Choosing objects") | flags("Messages") | flags("Connection")
-    if name in ("set", "edit", "forget", "apply"):
+        documented |= flags("Messages") | flags("Connection")
+    if name not in ("completion", "undo"):
+        documented |= flags("Choosing objects")
+    if name in ("set", "edit", "forget", "accept", "revert", "apply", "undo"):
         documented |= flags("Writing")
-    if name in ("set", "apply"):
+    if name == "plan":
+        documented |= flags("apply") - {"--expect-plan"}
+    if name in ("set", "plan", "apply"):
         documented -= {"-A", "--all-namespaces"}
     assert documented == set(Words(COMMANDS[name], []).options)
 

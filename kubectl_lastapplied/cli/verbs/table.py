@@ -24,6 +24,7 @@ from kubectl_lastapplied.cli.verbs import (
     view,
 )
 
+_A_FILE = "FILE"
 _BY_FILE = "(-f FILE | -k DIR)"
 _BY_NAME = ("(TYPE/NAME... | TYPE NAME...)", "TYPE[,TYPE...] (-l LABELS | --all)")
 
@@ -44,6 +45,11 @@ class Verb:
     @property
     def takes_names(self) -> bool:
         return "names" in inspect.signature(self.function).parameters
+
+    @property
+    def takes_a_file(self) -> bool:
+        """Whether its argument is a file's name, and not an object's."""
+        return self.usages == (_A_FILE,)
 
     def command(self, invocation: Invocation) -> Command:
         """The verb's flags as Typer builds them. Its callback runs the verb with those given."""
@@ -67,7 +73,7 @@ VERBS = {
     ),
     "plan": Verb(plan.plan, (_BY_FILE,)),
     "apply": Verb(apply.apply, (_BY_FILE,)),
-    "undo": Verb(undo.undo, ("FILE",)),
+    "undo": Verb(undo.undo, (_A_FILE,)),
     "audit": Verb(audit.audit, ("[TYPE[,TYPE...]] [-l LABELS] [-A]", _BY_NAME[0], _BY_FILE)),
     "completion": Verb(completion.completion, ("[--install DIR]",)),
 }

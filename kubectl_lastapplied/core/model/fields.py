@@ -1,12 +1,15 @@
 """Reaching the fields of an object by path, with list items identified as the schema says."""
 
+import functools
 import json
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 from kubectl_lastapplied.core.model.paths import Item, Path, Pattern, Step, Wildcard
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Json
+
+_REMEMBERED_FROM = 16
 
 
 def item_identity(item: Json, schema: Schema) -> Item | None:
@@ -31,6 +34,31 @@ def children(value: Json, schema: Schema) -> dict[Any, Json]:
         return {}
     if not schema.item_keys:
         return dict(enumerate(value))
+    if len(value) < _REMEMBERED_FROM:
+        return _by_keys(value, schema)
+    # Lists are never changed in place, and a long one is looked into once for each of its items.
+    return _remembered(_Same(value), schema)
+
+
+class _Same:
+    """A list as a key, by identity. Holding it keeps its id from being used again."""
+
+    def __init__(self, items: list[Json]) -> None:
+        self.items = items
+
+    def __hash__(self) -> int:
+        return id(self.items)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.items is self.items
+
+
+@functools.lru_cache(maxsize=32)
+def _remembered(key: _Same, schema: Schema) -> dict[Step, Json]:
+    return _by_keys(key.items, schema)
+
+
+def _by_keys(value: list[Json], schema: Schema) -> dict[Step, Json]:
     found: dict[Step, Json] = {}
     seen: dict[Item, int] = {}
     for index, item in enumerate(value):
@@ -59,18 +87,26 @@ def value_at(value: Json, path: Path, schema: Schema) -> Json:
 
 def with_value(value: Json, path: Path, new: Json, schema: Schema) -> Json:
     """A copy with the field set, or removed if `new` is MISSING."""
-    if not path:
-        return new
-    step = path[0]
-    entries = dict(children(value, schema))
-    if step not in entries and new is MISSING:
+    return with_values(value, {path: new}, schema)
+
+
+def with_values(value: Json, fields: Mapping[Path, Json], schema: Schema) -> Json:
+    """As `with_value` for many fields, each named as in `value`, with one copy of each list."""
+    if () in fields or not fields:
+        return fields.get((), value)
+    by_step: dict[Step, dict[Path, Json]] = {}
+    for path, new in fields.items():
+        by_step.setdefault(path[0], {})[path[1:]] = new
+    held = children(value, schema)
+    changed = {
+        step: with_values(held.get(step, MISSING), below, schema.below(step))
+        for step, below in by_step.items()
+        if step in held or any(new is not MISSING for new in below.values())
+    }
+    if not changed:
         return value
-    child = with_value(entries.get(step, MISSING), path[1:], new, schema.below(step))
-    if child is MISSING:
-        del entries[step]
-    else:
-        entries[step] = child
-    return entries if isinstance(step, str) else list(entries.values())
+    entries = {step: child for step, child in (held | changed).items() if child is not MISSING}
+    return entries if isinstance(next(iter(changed)), str) else list(entries.values())
 
 
 def matching_steps(value: Json, step: Step, schema: Schema) -> list[Step]:

@@ -11,7 +11,7 @@ from kubectl_lastapplied.core.diff.exact import changes_between
 from kubectl_lastapplied.core.edit.rebase import rebase
 from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
 from kubectl_lastapplied.core.merge.recreate import backup_of
-from kubectl_lastapplied.core.model.fields import value_at, with_value
+from kubectl_lastapplied.core.model.fields import value_at, with_values
 from kubectl_lastapplied.core.model.paths import Path, is_within, overlap
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
@@ -19,6 +19,7 @@ from kubectl_lastapplied.core.model.values import (
     Config,
     Live,
     Object,
+    as_map,
     dig,
     omit,
     same,
@@ -102,12 +103,14 @@ def _result_of(write: Recorded, live: Live, schema: Schema) -> Object:
     touched = {"metadata", *(path[0] for path in meant)}
     comparison = Comparison(write.after, schema, write.manager)
     result = fields_of(write.after, schema)
-    for change in list(changes_between(before, result, schema)):
-        is_meant = any(overlap(change.path, path) for path in meant)
+    foreign = {
+        change.path: change.before
+        for change in changes_between(before, result, schema)
         # A write of the annotation reads, or is answered with, the metadata alone.
-        if change.path[0] not in touched or (not is_meant and comparison.others(change.path)):
-            result = with_value(result, change.path, change.before, schema)
-    return result
+        if change.path[0] not in touched
+        or (comparison.others(change.path) and not any(overlap(change.path, p) for p in meant))
+    }
+    return as_map(with_values(result, foreign, schema))
 
 
 def _as_stored(wanted: Object, meant: list[Path], live: Live, schema: Schema) -> Object:
@@ -117,12 +120,14 @@ def _as_stored(wanted: Object, meant: list[Path], live: Live, schema: Schema) ->
     real = [change.path for change in comparison.differences(result, now, extras=False)]
     # A choice such as a strategy's type brings defaults beside it.
     places = [p[:-1] if p and schema.at(p[:-1]).retains_keys else p for p in meant]
-    for change in list(changes_between(result, now, schema)):
-        is_inside = any(is_within(change.path, place) for place in places)
-        is_servers = not any(overlap(change.path, path) for path in real)
-        if is_inside and is_servers and not comparison.others(change.path):
-            result = with_value(result, change.path, change.after, schema)
-    return result
+    servers = {
+        change.path: change.after
+        for change in changes_between(result, now, schema)
+        if any(is_within(change.path, place) for place in places)
+        and not any(overlap(change.path, path) for path in real)
+        and not comparison.others(change.path)
+    }
+    return as_map(with_values(result, servers, schema))
 
 
 def _reversal(before: Object, after: Object, now: Object, live: Live, schema: Schema) -> Reversal:
