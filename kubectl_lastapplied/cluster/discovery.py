@@ -72,6 +72,12 @@ def _resource(api_version: str, entry: Object) -> Resource:
     )
 
 
+def _is_type(entry: Object) -> bool:
+    """False for an entry that only holds subresources, under the name of another group's type."""
+    has_verbs = entry.get("verbs") or not entry.get("subresources")
+    return bool(dig(entry, "responseKind", "kind") and has_verbs)
+
+
 class Discovery:
     def __init__(self, transport: Transport, cache: Cache) -> None:
         self._transport = transport
@@ -162,7 +168,7 @@ class Discovery:
                     # The types it last had are still listed, and would fail a whole category.
                     listing.unavailable.append(api_version)
                     continue
-                entries = as_list(version.get("resources"))
+                entries = filter(_is_type, as_list(version.get("resources")))
                 listing.resources.extend(_resource(api_version, entry) for entry in entries)
         return listing
 

@@ -86,12 +86,15 @@ def _directory(folder: Path, recursive: bool) -> Iterator[Path]:
 
 
 def _kustomized(directory: str, warn: Callable[[str], None]) -> Source:
+    # Newer kubectls tell a plugin where they are.
+    kubectl = os.environ.get("KUBECTL_PATH")
     try:
         run = subprocess.run(
-            ["kubectl", "kustomize", "--", directory], capture_output=True, check=False
+            [kubectl or "kubectl", "kustomize", "--", directory], capture_output=True, check=False
         )
     except OSError as error:
-        raise InputError(directory, f"-k needs kubectl on PATH: {error.strerror}") from None
+        place = f"at KUBECTL_PATH ({kubectl})" if kubectl else "on PATH"
+        raise InputError(directory, f"-k needs kubectl {place}: {error.strerror}") from None
     complaints = decode(run.stderr).strip()
     if run.returncode != 0:
         raise InputError(directory, f"kubectl kustomize: {complaints.removeprefix('error: ')}")

@@ -7,6 +7,7 @@ import os
 import pytest
 
 from tests.support.connecting import (
+    EXEC_VERSION,
     answering,
     client_certificate,
     exec_entry,
@@ -58,6 +59,12 @@ def test_impersonation_comes_from_the_kubeconfig_or_the_flags(user, lab):
         assert seen[-1].get_all("Impersonate-Extra-a%2Fb") == ["1", "2"]
         assert identity(user, "--as=bob") == "bob"
         assert identity(user, "--as=bob", "--as-group=system:masters", "--as-group=x") == "admin"
+        identity(user, "--as-user-extra=k=a=b,c", "--as-user-extra", "k=d")
+        assert seen[-1].get_all("Impersonate-Extra-k") == ["a=b,c", "d"]
+        assert seen[-1].get_all("Impersonate-Extra-a%2Fb") == ["1", "2"]
+    assert "needs KEY=VALUE" in user.run("view", "cm/any", "--as-user-extra=k", code=1).err
+    kubeconfig(user)
+    assert "add --as" in refusal(user, "--as-user-extra=k=v")
 
 
 def test_a_plugin_is_found_beside_its_file_and_runs_once_in_the_callers_folder(user, lab):
@@ -77,6 +84,61 @@ def test_a_plugin_is_found_beside_its_file_and_runs_once_in_the_callers_folder(u
     ours = json.loads((user.folder / "info").read_text())
     assert len(user.kubectl("get", "configmaps", "-o=name", env=env).lines) == 10
     assert ours == json.loads((user.folder / "info").read_text())
+
+
+def test_a_plugin_is_on_our_path_may_answer_in_yaml_and_never_expires_at_zero(user, lab):
+    status = f"  token: {lab.tokens['admin']}\n  expirationTimestamp: 0001-01-01T00:00:00Z"
+    answer = f"apiVersion: {EXEC_VERSION}\nkind: ExecCredential\nstatus:\n{status}"
+    user.script("ours/lab-login", f"echo \"$PATH\" >> calls; echo '{answer}'")
+    theirs = str(user.script("theirs/lab-login", "exit 9").parent)
+    kubeconfig(user, exec_entry("lab-login", env=[{"name": "PATH", "value": theirs}]))
+    env = {"PATH": f"{user.folder / 'ours'}:{user.env['PATH']}"}
+    user.apply([config_map("a"), config_map("b")], env=env)
+    assert (user.folder / "calls").read_text() == f"{theirs}\n"
+    assert len(user.kubectl("get", "configmaps", "-o=name", env=env).lines) == 2
+    assert "it is not on PATH" in refusal(user)
+
+
+PREFERENCE = "apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n"
+DENY = f"{PREFERENCE}credentialPluginPolicy: DenyAll\n"
+ALLOW = f"{PREFERENCE}credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: "
+
+
+@pytest.mark.parametrize(
+    ("kuberc", "cause"),
+    [
+        (f"{PREFERENCE}aliases: [", None),
+        (f"{ALLOW}[{{command: other}}, {{command: lab-login}}]", None),
+        (f"{ALLOW}[{{name: bin/lab-login}}]", None),
+        (f"{ALLOW}[{{command: elsewhere/lab-login}}, {{command: 'bin/*'}}]", "is not in the"),
+        (f"---\nkind: Other\n---\n{DENY}".replace("\n", "\r\n").encode("utf-16"), "is DenyAll"),
+        (f"{DENY}aliases: [", "not valid YAML"),
+        (DENY.replace("DenyAll", "denyall"), "must be AllowAll, DenyAll or Allowlist"),
+        (f"{ALLOW}[]", "needs entries"),
+        (f"{ALLOW}[{{name: lab-login, command: other}}]", "each with one command"),
+        (f"{PREFERENCE}credentialPluginAllowlist: [{{name: lab-login}}]", "needs credentialPlugin"),
+    ],
+    ids=range(10),
+)
+def test_kuberc_says_which_plugins_may_run(user, lab, kuberc, cause):
+    login = user.script("bin/lab-login", f"touch ran; {answering(token=lab.tokens['viewer'])}")
+    user.script("elsewhere/lab-login", "")
+    user.env["PATH"] += f":{login.parent}"
+    kubeconfig(user, exec_entry(login))
+    user.write(".kube/kuberc", kuberc)
+    assert cause in refusal(user) if cause else identity(user) == "viewer"
+    assert (user.folder / "ran").exists() == (not cause)
+
+
+def test_kuberc_is_chosen_as_by_kubectl_and_binds_only_plugins(user, lab):
+    user.write(".kube/kuberc", DENY)
+    user.write("open", PREFERENCE)
+    assert identity(user) == "admin"
+    kubeconfig(user, exec_entry(user.script("login", answering(token=lab.tokens["viewer"]))))
+    for env in ({"KUBERC": "open"}, {"KUBERC": "off"}, {"KUBECTL_KUBERC": "false"}):
+        assert identity(user, env=env) == "viewer"
+    assert "is DenyAll" in refusal(user, "--kuberc=.kube/kuberc", env={"KUBERC": "open"})
+    assert "kuberc absent: No such file" in refusal(user, env={"KUBERC": "absent"})
 
 
 def test_a_plugins_certificate_is_used_along_with_its_token(user):
@@ -101,6 +163,7 @@ def test_a_plugin_is_asked_again_for_a_credential_that_no_longer_works(user, lab
     [
         ("exit 3", {}, "exited with 3"),
         ("echo hunter2", {}, "did not print an ExecCredential"),
+        ("echo '[hunter2'", {}, "did not print an ExecCredential"),
         (answering(), {}, "gave neither a token nor a certificate"),
         (answering(token="hunter2").replace("/v1", "/v0"), {}, "did not answer in"),
         (answering(token="hunter2"), {"interactiveMode": "Always"}, "needs a terminal"),

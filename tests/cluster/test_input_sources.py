@@ -1,11 +1,13 @@
 """Every source of manifests, and what a fault in one does to the run."""
 
 import json
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from tests.support.connecting import tunnel
 from tests.support.objects import config_map
 from tests.support.oversize import PAST_A_LIMIT
 
@@ -62,6 +64,13 @@ def test_a_kustomization_is_built_and_its_warnings_passed_on(user):
     assert stored(user) == ["x-settings", "y-x-settings"]
 
 
+def test_the_kubectl_that_called_us_builds_the_kustomization(user):
+    theirs = user.script("my tools/k", f"echo '{json.dumps(config_map('theirs'))}'")
+    assert names(user.run("apply", "-k", ".", env={"KUBECTL_PATH": theirs})) == ["theirs"]
+    run = user.run("apply", "-k", ".", env={"KUBECTL_PATH": "absent"}, code=1)
+    assert "needs kubectl at KUBECTL_PATH (absent)" in run.err
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -115,13 +124,13 @@ def test_lost_text_is_a_warning_that_can_stop_all_writes(user, text, warning, da
 
 class Site(BaseHTTPRequestHandler):
     def do_GET(self):
-        path = self.path.partition("?")[0]
+        path, _, query = self.path.partition("?")
         self.server.seen.append((path, self.headers.get("Authorization")))
         is_early = len(self.server.seen) < 3
         statuses = {"/gone": 404, "/down": 503, "/moved": 302, "/shaky": 500 if is_early else 200}
         body = json.dumps(config_map("fetched")).encode()
-        self.send_response(statuses.get(path, 200))
-        self.send_header("Location", "/new")
+        self.send_response(statuses.get("/" + path.rpartition("/")[2], 200))
+        self.send_header("Location", query.removeprefix("to=") if query[:3] == "to=" else "")
         self.send_header("Content-Length", str(len(body) + (path == "/short")))
         self.end_headers()
         self.wfile.write(body)
@@ -131,10 +140,15 @@ class Site(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def site():
+def site(request, lab):
     with ThreadingHTTPServer(("127.0.0.1", 0), Site) as server:
-        server.seen = []
+        server.seen, server.lab = [], lab
         server.address = f"127.0.0.1:{server.server_port}"
+        server.url = f"{getattr(request, 'param', 'http')}://{server.address}"
+        if server.url.startswith("https"):
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(lab.certificate, lab.key)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
@@ -151,14 +165,41 @@ def test_a_url_is_fetched_without_credentials(user, site, path, requests):
     assert stored(user) == ["fetched"]
 
 
-def test_the_password_in_a_url_does_not_follow_a_redirect(user, site):
-    user.run("apply", "-f", f"http://me:pw@{site.address}/moved")
-    assert site.seen == [("/moved", "Basic bWU6cHc="), ("/new", None)]
+@pytest.mark.parametrize(("host", "passed_on"), [("127.0.0.1", "Basic bWU6cHc="), ("127.1", None)])
+def test_the_password_in_a_url_stays_on_its_origin(user, site, host, passed_on):
+    target = f"http://{host}:{site.server_port}/new"
+    user.run("apply", "-f", f"http://me:pw@{site.address}/moved?to={target}")
+    assert site.seen == [("/moved", "Basic bWU6cHc="), ("/new", passed_on)]
+
+
+# Both hosts reach the site. It is the proxy too, and as that it sees whole URLs.
+@pytest.mark.parametrize(
+    ("no_proxy", "proxied"), [("*.1", "0.0.0.0"), ("0.0.0.0/8,.127.1", "127.1"), ("*", None)]
+)
+def test_no_proxy_is_asked_about_each_address(user, site, no_proxy, proxied):
+    hops = {"0.0.0.0": "/moved", "127.1": "/new"}
+    urls = {host: f"http://{host}:{site.server_port}{path}" for host, path in hops.items()}
+    env = {"HTTP_PROXY": site.address, "NO_PROXY": no_proxy}
+    user.run("apply", "-f", "?to=".join(urls.values()), env=env)
+    expected = [urls[host] if host == proxied else path for host, path in hops.items()]
+    assert [path for path, _ in site.seen] == expected
+
+
+@pytest.mark.parametrize("site", ["https"], indirect=True)
+@pytest.mark.parametrize("scheme", ["http", "https", "socks5"])
+def test_an_https_url_is_verified_through_any_proxy(user, lab, site, scheme):
+    with tunnel(site, secure=scheme == "https") as proxy:
+        env = {"HTTPS_PROXY": f"{scheme}://{proxy.address}"}
+        command = ("apply", "-f", "https://lab.invalid/new?key=hunter2")
+        refused = user.run(*command, env=env, code=1)
+        assert "certificate verify failed" in refused.err and "hunter2" not in refused.err
+        user.run(*command, env=env | {"SSL_CERT_FILE": lab.certificate})
+    assert "lab.invalid:443" in proxy.seen[-1] and stored(user) == ["fetched"]
 
 
 @pytest.mark.parametrize(
     ("path", "attempts", "cause"),
-    [("/gone", 1, "404"), ("/down", 3, "503"), ("/short", 1, "cut short")],
+    [("/gone", 1, "404"), ("/down", 3, "503"), ("/short", 1, "cut short"), ("/moved", 1, "302")],
 )
 def test_a_failed_download_is_named_without_its_credentials(user, site, path, attempts, cause):
     run = user.run("apply", "-f", f"http://me:hunter2@{site.address}{path}?key=hunter2", code=1)

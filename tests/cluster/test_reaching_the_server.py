@@ -1,5 +1,6 @@
 """Which server is reached, how it is verified, and through which proxy."""
 
+import json
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -49,6 +50,43 @@ def test_the_server_is_verified_unless_the_user_says_otherwise(user):
     assert user.apply(config_map(), "--insecure-skip-tls-verify").err == ""
     kubeconfig(user, cluster={"certificate-authority": None})
     assert "certificate verify failed" in refusal(user)
+
+
+BAD_BLOCKS = (
+    "-----BEGIN CERTIFICATE-----\naGVsbG8=\n-----END CERTIFICATE-----\n"
+    "-----BEGIN CERTIFICATE-----\n!ü\n-----END CERTIFICATE-----\n"
+    "# Zürich\n-----BEGIN CERTIFICATE-----\nMIIB\n"
+)
+
+
+def test_bad_blocks_do_not_void_a_bundle(user, lab):
+    text = BAD_BLOCKS + lab.certificate.read_text() + BAD_BLOCKS
+    bundle = user.write("bundle.pem", text.replace("\n", "\r\n"))
+    kubeconfig(user, cluster={"certificate-authority": "bundle.pem"})
+    user.kubectl("get", "configmaps")
+    assert identity(user) == "admin"
+    kubeconfig(user, cluster={"certificate-authority": None})
+    assert identity(user, env={"SSL_CERT_FILE": bundle}) == "admin"
+    only_bad = user.write("bad.pem", BAD_BLOCKS)
+    assert "not a PEM certificate" in refusal(user, "--certificate-authority", only_bad)
+
+
+@pytest.mark.parametrize("kind", [None, {"group": "", "version": "", "kind": ""}, {"kind": "X"}])
+def test_a_discovery_entry_with_only_subresources_shadows_no_type(user, lab, kind):
+    entry = {"resource": "roles", "scope": "Namespaced", "responseKind": kind, "verbs": []}
+    entry["subresources"] = [{"subresource": "console", "verbs": ["get"]}]
+    versions = [{"version": "v1", "resources": [entry]}]
+
+    def add_group(exchange):
+        if exchange.path == "/apis":
+            document = json.loads(exchange.upstream()[2])
+            document["items"].insert(0, {"metadata": {"name": "sub.test"}, "versions": versions})
+            exchange.answer(200, [], json.dumps(document).encode())
+
+    user.kubectl("create", "role", "r", "--verb=get", "--resource=pods", "--save-config")
+    with Proxy(lab, add_group) as proxy:
+        flags = ("-s", proxy.url, "--disable-compression", "--cache-dir=cache", "-o=json")
+        assert user.run("view", "roles/r", *flags).json["kind"] == "Role"
 
 
 def test_the_tls_server_name_is_the_one_verified(user, lab):
@@ -119,13 +157,17 @@ def test_a_socks_proxy_resolves_the_name(user, lab):
     assert set(proxy.seen) == {f"SOCKS {server}"}
 
 
-# 127.1 is the lab's own address, in a spelling that is not known to be loopback.
+# 127.1 and 0.0.0.0 reach the lab, and are not known to be loopback. 127.1 counts as a name.
 @pytest.mark.parametrize(
     ("host", "variables", "is_proxied"),
     [
         ("127.1", "HTTPS_PROXY=http://@", True),
         ("127.1", "https_proxy=@ NO_PROXY=.example.com", True),
         ("127.1", "HTTPS_PROXY=http://@ no_proxy=a.invalid,127.1", False),
+        ("127.1", "HTTPS_PROXY=http://@ NO_PROXY=*.1", False),
+        ("127.1", "HTTPS_PROXY=http://@ NO_PROXY=.127.1", True),
+        ("0.0.0.0", "HTTPS_PROXY=http://@ NO_PROXY=0.0.0.0/8", False),
+        ("0.0.0.0", "HTTPS_PROXY=http://@ NO_PROXY=.0.0,0.0.0.0:1,10.0.0.0/8", True),
         ("127.1", "HTTP_PROXY=http://@ ALL_PROXY=http://@", False),
         ("127.0.0.1", "HTTPS_PROXY=http://@", False),
         ("localhost", "HTTPS_PROXY=http://@", False),
@@ -137,4 +179,8 @@ def test_proxy_variables_are_read_as_kubectl_reads_them(user, lab, host, variabl
     with tunnel(lab) as proxy:
         env = dict(pair.split("=") for pair in variables.replace("@", proxy.address).split())
         assert identity(user, env=env) == "admin"
-    assert bool(proxy.seen) == is_proxied
+        assert bool(proxy.seen) == is_proxied
+        if host != "127.1":  # Go would look that up.
+            proxy.seen.clear()
+            user.kubectl("get", "--raw=/version", env=env)
+            assert bool(proxy.seen) == is_proxied

@@ -8,6 +8,7 @@ import socketserver
 import ssl
 import subprocess
 import threading
+from urllib.parse import urlsplit
 
 from tests.support.objects import config_map
 
@@ -70,8 +71,8 @@ class _Tunnelling(socketserver.StreamRequestHandler):
     def handle(self):
         is_socks = self.rfile.peek(1)[:1] == b"\x05"
         self.server.seen.append(self._socks() if is_socks else self._connect())
-        # Whatever name was asked for, the tunnel leads to the lab and nowhere else.
-        with socket.create_connection(("127.0.0.1", self.server.lab.port)) as upstream:
+        # Whatever name was asked for, the tunnel leads to its target and nowhere else.
+        with socket.create_connection(("127.0.0.1", self.server.target_port)) as upstream:
             threading.Thread(target=_pump, args=(upstream, self.request), daemon=True).start()
             _pump(self.request, upstream)
 
@@ -97,11 +98,15 @@ def _pump(source, sink):
 
 
 @contextlib.contextmanager
-def tunnel(lab, secure=False):
-    """A CONNECT and SOCKS5 proxy. `seen` holds what each client asked of it."""
+def tunnel(target, secure=False):
+    """A CONNECT and SOCKS5 proxy to the lab, or to a server with a `url` and a `lab`.
+
+    `seen` holds what each client asked of it.
+    """
+    lab = getattr(target, "lab", target)
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Tunnelling) as server:
         server.daemon_threads = True
-        server.lab, server.seen = lab, []
+        server.target_port, server.seen = urlsplit(target.url).port, []
         server.address = f"127.0.0.1:{server.server_address[1]}"
         if secure:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -12,9 +12,13 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
-from kubectl_lastapplied.cluster.http.kubeconfig import Settings, config_error, pem
+from kubectl_lastapplied.cluster.http import kuberc
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection, Settings, config_error, pem
+from kubectl_lastapplied.core.config.manifests import decode
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.values import Object, as_list, as_map, dig
+from kubectl_lastapplied.core.text.limits import TextError
+from kubectl_lastapplied.core.text.yaml_reader import read_yaml
 from kubectl_lastapplied.local.urls import basic_authorization
 
 _EXEC_EXTENSION = "client.authentication.k8s.io/exec"
@@ -48,11 +52,12 @@ def impersonation_headers(user: Object) -> list[tuple[str, str]]:
 class Credentials:
     """The current credential, renewed once for all threads when it expires or is refused."""
 
-    def __init__(self, settings: Settings, *, secure: bool, interactive: bool) -> None:
+    def __init__(self, settings: Settings, connection: Connection, *, secure: bool) -> None:
         # As in kubectl, nothing secret is sent over plain HTTP.
         self._user = settings.user if secure else {}
         self._cluster = settings.cluster
-        self._interactive = interactive
+        self._interactive = connection.interactive
+        self._kuberc = connection.kuberc
         self._lock = threading.Lock()
         self._current: Credential | None = None
         self._failure: Failure | None = None
@@ -86,6 +91,7 @@ class Credentials:
         command = str(plugin.get("command") or "")
         if not command or not plugin.get("apiVersion"):
             raise config_error("the user's exec entry needs a command and an apiVersion")
+        program = self._program(command, plugin.get("installHint"))
         mode = plugin.get("interactiveMode") or "IfAvailable"
         interactive = mode != "Never" and self._interactive and os.isatty(0)
         if mode == "Always" and not interactive:
@@ -99,7 +105,7 @@ class Credentials:
         }
         try:
             run = subprocess.run(
-                [command, *map(str, as_list(plugin.get("args")))],
+                [program, *map(str, as_list(plugin.get("args")))],
                 env={**os.environ, **variables, "KUBERNETES_EXEC_INFO": json.dumps(request)},
                 stdin=None if interactive else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -112,12 +118,21 @@ class Credentials:
                 command, "has an argument or variable that cannot be passed"
             ) from None
         except (OSError, subprocess.TimeoutExpired) as error:
-            hint = f"; {plugin['installHint']}" if plugin.get("installHint") else ""
             cause = getattr(error, "strerror", "it timed out")
-            raise _plugin_error(command, f"cannot be run: {cause}{hint}") from None
+            raise _plugin_error(command, f"cannot be run: {cause}") from None
         if run.returncode != 0:
             raise _plugin_error(command, f"exited with {run.returncode}")
         return _read_exec_credential(run.stdout, plugin)
+
+    def _program(self, command: str, install_hint: str | None) -> str:
+        """The file to run, if kuberc allows it. A PATH in the entry's `env` has no say."""
+        if not (program := kuberc.find_program(command)):
+            cause = "no such executable file" if os.sep in command else "it is not on PATH"
+            hint = f"; {install_hint}" if install_hint else ""
+            raise _plugin_error(command, f"cannot be run: {cause}{hint}")
+        if objection := kuberc.objection(self._kuberc, program):
+            raise _plugin_error(command, f"is not allowed: {objection}")
+        return program
 
     def _cluster_info(self) -> Object:
         info = {name: self._cluster[name] for name in _CLUSTER_INFO if self._cluster.get(name)}
@@ -167,11 +182,11 @@ def _plugin_error(command: str, cause: str) -> Failure:
 def _read_exec_credential(output: bytes, plugin: Object) -> Credential:
     command = str(plugin.get("command"))
     try:
-        answer = as_map(json.loads(output))
+        answer = _parsed(decode(output))
         status = as_map(answer.get("status"))
         expiry = status.get("expirationTimestamp")
-        expires = datetime.fromisoformat(str(expiry)).timestamp() if expiry else math.inf
-    except ValueError:
+        expires = datetime.fromisoformat(str(expiry)).timestamp() if expiry else 0
+    except (ValueError, TextError, RecursionError):
         raise _plugin_error(command, "did not print an ExecCredential") from None
     if answer.get("apiVersion") != plugin.get("apiVersion"):
         raise _plugin_error(command, f"did not answer in {plugin.get('apiVersion')}")
@@ -180,4 +195,15 @@ def _read_exec_credential(output: bytes, plugin: Object) -> Credential:
     if not status.get("token") and not certificate:
         raise _plugin_error(command, "gave neither a token nor a certificate")
     authorization = _bearer(str(status["token"])) if status.get("token") else None
-    return Credential(authorization, certificate, expires)
+    # A plugin written in Go says "never" with the zero time, in the year 1.
+    return Credential(authorization, certificate, expires if expires > 0 else math.inf)
+
+
+def _parsed(text: str) -> Object:
+    try:
+        answer = json.loads(text)
+    except ValueError:
+        answer = read_yaml(text, lambda *_: None)
+    if not isinstance(answer, dict):
+        raise ValueError
+    return answer

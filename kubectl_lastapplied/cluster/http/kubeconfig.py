@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubectl_lastapplied.core.config.manifests import Source, decode
-from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.model.values import Json, Object, as_list, as_map, omit
 from kubectl_lastapplied.core.text.limits import TextError
 from kubectl_lastapplied.core.text.yaml_reader import read_yaml
@@ -48,6 +48,7 @@ class Connection:
     cache_dir: str | None = None
     concurrency: int = 8
     interactive: bool = True
+    kuberc: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,16 @@ class Settings:
 
 def config_error(message: str) -> Failure:
     return Failure(Code.KUBECONFIG, message)
+
+
+def user_extras(pairs: list[str]) -> dict[str, list[str]]:
+    """The values of --as-user-extra, in the form that a kubeconfig has them."""
+    extras: dict[str, list[str]] = {}
+    for key, equals, value in (pair.partition("=") for pair in pairs):
+        if not (key and equals):
+            raise UsageError("--as-user-extra needs KEY=VALUE")
+        extras.setdefault(key, []).append(value)
+    return extras
 
 
 def pem(entry: Object, name: str) -> bytes | None:
@@ -186,11 +197,14 @@ def _with_user_flags(user: Object, flags: Object) -> Object:
         "client-certificate": "client-certificate-data",
         "client-key": "client-key-data",
     }
+    extras = as_map(user.get("as-user-extra")) | flags.get("as-user-extra", {})
     user = {**omit(user, *(superseded[key] for key in flags if key in superseded)), **flags}
+    if extras:
+        user["as-user-extra"] = extras
     if not user.get("as") and any(
         user.get(key) for key in ("as-groups", "as-uid", "as-user-extra")
     ):
-        raise config_error("impersonating a group or uid needs a user too; add --as")
+        raise config_error("impersonating a group, uid or extra needs a user too; add --as")
     if (user.get("token") or user.get("tokenFile")) and user.get("username"):
         raise config_error("the user has both a token and a username; remove one")
     return user

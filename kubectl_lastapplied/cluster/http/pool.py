@@ -1,6 +1,5 @@
 """The official client's connection pool, set up for TLS and proxies as kubectl would be."""
 
-import importlib.util
 import ssl
 import tempfile
 from urllib.parse import urlsplit
@@ -8,10 +7,12 @@ from urllib.parse import urlsplit
 import urllib3
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Settings, config_error, pem
+from kubectl_lastapplied.cluster.http.sockets import keep_time
 from kubectl_lastapplied.core.model.errors import Code
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.local.files import no_temporary_file
-from kubectl_lastapplied.local.urls import environment_proxy, proxy_variable, split_user_info
+from kubectl_lastapplied.local.trust import system_context, trust
+from kubectl_lastapplied.local.urls import environment_proxy, parse_proxy, split_user_info
 
 
 def server_url(settings: Settings) -> str:
@@ -42,47 +43,40 @@ def open_pool(
     configuration.connection_pool_maxsize = size
     configuration.verify_ssl = not cluster.get("insecure-skip-tls-verify")
     configuration.tls_server_name = cluster.get("tls-server-name")
-    configuration.no_proxy = "" if cluster.get("proxy-url") else proxy_variable("no")
-    proxy = cluster.get("proxy-url") or environment_proxy(server)
-    if proxy and "://" not in proxy:
-        proxy = f"http://{proxy}"
-    address, authorization = split_user_info(proxy)
-    if proxy.startswith(("socks5://", "socks5h://")):
-        if not importlib.util.find_spec("socks"):
-            raise config_error(f"the proxy {address} needs PySocks; install the `socks` extra")
-        # Go leaves names to the proxy to resolve, which urllib3 calls socks5h.
-        configuration.proxy = proxy.replace("socks5://", "socks5h://", 1)
-    else:
-        configuration.proxy = address
-        if authorization:
-            configuration.proxy_headers = {"Proxy-Authorization": authorization}
-    if proxy.startswith("https://"):
-        configuration.proxy_ssl_context = _tls_context(cluster, None)
-        configuration.proxy_ssl_context.load_default_certs()
+    configuration.keep_alive = True
+    # The client reads the variables by rules that are not Go's.
+    configuration.proxy, configuration.no_proxy = None, ""
+    if address := cluster.get("proxy-url") or environment_proxy(server):
+        try:
+            configuration.proxy, configuration.proxy_headers = parse_proxy(address)
+        except ValueError as error:
+            raise config_error(str(error)) from None
+        if configuration.proxy.startswith("https"):
+            configuration.proxy_ssl_context = _tls_context(cluster, None, with_roots=True)
     try:
         pool = RESTClientObject(configuration).pool_manager
-    except (ValueError, urllib3.exceptions.HTTPError):
-        raise config_error(f"the proxy {address} is not an http, https or socks5 URL") from None
-    if server.startswith("https"):
-        pool.connection_pool_kw["ssl_context"] = _tls_context(cluster, certificate_and_key)
+        if server.startswith("https"):
+            pool.connection_pool_kw["ssl_context"] = _tls_context(cluster, certificate_and_key)
+        keep_time(pool.connection_from_url(server))
+    except urllib3.exceptions.LocationValueError:
+        raise config_error(f"the address of {server} or of its proxy has no valid host") from None
     return pool
 
 
-def _tls_context(cluster: Object, certificate_and_key: bytes | None) -> ssl.SSLContext:
+def _tls_context(
+    cluster: Object, certificate_and_key: bytes | None, *, with_roots: bool = False
+) -> ssl.SSLContext:
     """The TLS settings that all connections share, so that a private key is loaded just once."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
-        if cluster.get("insecure-skip-tls-verify"):
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-        elif authority := pem(cluster, "certificate-authority"):
-            # Go trusts any certificate it is given, a root or not.
-            context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-            context.load_verify_locations(cadata=authority.decode("ascii", errors="ignore"))
-        else:
-            context.load_default_certs()
-    except (ssl.SSLError, ValueError):
-        raise config_error("the certificate authority is not a PEM certificate") from None
+    if cluster.get("insecure-skip-tls-verify"):
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+    else:
+        authority = pem(cluster, "certificate-authority")
+        if with_roots or not authority:
+            context = system_context()
+        if authority and not trust(context, authority):
+            raise config_error("the certificate authority is not a PEM certificate")
     if certificate_and_key:
         _load_client_certificate(context, certificate_and_key)
     return context

@@ -1,32 +1,38 @@
 """Sending a request: credentials, bounded retries, and backing off together when told to."""
 
 import contextlib
-import json
+import errno
+import math
 import random
 import re
 import threading
 import time
 from collections.abc import Callable, Generator, Mapping
-from dataclasses import dataclass, field
-from urllib.parse import urlencode
+from dataclasses import dataclass
 
 import urllib3
 from urllib3 import exceptions
 
 from kubectl_lastapplied import __version__
-from kubectl_lastapplied.cluster.http.answers import Expectation, believed
+from kubectl_lastapplied.cluster.http import redirects
+from kubectl_lastapplied.cluster.http.answers import believed
 from kubectl_lastapplied.cluster.http.credentials import (
     Credential,
     Credentials,
     impersonation_headers,
 )
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection, Settings
+from kubectl_lastapplied.cluster.http.messages import JSON, Answer, Overlong, Request
 from kubectl_lastapplied.cluster.http.pool import open_pool, server_url
+from kubectl_lastapplied.cluster.http.sockets import Deadline
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.values import Json, Object
+from kubectl_lastapplied.core.model.values import Object
+from kubectl_lastapplied.local.urls import MOST_REDIRECTS, redirect_target, without_credentials
 
-JSON = "application/json"
+__all__ = ["JSON", "Answer", "Overlong", "Request", "Transport"]
+
+_PIECE_BYTES = 2**18
 _RETRIES_WHEN_ASKED = 10
 _RETRIES_OTHERWISE = 4
 _LONGEST_WAIT_SECONDS = 30
@@ -40,41 +46,26 @@ _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
 @dataclass(frozen=True)
-class Request:
-    method: str
-    path: str
-    expected: Expectation
-    query: Mapping[str, str | None] = field(default_factory=dict)
-    body: Json = None
-    """A value to send as JSON, or the bytes themselves."""
-    headers: Mapping[str, str] = field(default_factory=dict)
-    tolerated: tuple[int, ...] = ()
-    """Statuses that need no body to be understood, such as 304."""
-
-    @property
-    def target(self) -> str:
-        query = urlencode({key: value for key, value in self.query.items() if value})
-        return f"{self.path}?{query}" if query else self.path
-
-    @property
-    def is_write(self) -> bool:
-        return self.method != "GET" and not self.query.get("dryRun")
-
-
-@dataclass(frozen=True)
-class Answer:
+class _Response:
     status: int
     headers: Mapping[str, str]
-    document: Object
-    was_repeated: bool
-    """An earlier attempt at this write may have been carried out, without our being told."""
+    data: bytes
+    source: urllib3.BaseHTTPResponse
+    """Where the events of a watch are still to be read."""
+
+
+@dataclass
+class _Allowance:
+    """What is left of --request-timeout, which covers a request's redirects and retries too."""
+
+    seconds: float
 
 
 class _Dropped(Exception):
     """The connection broke after the request may have gone out."""
 
 
-def _is_transient(response: urllib3.BaseHTTPResponse) -> bool:
+def _is_transient(response: _Response) -> bool:
     return (response.status == 429 or response.status >= 500) and not _FINAL.search(response.data)
 
 
@@ -87,15 +78,12 @@ class Transport:
         self._connection = connection
         self._listener = listener
         self._credentials = Credentials(
-            settings, secure=self.server.startswith("https"), interactive=connection.interactive
+            settings, connection, secure=self.server.startswith("https")
         )
         self._headers = [("User-Agent", f"kubectl-lastapplied/{__version__}")]
         self._headers += impersonation_headers(settings.user)
         if not settings.cluster.get("disable-compression"):
             self._headers.append(("Accept-Encoding", "gzip"))
-        self._timeout = urllib3.Timeout(
-            total=connection.timeout, connect=_CONNECT_SECONDS, read=None
-        )
         self._pools: dict[bytes | None, urllib3.PoolManager] = {}
         self._lock = threading.Lock()
         self._slots = threading.Semaphore(connection.concurrency)
@@ -105,18 +93,19 @@ class Transport:
     def send(self, request: Request, warn: Callable[[str], None] | None = None) -> Answer:
         """Returns the API server's answer. Its warnings go to `warn`, or else to the listener."""
         retries, renewed, is_lost = 0, False, False
+        left = _Allowance(self._connection.timeout or math.inf)
         while True:
             wait = 0.1 * 2 ** min(retries, 5) * random.uniform(1, 1.5)
             try:
                 credential = self._credentials.current()
-                response = self._exchange(request, credential)
+                response = self._follow(request, credential, left)
                 if response.status == 401 and not renewed:
                     renewed = True
                     if self._credentials.current(refused=credential) != credential:
                         continue
             except _Dropped:
                 is_lost = request.is_write
-                if retries >= _RETRIES_OTHERWISE:
+                if retries >= _RETRIES_OTHERWISE or wait >= left.seconds:
                     message = f"{self.server} closed the connection"
                     raise Failure(Code.CONNECTION_LOST, message, may_be_written=is_lost) from None
             except Failure as failure:
@@ -126,29 +115,40 @@ class Transport:
                 is_lost |= request.is_write and _is_transient(response) and response.status != 429
                 asked = response.headers.get("Retry-After", "")
                 allowed = _RETRIES_WHEN_ASKED if asked.isdecimal() else _RETRIES_OTHERWISE
-                if retries >= allowed or not _is_transient(response):
+                wait = min(int(asked), _LONGEST_WAIT_SECONDS) if asked.isdecimal() else wait
+                if retries >= allowed or wait >= left.seconds or not _is_transient(response):
                     self._pass_warnings_on(request, response, warn or self._listener.warn)
                     return _answer(request, response, is_lost)
-                wait = min(int(asked), _LONGEST_WAIT_SECONDS) if asked.isdecimal() else wait
                 if response.status == 429:
                     self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
             retries += 1
+            left.seconds -= wait
             time.sleep(wait)
 
     def stream(self, request: Request) -> Generator[Object, None, None]:
-        """Yields each event of a watch as it arrives. It ends when the connection does."""
+        """Yields each event of a watch as it arrives. It ends when the connection does.
+
+        A healthy watch may be silent for long, so --request-timeout only ends one that is slow
+        to start, and is no error then.
+        """
+        left = _Allowance(self._connection.timeout or math.inf)
         try:
-            response = self._exchange(request, self._credentials.current(), is_stream=True)
+            response = self._follow(request, self._credentials.current(), left, is_stream=True)
         except _Dropped:
             return
-        with response, contextlib.suppress(exceptions.HTTPError):
-            if response.status != 200:
-                believed(response.status, response.data, lambda _: False, may_be_written=False)
-            for line in response:
-                yield believed(200, line, request.expected, may_be_written=False)
+        except Failure as failure:
+            if failure.code != Code.TIMEOUT:
+                raise
+            return
+        if response.status != 200:
+            believed(response.status, response.data, lambda _: False, may_be_written=False)
+        with response.source, contextlib.suppress(exceptions.HTTPError):
+            for line in response.source:
+                if line.endswith(b"\n"):  # Or the connection ended in the middle of it.
+                    yield believed(200, line, request.expected, may_be_written=False)
 
     def _pass_warnings_on(
-        self, request: Request, response: urllib3.BaseHTTPResponse, warn: Callable[[str], None]
+        self, request: Request, response: _Response, warn: Callable[[str], None]
     ) -> None:
         """One that a read brings is about the type, such as its deprecation; writes repeat it."""
         for quoted in _WARNING.findall(response.headers.get("Warning", "")):
@@ -158,40 +158,60 @@ class Transport:
             if request.method == "GET" or text not in self._type_warnings:
                 warn(text)
 
+    def _follow(
+        self, request: Request, credential: Credential, left: _Allowance, *, is_stream: bool = False
+    ) -> _Response:
+        """One attempt at the request, with its redirects."""
+        url = self.server + request.target
+        for _ in range(MOST_REDIRECTS + 1):
+            with self._slots:
+                while (pause := self._quiet_until - time.monotonic()) > 0:
+                    time.sleep(pause)
+                response = self._exchange(request, url, credential, left, is_stream)
+            target = redirect_target(url, response.status, response.headers.get("Location"))
+            if not target:
+                return response
+            url = redirects.followed(request.method, url, response.status, target)
+        message = f"the server redirects in a loop, last to {without_credentials(url)}"
+        raise Failure(Code.BAD_ANSWER, message)
+
     def _exchange(
-        self, request: Request, credential: Credential, *, is_stream: bool = False
-    ) -> urllib3.BaseHTTPResponse:
+        self, request: Request, url: str, credential: Credential, left: _Allowance, is_stream: bool
+    ) -> _Response:
         headers = urllib3.HTTPHeaderDict(self._headers)
         headers.update({"Accept": JSON, **request.headers})
         if credential.authorization:
             headers["Authorization"] = credential.authorization
-        body = request.body
-        if body is not None:
+        if request.body is not None:
             headers.setdefault("Content-Type", JSON)
-        if not isinstance(body, bytes | None):
-            body = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
-        url = self.server + request.target
-        with self._slots:
-            while (pause := self._quiet_until - time.monotonic()) > 0:
-                time.sleep(pause)
-            started = time.monotonic()
-            try:
-                answer = self._pool(credential).urlopen(
+        # The query of a redirect's address may hold a gateway's token.
+        shown = url if url == self.server + request.target else without_credentials(url)
+        pool, started = self._pool(credential), time.monotonic()
+        seconds = max(left.seconds, 0.001)
+        try:
+            with Deadline(seconds if self._connection.timeout else None) as deadline:
+                source = pool.urlopen(
                     request.method,
                     url,
-                    body=body,
+                    body=request.data,
                     headers=headers,
-                    timeout=self._timeout,
+                    timeout=urllib3.Timeout(connect=min(seconds, _CONNECT_SECONDS), read=None),
                     retries=False,
                     redirect=False,
-                    preload_content=not is_stream,
+                    preload_content=False,
                 )
-            except exceptions.HTTPError as error:
-                self._listener.trace(f"{request.method} {url} failed")
-                raise self._explained(error, request) from None
-        elapsed = (time.monotonic() - started) * 1000
-        self._listener.trace(f"{request.method} {url} {answer.status} in {elapsed:.0f} ms")
-        return answer
+                data = b"" if is_stream and source.status == 200 else _read(source, request)
+            if deadline.has_cut:  # A body without a length has no other way to show it.
+                raise exceptions.ProtocolError
+        except exceptions.HTTPError as error:
+            self._listener.trace(f"{request.method} {shown} failed")
+            raise self._explained(error, request, deadline) from None
+        finally:
+            left.seconds -= (elapsed := time.monotonic() - started)
+        self._listener.trace(f"{request.method} {shown} {source.status} in {elapsed * 1000:.0f} ms")
+        if request.most_bytes and len(data) > request.most_bytes:
+            raise Overlong(data)
+        return _Response(source.status, source.headers, data, source)
 
     def _pool(self, credential: Credential) -> urllib3.PoolManager:
         certificate = credential.certificate_and_key
@@ -202,15 +222,20 @@ class Transport:
                 )
             return self._pools[certificate]
 
-    def _explained(self, error: exceptions.HTTPError, request: Request) -> Exception:
-        if isinstance(error, exceptions.ReadTimeoutError):
+    def _explained(
+        self, error: exceptions.HTTPError, request: Request, deadline: Deadline
+    ) -> Exception:
+        cause = error.__cause__ or error
+        is_read_timeout = isinstance(error, exceptions.ReadTimeoutError)
+        if is_read_timeout and getattr(cause, "errno", None) == errno.ETIMEDOUT:
+            return _Dropped()  # The keep-alive probes got no answer.
+        if is_read_timeout or deadline.has_cut:
             limit = self._connection.timeout or _CONNECT_SECONDS
             return Failure(
                 Code.TIMEOUT,
                 f"{self.server} did not answer within {limit:g}s",
                 may_be_written=request.is_write,
             )
-        cause = error.__cause__ or error
         is_cut_tls = isinstance(error, exceptions.SSLError) and "EOF" in str(error)
         if is_cut_tls or isinstance(error, exceptions.ProtocolError | exceptions.DecodeError):
             return _Dropped()
@@ -225,10 +250,24 @@ class Transport:
         )
 
 
-def _answer(request: Request, response: urllib3.BaseHTTPResponse, is_lost: bool) -> Answer:
+def _read(source: urllib3.BaseHTTPResponse, request: Request) -> bytes:
+    """The body, or just enough of it to show that it is longer than the request allows."""
+    if not request.most_bytes:
+        return source.read()
+    pieces, length = [], 0
+    while length <= request.most_bytes and (piece := source.read(_PIECE_BYTES)):
+        pieces.append(piece)
+        length += len(piece)
+    if length > request.most_bytes:
+        source.close()
+        source.release_conn()
+    return b"".join(pieces)
+
+
+def _answer(request: Request, response: _Response, is_lost: bool) -> Answer:
     status, document = response.status, {}
     if status not in request.tolerated:
         # Whoever says "done" in words that are not the server's may have passed the write on.
         may_be_written = is_lost or (request.is_write and status < 300)
         document = believed(status, response.data, request.expected, may_be_written=may_be_written)
-    return Answer(status, response.headers, document, is_lost)
+    return Answer(status, response.headers, document, is_lost, len(response.data))
