@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http import answers
 from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.cluster.http.transport import JSON, Answer, Request, Transport
+from kubectl_lastapplied.cluster.http.transport import JSON, Answer, Overlong, Request, Transport
 from kubectl_lastapplied.cluster.parameters import WriteParameters
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.merge import json_patch
@@ -55,31 +55,43 @@ def pages(
 ) -> Iterator[Page]:
     """Lists a type. An expired token does not end the listing, and no object is given twice.
 
-    `quiet` is for a type that the user did not name, whose deprecation is no news to them.
+    The server counts a page in objects, so one that turns out too long is asked for again with
+    fewer. `quiet` is for a type that the user did not name, whose deprecation is no news to them.
     """
+    most_bytes = 6 * 2**20
     expected = answers.the_list(resource.api_version, resource.kind)
     token, size, expiries = None, first_size, 0
     seen: set[str] = set()
     while True:
         query = {"labelSelector": selector, "limit": str(size), "continue": token}
         headers = _accept(metadata_only, "PartialObjectMetadataList")
+        room = most_bytes if size > 1 else None
         try:
-            request = Request("GET", resource.path(namespace), expected, query, None, headers)
-            listing = transport.send(request, (lambda _: None) if quiet else None).document
+            path = resource.path(namespace)
+            request = Request("GET", path, expected, query, None, headers, most_bytes=room)
+            answer = transport.send(request, (lambda _: None) if quiet else None)
+        except Overlong as overlong:
+            # The list has a version too, and the last object is cut off.
+            fitted = overlong.start.count(b'"resourceVersion":') - 2
+            # A server that ignores the limit gets to 1, where any length is taken, in few steps.
+            size = max(1, fitted if fitted < size else size // 8)
+            continue
         except ApiError as error:
             expiries += 1
             if error.status != 410 or not token or expiries > _EXPIRIES_SURVIVED:
                 raise
             token = dig(error.answer, "metadata", "continue")
             continue
-        items = []
+        listing, items = answer.document, []
         # Taken out, or this page would stay in memory while the next is parsed.
         for item in as_list(listing.pop("items", None)):
             key = f"{item['metadata'].get('namespace')}/{item['metadata'].get('name')}"
             if key not in seen:
                 seen.add(key)
                 items.append(_typed(item, resource))
-        token, size = dig(listing, "metadata", "continue"), PAGE_SIZE
+        token = dig(listing, "metadata", "continue")
+        # Aims at three quarters of the room, as the next objects may be larger.
+        size = max(1, min(PAGE_SIZE, size * most_bytes * 3 // (answer.length * 4)))
         yield Page(items, not token, dig(listing, "metadata", "remainingItemCount"))
         if not token:
             return

@@ -226,9 +226,13 @@ def _listed(
             metadata_only=metadata_only,
             first_size=min(budget, PAGE_SIZE),
         ):
-            found.update((ref, live) for live in page.items if (ref := Ref.of(live)) in refs)
+            wanted = {ref: live for live in page.items if (ref := Ref.of(live)) in refs}
+            found |= wanted
             if page.is_last:
                 return dict.fromkeys(refs) | found
+            # A short page is one of large objects, which are worth reading only if wanted.
+            if len(wanted) * 2 < len(page.items) < PAGE_SIZE:
+                break
             budget -= len(page.items)
             missing = len(refs) - len(found)
             if budget <= 0 or not missing or (page.remaining or 0) > missing * _LISTED_PER_WANTED:
