@@ -45,15 +45,33 @@ jobs:
     needs: test
     strategy:
       matrix:
-        # An archive needs a C library at least as new as its builder's, so Linux is the oldest.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15-intel, macos-15]
+        # An archive needs a C library as new as its builder's, so Linux builds on glibc 2.28.
+        include:
+          - runner: ubuntu-24.04
+            container: quay.io/pypa/manylinux_2_28_x86_64
+          - runner: ubuntu-24.04-arm
+            container: quay.io/pypa/manylinux_2_28_aarch64
+          - runner: macos-15-intel
+          - runner: macos-15
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      # The image's own Pythons have no shared library to freeze, and setup-python's need a newer
+      # glibc. conda-forge's has the library, runs here, and brings OpenSSL 3.
+      - if: runner.os == 'Linux'
+        run: |
+          test "$(getconf GNU_LIBC_VERSION)" = "glibc 2.28"
+          /opt/python/cp313-cp313/bin/python -m venv /tmp/installer
+          /tmp/installer/bin/pip install --quiet '.[lab]'
+          /tmp/installer/bin/python dev/lab/binaries.py /tmp/python python=3.13
+          make dist PYTHON=/tmp/python/bin/python
+      - if: runner.os == 'macOS'
+        uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: make dist
+      - if: runner.os == 'macOS'
+        run: make dist
       - name: The archive runs, and has the tag's version
         run: |
           tar -xzf dist/*.tar.gz -C "$RUNNER_TEMP"

@@ -14,18 +14,21 @@ PACKAGES = {
     "ruamel",
     "shellingham",
     "socks",
+    "truststore",
     "typer",
     "typing_extensions",
     "urllib3",
     "yaml",
 }
-# Only `__init__` modules that cluster/official_client.py never runs refer to these.
+# Only `__init__` modules that cluster/http/official_client.py never runs refer to these.
 _CLIENT_PARTS = (
     "aio client.api client.api_client client.api_response client.models config dynamic informer "
     "leaderelection stream utils.create_from_yaml utils.duration utils.metrics watch"
 )
 # Optional for the modules that import them, and each would bring a native library.
-_STANDARD_PARTS = "_bz2 _ctypes _curses _lzma _sqlite3 _uuid _zstd readline tkinter"
+_STANDARD_PARTS = "_bz2 _curses _lzma _sqlite3 _uuid _zstd readline tkinter"
+# truststore asks macOS for its roots through ctypes.
+_FOR_MACOS = ("_ctypes", "truststore._macos")
 # Every Linux that has the C library has these too.
 _SYSTEM_LIBRARIES = ("libexpat.so", "libgcc_s.so", "libz.so", "libzstd.so")
 
@@ -36,6 +39,8 @@ def excluded_modules() -> list[str]:
         *sorted(installed - PACKAGES - sys.stdlib_module_names),
         *(f"kubernetes.{name}" for name in _CLIENT_PARTS.split()),
         *_STANDARD_PARTS.split(),
+        *(() if sys.platform == "darwin" else _FOR_MACOS),
+        "truststore._windows",
     ]
 
 

@@ -11,7 +11,7 @@ from dev.release.archive import ROOT
 
 _LICENCE_NAME = re.compile(r"LICEN[CS]E|COPYING|NOTICE", re.IGNORECASE)
 _OPENSSL_3 = re.compile(r"lib(ssl|crypto)(\.so)?\.3\b")
-_PYTHON = re.compile(r"libpython3|Python$|base_library\.zip$")
+_PYTHON = re.compile(r"libpython3|libmpdec\b|Python$|base_library\.zip$")
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 
 
@@ -20,7 +20,8 @@ def copy(sources: Iterable[Path], bundle: Path) -> None:
     for each in distributions():
         home = Path(str(each.locate_file(""))).resolve()
         owners |= {home / file: each for file in each.files or ()}
-    licences: dict[str, list[Path]] = {}
+    # Python's decimal module has it built in or beside it, and no Python installs its licence.
+    licences = {"libmpdec": [ROOT / "dev/release/libmpdec-LICENSE.txt"]}
     for source in map(Path.resolve, sources):
         if (
             source.is_relative_to(ROOT / "kubectl_lastapplied")

@@ -37,7 +37,14 @@ def test_everything_bundled_brings_its_licence(archive):
 
     assert "LICENSE" in texts
     assert {f"{name}-{version(name)}" for name in [*bundled, "pyinstaller"]} <= licensed
-    assert "Python-{}.{}".format(*sys.version_info) in licensed
+    assert {"Python-{}.{}".format(*sys.version_info), "libmpdec"} <= licensed
+
+
+@pytest.mark.parametrize("name", ["libmpdec.so.4.0.0", "libmpdec.4.dylib"])
+def test_the_decimal_library_of_newer_pythons_is_known(tmp_path, name):
+    licences.copy([tmp_path / name], tmp_path)
+    (text,) = (tmp_path / "licenses/libmpdec").iterdir()
+    assert "Stefan Krah" in text.read_text()
 
 
 def test_a_file_of_unknown_origin_stops_the_build(tmp_path):

@@ -7,6 +7,7 @@ import pytest
 
 from dev.lab.binaries import program
 from tests.release.steps import confine_path, make, succeed, use_every_command
+from tests.support.connecting import identity, kubeconfig, tunnel
 from tests.support.objects import config_map
 
 
@@ -27,6 +28,20 @@ def test_every_command_works_from_an_empty_krew_root(user, root, dist):
     krew_install(user, dist)
     confine_path(user, root / "bin")
     use_every_command(user)
+
+
+def test_the_archive_has_the_systems_roots_and_socks(user, root, dist, lab):
+    krew_install(user, dist)
+    confine_path(user, root / "bin")
+    with tunnel(lab) as proxy:
+        cluster = {"server": "https://lab.invalid", "proxy-url": f"socks5://{proxy.address}"}
+        kubeconfig(user, cluster=cluster | {"certificate-authority": None})
+        assert "certificate verify failed" in user.run("view", "cm/any", code=1).err
+        env = {"SSL_CERT_FILE": lab.certificate}
+        assert identity(user, env=env) == "admin"
+        env["HTTPS_PROXY"] = cluster["proxy-url"]
+        run = user.run("apply", "-f", "https://lab.invalid/absent", env=env, code=1)
+    assert "the server answered 40" in run.err
 
 
 def test_installing_again_replaces_the_copy_and_krew_can_remove_it(user, root, dist):
