@@ -44,7 +44,7 @@ def test_a_busy_connection_is_kept(user, lab):
     used = []
     with Proxy(lab, lambda exchange: used.append(exchange.connection)) as proxy:
         objects = [config_map(f"m{index}") for index in range(20)]
-        user.apply(objects, "--server", proxy.url, "--concurrency=1", "--request-timeout=60s")
+        user.apply(objects, "--server", proxy.url, "--concurrency=1", "--request-timeout=9999999h")
     assert len(set(used)) * 5 < len(used)
 
 

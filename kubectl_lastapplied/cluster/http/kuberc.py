@@ -26,7 +26,8 @@ def objection(explicit: str | None, program: str) -> str | None:
     named = explicit or os.environ.get("KUBERC")
     if os.environ.get("KUBECTL_KUBERC", "").lower() == "false" or (named == "off" and not explicit):
         return None
-    path = Path(named or Path.home() / ".kube" / "kuberc")
+    # Path.home() raises in a container whose user has no name.
+    path = Path(named or os.path.expanduser("~/.kube/kuberc"))  # noqa: PTH111
     preference = _read(path) if named or os.access(path, os.F_OK) else {}
     policy, entries = preference.get(_POLICY) or "AllowAll", preference.get(_ALLOWLIST)
     if policy not in ("AllowAll", "DenyAll", "Allowlist"):

@@ -187,7 +187,7 @@ class Transport:
         # The query of a redirect's address may hold a gateway's token.
         shown = url if url == self.server + request.target else without_credentials(url)
         pool, started = self._pool(credential), time.monotonic()
-        seconds = max(left.seconds, 0.001)
+        seconds = min(max(left.seconds, 0.001), threading.TIMEOUT_MAX / 2)
         try:
             with Deadline(seconds if self._connection.timeout else None) as deadline:
                 source = pool.urlopen(
