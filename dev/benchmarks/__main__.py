@@ -5,7 +5,7 @@ import os
 import platform
 import signal
 
-from dev.benchmarks import against_kubectl, long_lists, pipeline, scale
+from dev.benchmarks import against_kubectl, long_lists, neighbours, pipeline, scale
 from dev.benchmarks.bench import Bench
 from dev.lab.binaries import VERSION
 from dev.lab.server import Lab
@@ -17,6 +17,7 @@ GROUPS = {
     "lists": long_lists.growth,
     "large": scale.large_objects,
     "limits": scale.limits,
+    "neighbours": neighbours.large_neighbours,
     "scale": scale.growth_and_audit,
 }
 

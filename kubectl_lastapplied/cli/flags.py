@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from kubectl_lastapplied.cli import exit_codes
 from kubectl_lastapplied.cli.kubectl_syntax import comma_separated, seconds
-from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection, user_extras
 from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
@@ -165,6 +165,8 @@ class CommonFlags:
     as_user: Annotated[Text, _connection("--as", "Impersonate a user.", "NAME")] = None
     as_group: Annotated[Texts, _connection("--as-group", "Impersonate a group.", "NAME")] = None
     as_uid: Annotated[Text, _connection("--as-uid", "Impersonate a uid.", "UID")] = None
+    as_extra: Annotated[Texts, _connection("--as-user-extra", "Impersonate extras.", "K=V")] = None
+    kuberc: Annotated[Text, _connection("--kuberc", "Which plugins may run.", "FILE")] = None
     authority: Annotated[Text, _connection("--certificate-authority", "The CA file.", "FILE")] = (
         None
     )
@@ -205,6 +207,7 @@ class CommonFlags:
             "as": self.as_user,
             "as-groups": self.as_group,
             "as-uid": self.as_uid,
+            "as-user-extra": user_extras(self.as_extra or []),
             "client-certificate": self.certificate,
             "client-key": self.key,
         }
@@ -219,4 +222,5 @@ class CommonFlags:
             seconds("--request-timeout", self.request_timeout) or None,
             self.cache_dir,
             self.concurrency,
+            kuberc=self.kuberc,
         )

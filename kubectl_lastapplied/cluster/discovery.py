@@ -7,7 +7,8 @@ from urllib.parse import quote
 from kubectl_lastapplied.cluster.concurrency import Once
 from kubectl_lastapplied.cluster.http import answers
 from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.cluster.http.transport import JSON, Request, Transport
+from kubectl_lastapplied.cluster.http.messages import JSON, Request
+from kubectl_lastapplied.cluster.http.transport import Transport
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Ref, group_of
 from kubectl_lastapplied.core.model.values import Object, as_list, dig

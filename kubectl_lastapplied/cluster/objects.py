@@ -7,7 +7,8 @@ from typing import NamedTuple
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http import answers
 from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.cluster.http.transport import JSON, Answer, Overlong, Request, Transport
+from kubectl_lastapplied.cluster.http.messages import JSON, Answer, Overlong, Request
+from kubectl_lastapplied.cluster.http.transport import Transport
 from kubectl_lastapplied.cluster.parameters import WriteParameters
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.merge import json_patch

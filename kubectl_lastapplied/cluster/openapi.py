@@ -5,7 +5,8 @@ from urllib.parse import parse_qsl, urlsplit
 from kubectl_lastapplied.cluster.concurrency import Once, poll_until
 from kubectl_lastapplied.cluster.discovery import Resource, api_path
 from kubectl_lastapplied.cluster.http import answers
-from kubectl_lastapplied.cluster.http.transport import Request, Transport
+from kubectl_lastapplied.cluster.http.messages import Request
+from kubectl_lastapplied.cluster.http.transport import Transport
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Json, Object, as_list, as_map, dig

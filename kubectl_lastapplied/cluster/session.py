@@ -6,7 +6,8 @@ from kubectl_lastapplied.cluster.concurrency import Once
 from kubectl_lastapplied.cluster.discovery import Discovery, Resource
 from kubectl_lastapplied.cluster.http import answers, kubeconfig
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
-from kubectl_lastapplied.cluster.http.transport import Request, Transport
+from kubectl_lastapplied.cluster.http.messages import Request
+from kubectl_lastapplied.cluster.http.transport import Transport
 from kubectl_lastapplied.cluster.objects import ObjectApi, pages
 from kubectl_lastapplied.cluster.openapi import Schemas
 from kubectl_lastapplied.core.listener import Listener

@@ -9,9 +9,10 @@ from types import SimpleNamespace
 import pytest
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection, resolve
+from kubectl_lastapplied.cluster.http.messages import Request
 from kubectl_lastapplied.cluster.http.pool import open_pool
 from kubectl_lastapplied.cluster.http.sockets import IDLE_SECONDS
-from kubectl_lastapplied.cluster.http.transport import Request, Transport
+from kubectl_lastapplied.cluster.http.transport import Transport
 from kubectl_lastapplied.local.trust import system_context
 from tests.support.connecting import kubeconfig, tunnel
 from tests.support.objects import config_map
