@@ -216,7 +216,7 @@ def test_over_many_namespaces_a_kind_is_listed_once_or_as_rights_allow(user, fla
     user.apply([*kept, *extra], *flags)
 
     def lists():
-        return [path for _, path in proxy.requests if "/configmaps?" in path]
+        return [p for _, p in proxy.requests if "/configmaps?" in p and "continue=" not in p]
 
     with Proxy(user.lab) as proxy:
         assert (

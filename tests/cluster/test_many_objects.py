@@ -163,6 +163,6 @@ def test_progress_is_shown_on_a_terminal_and_nowhere_else(user):
         os.close(ours), os.close(theirs)
         piped = user.run(*command, "--dry-run=server")
     assert "█" in on_terminal and "/10" in on_terminal
-    assert on_terminal.endswith("\r\x1b[K")
+    assert on_terminal.endswith("\r\x1b[KTotal: 10 created\r\n")
     assert out.splitlines() == [f"configmap/map-{n:03} created" for n in range(10)]
     assert piped.err == ""
