@@ -1,6 +1,6 @@
 """Carrying out one object's plan: the write ladder, from create to replace."""
 
-from dataclasses import dataclass, replace
+from dataclasses import field, replace
 
 from kubectl_lastapplied.apply import immutable
 from kubectl_lastapplied.apply.facts import Planner
@@ -13,6 +13,7 @@ from kubectl_lastapplied.core.diff.exact import Change, changes_between
 from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
 from kubectl_lastapplied.core.model import validation
 from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.values import MISSING, Live, same
 from kubectl_lastapplied.core.outcome import Method, Result
@@ -24,11 +25,11 @@ from kubectl_lastapplied.write.update import Writer, version_of
 _ROUNDS = 8
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Applied(Written):
     """A write, with the plan that it carried out."""
 
-    plan: ObjectPlan
+    plan: ObjectPlan = field(kw_only=True)
     is_unchecked: bool = False
 
     @classmethod
@@ -36,7 +37,7 @@ class Applied(Written):
         return cls(**vars(written), plan=plan)
 
 
-@dataclass(frozen=True)
+@frozen
 class Ladder:
     context: ObjectContext
     intent: Intent

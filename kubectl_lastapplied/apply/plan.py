@@ -1,6 +1,6 @@
 """What apply would make of one object, as a value. Nothing here asks the server or writes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from kubectl_lastapplied.apply import remarks
@@ -15,6 +15,7 @@ from kubectl_lastapplied.core.edit.edited_fields import check_still_applied, onl
 from kubectl_lastapplied.core.merge.merge import Merged, as_sent, managed_part, merge
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import value_at, with_value, with_values
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
@@ -37,7 +38,7 @@ from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.write.options import WriteOptions
 
 
-@dataclass(frozen=True)
+@frozen
 class Intent:
     """What is to be applied to one object."""
 
@@ -50,7 +51,7 @@ class Intent:
     applyset: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Facts:
     """What a plan needs to know of the cluster besides the object."""
 
@@ -61,7 +62,7 @@ class Facts:
     """Live-only fields that the server does not allow beside the file's."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ObjectPlan:
     live: Live | None
     wanted: Object
@@ -185,7 +186,7 @@ def plan_update(
             held = leftovers.held_by_others(last_applied, live, wanted, schema, on_record.stand_in)
             notes += [f"with --server-side, {each}" for each in remarks.on_held_fields(held)]
         warnings += remarks.on_kept_items(merged.kept_unlike_kubectl)
-    if set_of(live) and not set_of(plan.wanted):
+    if plan.wanted is not live and set_of(live) and not set_of(plan.wanted):
         notes.append("it leaves its ApplySet, since this apply has no --applyset")
     if not options.overwrite:
         _refuse_to_overwrite(plan)
@@ -217,7 +218,8 @@ def _merge(
     """Merges, leaving alone what others filled in. Also returns the inputs that this took."""
     merged = merge(last_applied, file, live, schema)
     if same(merged.wanted, live):
-        return last_applied, file, merged
+        # As the very object, which makes each later comparison with it free.
+        return last_applied, file, Merged(live, merged.kept_unlike_kubectl)
     paths = left_to_others(last_applied, file, live, schema)
     if not paths:
         return last_applied, file, merged

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from kubectl_lastapplied.apply.order import FIRST_STAGE
 from kubectl_lastapplied.apply.pruning import by_selector
@@ -13,6 +13,7 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config.applyset_parent import Scope
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import NAMESPACE, Key, Ref
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result, digest_of
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
@@ -20,7 +21,7 @@ from kubectl_lastapplied.targets.select import Selected, Target, ref_of, targets
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
 
 
-@dataclass(frozen=True)
+@frozen
 class Phases:
     """Which phases a run has besides the write, as the flags ask."""
 

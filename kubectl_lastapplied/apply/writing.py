@@ -152,7 +152,8 @@ class Pass:
         self.applied[ref.key] = applied
         if self._options.is_dry:
             self._unwritten.add(ref, applied)
-        write = replace(write_of(context, applied), is_unchecked=applied.is_unchecked)
+        write = write_of(context, applied)
+        write = replace(write, is_unchecked=True) if cause else write
         payload = forecast(applied, write) if self._is_forecast else write
         return self._reported(context.outcome(applied.result, payload))
 

@@ -1,12 +1,13 @@
 """The flags that say how files are applied, which `apply` and `plan` share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from kubectl_lastapplied.cli.flags import KeepComments, Text, Texts, flag
 from kubectl_lastapplied.cli.kubectl_syntax import comma_separated, seconds
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
 from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.write.options import WriteOptions
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 _FOREVER = 7 * 24 * 3600
 
 
-@dataclass(frozen=True)
+@frozen
 class ApplyFlags:
     force: Annotated[bool, flag("--force", "Replace what cannot be updated, if that is safe.")] = (
         False

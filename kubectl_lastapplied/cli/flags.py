@@ -1,6 +1,5 @@
 """The flags that several commands share."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,6 +11,7 @@ from kubectl_lastapplied.cluster.http.kubeconfig import Connection, user_extras
 from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.local.journal import Journal
 from kubectl_lastapplied.local.sources import Inputs
 from kubectl_lastapplied.output.console import Console
@@ -68,7 +68,7 @@ def journal_at(name: str | None) -> Journal | None:
     return None if name is None else Journal(Path(name))
 
 
-@dataclass(frozen=True)
+@frozen
 class ObjectFlags:
     filename: Annotated[
         Texts, _objects("--filename -f", "File, directory, glob, URL or - for stdin.", "FILE")
@@ -85,7 +85,7 @@ class ObjectFlags:
         return Query(tuple(names or ()), inputs, self.selector, self.everything, all_namespaces)
 
 
-@dataclass(frozen=True)
+@frozen
 class IgnoreFlags:
     ignore: Annotated[Texts, flag("--ignore", "Leave out this field; * is any step.", "PATH")] = (
         None
@@ -102,7 +102,7 @@ class IgnoreFlags:
         return DriftFilter(patterns, tuple(comma_separated(self.ignore_manager)), self.all_managers)
 
 
-@dataclass(frozen=True)
+@frozen
 class WriteFlags:
     dry_run: Annotated[
         DryRun, flag("--dry-run", "none, client (predict) or server (ask).", "MODE")
@@ -142,7 +142,7 @@ class WriteFlags:
         return self.fail_when_unchanged or 0
 
 
-@dataclass(frozen=True)
+@frozen
 class CommonFlags:
     show_secrets: Annotated[bool, _messages("--show-secrets", "Do not mask Secret values.")] = False
     color: Annotated[

@@ -1,7 +1,6 @@
 """Reading and writing objects as raw JSON."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from kubectl_lastapplied.cluster.discovery import Resource
@@ -12,6 +11,7 @@ from kubectl_lastapplied.cluster.http.transport import Transport
 from kubectl_lastapplied.cluster.parameters import WriteParameters
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.merge import json_patch
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
 from kubectl_lastapplied.core.model.values import Json, Live, Object, as_list, dig
 
@@ -29,7 +29,7 @@ def _typed(obj: Object, resource: Resource) -> Live:
     return Live(obj)
 
 
-@dataclass(frozen=True)
+@frozen
 class Page:
     items: list[Live]
     is_last: bool

@@ -1,9 +1,9 @@
 """The query parameters of a write."""
 
-from dataclasses import dataclass
+from kubectl_lastapplied.core.model.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class WriteParameters:
     manager: str
     dry_run: bool = False

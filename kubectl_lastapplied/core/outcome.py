@@ -3,13 +3,13 @@
 import hashlib
 import json
 from collections.abc import Generator, Iterable
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.diff.three_way import Action, Row
 from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Object
 
@@ -40,7 +40,7 @@ class Detail(StrEnum):
     OBJECT = "object"
 
 
-@dataclass(frozen=True)
+@frozen
 class Write:
     """What a writing command did, or would do."""
 
@@ -52,7 +52,7 @@ class Write:
     """In a dry run: the server cannot judge it before something else in the run is written."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Planned(Write):
     """What an apply would do, in full."""
 
@@ -63,12 +63,12 @@ class Planned(Write):
     fingerprint: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Kept:
     """An object that a prune or an undo leaves as it is on purpose. A note says why."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Printout:
     """A configuration to print."""
 
@@ -77,7 +77,7 @@ class Printout:
     """It as YAML with its comments. Never a Secret."""
 
 
-@dataclass(frozen=True)
+@frozen
 class FileDiff:
     """A file against the last-applied configuration, which is None for a new object."""
 
@@ -86,13 +86,13 @@ class FileDiff:
     changes: tuple[Change, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Drift:
     changes: tuple[Change, ...] = ()
     is_deleted: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Forecast:
     """What an apply would do to each field."""
 
@@ -108,7 +108,7 @@ class Forecast:
 Payload: TypeAlias = Write | Kept | Printout | FileDiff | Drift | Forecast
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     ref: Ref
     result: Result

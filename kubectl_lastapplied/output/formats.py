@@ -1,9 +1,9 @@
 """The ways to show a command's outcomes, and the run that feeds one of them."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.values import Json
 from kubectl_lastapplied.core.outcome import (
     Detail,
@@ -37,7 +37,7 @@ class Format:
         """Called once, also after an error that ended the run."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Verdict:
     changed: bool
     failed: bool

@@ -60,6 +60,8 @@ class ObjectContext:
         return self._with_remarks(failed(self.target.ref, as_failure(cause)))
 
     def _with_remarks(self, outcome: Outcome) -> Outcome:
+        if not (self._warnings or self.api.warnings or self._notes):
+            return outcome
         # A retry makes the same remarks again.
         warnings = tuple(dict.fromkeys([*self._warnings, *self.api.warnings]))
         return replace(outcome, warnings=warnings, notes=tuple(dict.fromkeys(self._notes)))

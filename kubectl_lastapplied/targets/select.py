@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from kubectl_lastapplied.cluster.concurrency import in_order
@@ -16,6 +16,7 @@ from kubectl_lastapplied.core.config.applyset_parent import as_member
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import Ref, kinds_defined_by
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome, failed
@@ -28,7 +29,7 @@ _LIST_FROM = 5
 _LISTED_PER_WANTED = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     resource: Resource
     ref: Ref

@@ -1,9 +1,9 @@
 """How to write, as the flags ask."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from kubectl_lastapplied.cluster.parameters import WriteParameters
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.ownership.managers import CLIENT_SIDE_MANAGER, SERVER_SIDE_MANAGER
 from kubectl_lastapplied.local.journal import Journal
 
@@ -14,7 +14,7 @@ class DryRun(StrEnum):
     SERVER = "server"
 
 
-@dataclass(frozen=True)
+@frozen
 class WriteOptions:
     dry_run: DryRun = DryRun.NONE
     field_manager: str | None = None

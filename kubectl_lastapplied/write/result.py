@@ -1,17 +1,18 @@
 """What a write comes back with, and the outcome that reports it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.diff.exact import Change, changes_between, content
 from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
 from kubectl_lastapplied.core.model.values import Live, as_map
 from kubectl_lastapplied.core.outcome import Detail, Method, Outcome, Result, Write
 from kubectl_lastapplied.targets.context import ObjectContext
 
 
-@dataclass(frozen=True)
+@frozen
 class Written:
     result: Result
     before: Live | None
@@ -21,7 +22,7 @@ class Written:
     """In a client dry run, where `after` lacks what the server would fill in."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Moved:
     """The object was not as it had been read, so what to write has to be decided again."""
 

@@ -1,6 +1,6 @@
 """--force: deciding whether an object can be deleted and created again without loss."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from kubectl_lastapplied.apply.plan import ObjectPlan
 from kubectl_lastapplied.apply.replace.recreate import Recreation
@@ -8,6 +8,7 @@ from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.core.merge import recreate
 from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import CLAIM
 from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig
 from kubectl_lastapplied.core.outcome import Method, Result
@@ -19,7 +20,7 @@ from kubectl_lastapplied.write.result import Moved, Written
 _CLAIMS = Resource("v1", CLAIM[1], "persistentvolumeclaims", True)
 
 
-@dataclass(frozen=True)
+@frozen
 class Replacement:
     context: ObjectContext
     options: WriteOptions

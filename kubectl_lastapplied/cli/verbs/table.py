@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
@@ -23,13 +22,14 @@ from kubectl_lastapplied.cli.verbs import (
     undo,
     view,
 )
+from kubectl_lastapplied.core.model.frozen import frozen
 
 _A_FILE = "FILE"
 _BY_FILE = "(-f FILE | -k DIR)"
 _BY_NAME = ("(TYPE/NAME... | TYPE NAME...)", "TYPE[,TYPE...] (-l LABELS | --all)")
 
 
-@dataclass(frozen=True)
+@frozen
 class Verb:
     function: Callable[..., int]
     usages: tuple[str, ...]

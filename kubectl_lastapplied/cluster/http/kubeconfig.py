@@ -6,11 +6,12 @@ the file, so none of it is used.
 
 import base64
 import os
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from kubectl_lastapplied.core.config.manifests import Source, decode
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.values import Json, Object, as_list, as_map, omit
 from kubectl_lastapplied.core.text.limits import TextError
 from kubectl_lastapplied.core.text.yaml_reader import read_yaml
@@ -33,7 +34,7 @@ _FIELD_TYPES = {
 _TYPE_NAMES = {bool: "true or false", list: "a list", dict: "a map", str: "a string, in quotes"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Connection:
     """The connection flags. `cluster_fields` and `user_fields` use the kubeconfig's own names."""
 
@@ -51,7 +52,7 @@ class Connection:
     kuberc: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     context: str
     namespace: str

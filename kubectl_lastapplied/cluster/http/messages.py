@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from urllib.parse import urlencode
 
 from kubectl_lastapplied.cluster.http.answers import Expectation
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.values import Json, Object
 
 JSON = "application/json"
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     method: str
     path: str
@@ -41,7 +42,7 @@ class Request:
         return self.method != "GET" and not self.query.get("dryRun")
 
 
-@dataclass(frozen=True)
+@frozen
 class Answer:
     status: int
     headers: Mapping[str, str]

@@ -27,10 +27,9 @@ from kubectl_lastapplied.cluster.http.pool import open_pool, server_url
 from kubectl_lastapplied.cluster.http.sockets import Deadline
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.local.urls import MOST_REDIRECTS, redirect_target, without_credentials
-
-__all__ = ["JSON", "Answer", "Overlong", "Request", "Transport"]
 
 _PIECE_BYTES = 2**18
 _RETRIES_WHEN_ASKED = 10
@@ -45,7 +44,7 @@ _FINAL = re.compile(
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
-@dataclass(frozen=True)
+@frozen
 class _Response:
     status: int
     headers: Mapping[str, str]

@@ -14,6 +14,7 @@ from kubectl_lastapplied.core.config.annotation import (
     with_annotation,
 )
 from kubectl_lastapplied.core.model.fields import children
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Json, Object, dig, same
@@ -47,7 +48,7 @@ class Stored:
         return Stored(kept, self.from_file)
 
 
-@dataclass(frozen=True)
+@frozen
 class FromFile:
     """A file's comments, which replace those that an earlier file brought."""
 
@@ -59,7 +60,7 @@ class FromFile:
         return Stored(typed | self.comments, from_file)
 
 
-@dataclass(frozen=True)
+@frozen
 class Edited:
     """What an edit made of the comments. Where somebody else changed one too, both texts stay."""
 

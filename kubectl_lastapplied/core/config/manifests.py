@@ -4,11 +4,11 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.model.errors import InputError
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.ref import is_valid_name
 from kubectl_lastapplied.core.model.values import Json, Object, as_map
@@ -34,7 +34,7 @@ def decode(data: bytes) -> str:
     return data.decode(json.detect_encoding(data), errors="replace")
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     name: str
     text: str
@@ -54,7 +54,7 @@ class Source:
         return f"{self.name}:{line}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Document:
     source: Source
     start: int
@@ -72,7 +72,7 @@ class Document:
         return self.source.place(content.start() if content else self.start)
 
 
-@dataclass(frozen=True)
+@frozen
 class Manifest:
     value: Object
     document: Document

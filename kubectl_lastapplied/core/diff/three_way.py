@@ -1,7 +1,6 @@
 """Last-applied, live and file for each field, and what apply would do about it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from enum import StrEnum
 
 from kubectl_lastapplied.core.diff.against_live import Comparison
@@ -10,6 +9,7 @@ from kubectl_lastapplied.core.diff.exact import Change, changes_between, content
 from kubectl_lastapplied.core.diff.server_defaults import is_usual_default
 from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.fields import children, is_inside_whole_value, value_at
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
@@ -30,7 +30,7 @@ class Action(StrEnum):
     LEAVE = "leave"
 
 
-@dataclass(frozen=True)
+@frozen
 class Row:
     path: Path
     action: Action

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, TypeAlias
 
-from kubectl_lastapplied.core.model.values import Object, as_list, dig
+from kubectl_lastapplied.core.model.values import Object, as_list, as_map, dig
 
 
 def group_of(api_version: str) -> str:
@@ -22,11 +22,12 @@ class Ref(NamedTuple):
 
     @classmethod
     def of(cls, obj: Object) -> "Ref":
+        metadata = as_map(obj.get("metadata"))
         return cls(
             str(obj.get("apiVersion") or ""),
             str(obj.get("kind") or ""),
-            str(dig(obj, "metadata", "namespace") or ""),
-            str(dig(obj, "metadata", "name") or ""),
+            str(metadata.get("namespace") or ""),
+            str(metadata.get("name") or ""),
         )
 
     @property

@@ -1,13 +1,13 @@
 """The writes that a run made to one object, as its undo file has them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig
 
 
-@dataclass(frozen=True)
+@frozen
 class Recorded:
     """One write. None stands for no object: before a create, and as what a delete wants."""
 
@@ -19,7 +19,7 @@ class Recorded:
     """None also if the file has no answer, so that the write may or may not have landed."""
 
 
-@dataclass(frozen=True)
+@frozen
 class History:
     ref: Ref
     writes: tuple[Recorded, ...]
