@@ -31,7 +31,8 @@ SERVER_FIELDS = (
 )
 
 _ESCAPED_BY_GO = re.compile("[<>&\u2028\u2029]")
-_quote = json.JSONEncoder(ensure_ascii=False).encode
+_MAYBE_FLOAT = re.compile(r"[:,\[]-?[0-9]+[.e][0-9e+-]+[,\]}]")
+_quote = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
 
 
 def annotations_of(obj: Object | None) -> Object:
@@ -70,7 +71,11 @@ def record(manifest: Object, namespace: str) -> Config:
 
 def encode(config: Json) -> str:
     """The bytes of Go's JSON encoder. One byte off and kubectl would say `configured`."""
-    return _ESCAPED_BY_GO.sub(lambda match: f"\\u{ord(match[0]):04x}", _encode(config)) + "\n"
+    text = _quote(config)
+    # Python's own encoder is many times faster, and differs only in how it spells floats.
+    if isinstance(config, float) or _MAYBE_FLOAT.search(text):
+        text = _encode(config)
+    return _ESCAPED_BY_GO.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
 
 
 def _encode(value: Json) -> str:

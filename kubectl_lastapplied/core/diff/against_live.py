@@ -72,7 +72,7 @@ class Comparison:
             mine, there = ours.get(step, MISSING), theirs.get(step, MISSING)
             if mine is there or (there is MISSING and self._was_dropped(step, live, schema, path)):
                 continue
-            if type(mine) is not str or mine != there:
+            if type(mine) not in (str, int) or type(mine) is not type(there) or mine != there:
                 below = schema.below(step)
                 yield from self._compare(mine, there, below, (*path, step), extras)
 

@@ -61,11 +61,7 @@ def changes_between(before: Json, after: Json, schema: Schema, path: Path = ()) 
         yield Change(path, before, after)
         return
     for step in old | new:
-        if old.get(step, MISSING) is new.get(step, MISSING):
-            continue  # A merge shares what it does not touch.
-        yield from changes_between(
-            old.get(step, MISSING),
-            new.get(step, MISSING),
-            schema.below(step),
-            (*path, step),
-        )
+        was, now = old.get(step, MISSING), new.get(step, MISSING)
+        # A merge shares what it does not touch.
+        if was is not now and (type(was) is not str or was != now):
+            yield from changes_between(was, now, schema.below(step), (*path, step))

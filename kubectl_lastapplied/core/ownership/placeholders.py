@@ -4,10 +4,12 @@ Charts and generators write `caBundle: ""`, `rules: []` or a blank `storageClass
 somebody else is to fill in the value. Sending that again would wipe the value.
 """
 
+from collections.abc import Iterator
+
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.model.fields import (
+    children,
     is_inside_whole_value,
-    leaves,
     value_at,
     with_value,
 )
@@ -26,6 +28,7 @@ from kubectl_lastapplied.core.ownership.last_applied import apply_manager
 from kubectl_lastapplied.core.ownership.managers import Owners
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+_ANNOTATIONS = ("metadata", "annotations")
 CA_BUNDLE = "caBundle"
 
 
@@ -36,26 +39,31 @@ def left_to_others(last_applied: Object, file: Object, live: Live, schema: Schem
     Without an annotation, and after a server-side apply, no placeholder is on record, so there
     a field that was not applied counts too.
     """
-    is_recorded = LAST_APPLIED in annotations_of(live) and not apply_manager(live)
 
     def stands_as_before(path: Path, value: Json) -> bool:
         before = value_at(last_applied, path, schema)
-        return same(before, value) or (before is MISSING and not is_recorded)
+        if before is MISSING:
+            return LAST_APPLIED not in annotations_of(live) or bool(apply_manager(live))
+        return same(before, value)
 
     owners = Owners(live, schema)
     return [
         path
-        for path, value in leaves(file, schema)
-        if path
-        and (_is_blank(value) or path[-1] == RESTARTED_AT)
+        for path, value in _candidates(file, schema, ())
+        if path != _ANNOTATIONS
         and not same(value, value_at(live, path, schema))
         and stands_as_before(path, value)
         and (path[-1] == RESTARTED_AT or _was_filled_in(path, value, live, owners, schema))
     ]
 
 
-def _is_blank(value: Json) -> bool:
-    return value in (None, "", [], {})
+def _candidates(holder: Json, schema: Schema, path: Path) -> Iterator[tuple[Path, Json]]:
+    """Yields each empty value, and `restartedAt`."""
+    for step, value in children(holder, schema).items():
+        if step == RESTARTED_AT or (not value and not isinstance(value, int | float)):
+            yield (*path, step), value
+        elif isinstance(value, dict | list):
+            yield from _candidates(value, schema.below(step), (*path, step))
 
 
 def _was_filled_in(path: Path, blank: Json, live: Live, owners: Owners, root: Schema) -> bool:
