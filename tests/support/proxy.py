@@ -13,7 +13,7 @@ _HOP_HEADERS = ("connection", "content-length", "transfer-encoding")
 
 
 class Exchange(BaseHTTPRequestHandler):
-    """One request. A rule may call `forward`, `refuse`, `drop` or `upstream` on it."""
+    """One request. A rule may call `forward`, `relay`, `refuse`, `drop` or `upstream` on it."""
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -36,8 +36,16 @@ class Exchange(BaseHTTPRequestHandler):
     def is_write(self):
         return self.command != "GET" and "dryRun" not in self.path
 
+    @property
+    def is_watch(self):
+        return "watch=true" in self.path
+
     def upstream(self):
         """Lets the real server carry the request out. Returns status, headers and body."""
+        response = self._send_on()
+        return response.status, response.getheaders(), response.read()
+
+    def _send_on(self):
         lab = self.server.proxy.lab
         if self._connection is None:
             context = ssl.create_default_context(cafile=lab.certificate)
@@ -48,11 +56,32 @@ class Exchange(BaseHTTPRequestHandler):
         for name, value in self.headers.items():
             self._connection.putheader(name, value)
         self._connection.endheaders(self.body)
-        response = self._connection.getresponse()
-        return response.status, response.getheaders(), response.read()
+        return self._connection.getresponse()
 
     def forward(self):
-        self.answer(*self.upstream())
+        if self.is_watch:
+            self.relay()
+        else:
+            self.answer(*self.upstream())
+
+    def relay(self, edit=lambda lines: lines, *, then_drop=False):
+        """Passes a watch on as it comes. `edit` gets its lines, and yields the bytes to send."""
+        response = self._send_on()
+        if response.status != 200:
+            self.answer(response.status, response.getheaders(), response.read())
+            return
+        self.is_answered = self.close_connection = True
+        self.send_response_only(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.send_header("Connection", "close")
+        self.end_headers()
+        for data in edit(iter(response)):
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+        if then_drop:
+            self.drop()
+        else:
+            self.wfile.write(b"0\r\n\r\n")
 
     def answer(self, status, headers, body):
         self.is_answered = True

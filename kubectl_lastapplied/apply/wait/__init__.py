@@ -1,0 +1,1 @@
+"""--wait: until objects are ready, or gone."""

@@ -1,0 +1,1 @@
+"""Whether an object runs, and if not, why."""

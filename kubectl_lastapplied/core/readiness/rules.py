@@ -1,0 +1,138 @@
+"""Readiness as a pure function of the object."""
+
+from collections.abc import Callable, Sequence
+
+from kubectl_lastapplied.core.model.ref import CLAIM, DEFINITION, Ref
+from kubectl_lastapplied.core.model.values import Object, dig
+from kubectl_lastapplied.core.readiness import workloads
+from kubectl_lastapplied.core.readiness.ready_when import ReadyWhen
+from kubectl_lastapplied.core.readiness.status import (
+    READY,
+    UNSEEN,
+    State,
+    Status,
+    condition,
+    explanation,
+    is_behind,
+    observed_generation,
+    waiting,
+)
+
+JOB = ("batch", "Job")
+POD = ("", "Pod")
+DEPLOYMENT = ("apps", "Deployment")
+AWAITS_CONSUMER = Status(State.READY, "it will be bound when a pod first uses it")
+
+# Not every group under k8s.io is Kubernetes' own: Gateway API and volume snapshots are CRDs.
+_BUILT_IN_GROUPS = {"", "apps", "autoscaling", "batch", "policy"} | {
+    f"{name}.k8s.io"
+    for name in (
+        *("admissionregistration", "apiextensions", "apiregistration", "certificates"),
+        *("coordination", "discovery", "events", "flowcontrol.apiserver", "internal.apiserver"),
+        *("networking", "node", "rbac.authorization", "resource", "scheduling", "storage"),
+    )
+}
+
+
+def status_of(obj: Object, ready_when: Sequence[ReadyWhen] = ()) -> Status:
+    """Judges a whole object, as the server has it."""
+    ref = Ref.of(obj)
+    rule = _RULES.get(ref.group_kind) or (_stored if ref.group in _BUILT_IN_GROUPS else _custom)
+    status = rule(obj)
+    has_run = ref.group_kind == JOB and status.state is not State.WAITING
+    if dig(obj, "metadata", "deletionTimestamp") and not has_run:
+        return Status(State.FAILED, "it is being deleted")
+    tests = [each for each in ready_when if each.covers(ref)]
+    if not tests:
+        return status
+    if is_behind(obj.get("status"), obj):
+        return UNSEEN
+    unmet = next(filter(None, (each.unmet(obj) for each in tests)), None)
+    if unmet is None:
+        return READY
+    return status if status.state is State.FAILED else waiting(unmet)
+
+
+def can_change(obj: Object, ready_when: Sequence[ReadyWhen] = ()) -> bool:
+    """Whether there is more to this object's readiness than being stored."""
+    ref = Ref.of(obj)
+    if any(each.covers(ref) for each in ready_when):
+        return True
+    if ref.group_kind == ("", "Service"):
+        return _is_load_balancer(obj)
+    return ref.group_kind in _RULES or ref.group not in _BUILT_IN_GROUPS
+
+
+def unused_claims_class(obj: Object) -> str | None:
+    """The storage class of a pending claim for which no pod has been given a node."""
+    is_pending = Ref.of(obj).group_kind == CLAIM and dig(obj, "status", "phase") == "Pending"
+    has_node = dig(obj, "metadata", "annotations", "volume.kubernetes.io/selected-node")
+    is_unused = is_pending and not has_node and not dig(obj, "spec", "volumeName")
+    return dig(obj, "spec", "storageClassName") if is_unused else None
+
+
+def _stored(_: Object) -> Status:
+    return READY
+
+
+def _custom(obj: Object) -> Status:
+    stalled, reconciling = condition(obj, "Stalled", "True"), condition(obj, "Reconciling", "True")
+    ready = condition(obj, "Ready")
+    deciding = stalled or reconciling or ready
+    sources = (obj.get("status"), deciding)
+    if any(is_behind(each, obj) for each in sources):
+        return UNSEEN
+    is_dated = any(observed_generation(each) is not None for each in sources)
+    if not deciding:
+        reason = "readiness is not known: no controller reports it; see --ready-when"
+        return READY if is_dated else Status(State.UNKNOWN, reason)
+    undated = None if is_dated else deciding
+    if deciding is ready and ready.get("status") in ("True", True):
+        return Status(State.READY, undated=undated)
+    headline = f"Ready is {ready.get('status')}" if deciding is ready else deciding["type"]
+    reason = ": ".join(filter(None, [headline, explanation(deciding)]))
+    return Status(State.FAILED, reason, undated) if stalled else waiting(reason)
+
+
+def _claim(obj: Object) -> Status:
+    phase = dig(obj, "status", "phase")
+    if phase == "Lost":
+        return Status(State.FAILED, "it has lost its volume")
+    return READY if phase == "Bound" else waiting("it is not bound")
+
+
+def _is_load_balancer(obj: Object) -> bool:
+    return bool(dig(obj, "spec", "type") == "LoadBalancer")
+
+
+def _service(obj: Object) -> Status:
+    if _is_load_balancer(obj) and not dig(obj, "status", "loadBalancer", "ingress"):
+        return waiting("its load balancer has no address")
+    return READY
+
+
+def _definition(obj: Object) -> Status:
+    if refusal := condition(obj, "NamesAccepted", "False"):
+        return Status(State.FAILED, f"its names are not accepted: {explanation(refusal)}", refusal)
+    return READY if condition(obj, "Established", "True") else waiting("it is not established")
+
+
+def _api_service(obj: Object) -> Status:
+    if condition(obj, "Available", "True"):
+        return READY
+    return waiting(explanation(condition(obj, "Available")) or "it is not available")
+
+
+_RULES: dict[tuple[str, str], Callable[[Object], Status]] = {
+    DEPLOYMENT: workloads.deployment,
+    ("apps", "StatefulSet"): workloads.stateful_set,
+    ("apps", "DaemonSet"): workloads.daemon_set,
+    ("apps", "ReplicaSet"): workloads.replica_set,
+    ("", "ReplicationController"): workloads.replica_set,
+    JOB: workloads.job,
+    POD: workloads.pod,
+    CLAIM: _claim,
+    ("", "Service"): _service,
+    DEFINITION: _definition,
+    ("apiregistration.k8s.io", "APIService"): _api_service,
+}

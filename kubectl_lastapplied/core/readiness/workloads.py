@@ -1,0 +1,115 @@
+"""The kinds that run pods: ready when `kubectl rollout status` and kstatus both say so."""
+
+from kubectl_lastapplied.core.model.values import Object, dig
+from kubectl_lastapplied.core.readiness.status import (
+    READY,
+    UNSEEN,
+    State,
+    Status,
+    condition,
+    explanation,
+    waiting,
+)
+
+_ON_DELETE = Status(State.READY, "its strategy is OnDelete, so old pods stay until deleted")
+
+
+def _count(obj: Object, name: str) -> int:
+    return int(dig(obj, "status", name) or 0)
+
+
+def _replicas(obj: Object) -> int:
+    replicas = dig(obj, "spec", "replicas")
+    return 1 if replicas is None else int(replicas)
+
+
+def _is_unseen(obj: Object) -> bool:
+    return _count(obj, "observedGeneration") < (dig(obj, "metadata", "generation") or 1)
+
+
+def _rollout(wanted: int, *, updated: int, present: int, available: int) -> Status:
+    if updated < wanted:
+        return waiting(f"{updated} of {wanted} pods updated")
+    if present > updated:
+        return waiting(f"{wanted} of {wanted} pods updated, {present - updated} old still there")
+    if present > wanted:
+        return waiting(f"scaling down from {present} pods to {wanted}")
+    if available < wanted:
+        return waiting(f"{available} of {wanted} pods available")
+    return READY
+
+
+def deployment(obj: Object) -> Status:
+    if dig(obj, "spec", "paused"):
+        return Status(State.READY, "it is paused, so its rollout was not awaited")
+    if _is_unseen(obj):
+        return UNSEEN
+    progress = condition(obj, "Progressing")
+    if progress.get("reason") == "ProgressDeadlineExceeded":
+        return Status(State.FAILED, "it exceeded its progress deadline", undated=progress)
+    return _rollout(
+        _replicas(obj),
+        updated=_count(obj, "updatedReplicas"),
+        present=_count(obj, "replicas"),
+        available=_count(obj, "availableReplicas"),
+    )
+
+
+def stateful_set(obj: Object) -> Status:
+    if _is_unseen(obj):
+        return UNSEEN
+    strategy = dig(obj, "spec", "updateStrategy")
+    wanted, present = _replicas(obj), _count(obj, "replicas")
+    updated, available = _count(obj, "updatedReplicas"), _count(obj, "availableReplicas")
+    if dig(strategy, "type") == "OnDelete" and updated < present:
+        return _ON_DELETE
+    held = min(dig(strategy, "rollingUpdate", "partition") or 0, wanted)
+    if held and wanted - held <= updated < wanted:
+        status = _rollout(
+            wanted, updated=max(wanted, present), present=present, available=available
+        )
+        note = f"its partition keeps {wanted - updated} of {wanted} pods on the old version"
+        return Status(State.READY, note) if status.is_ready else status
+    return _rollout(wanted, updated=updated, present=present, available=available)
+
+
+def daemon_set(obj: Object) -> Status:
+    if _is_unseen(obj):
+        return UNSEEN
+    wanted, updated = _count(obj, "desiredNumberScheduled"), _count(obj, "updatedNumberScheduled")
+    has_old_pods = updated < _count(obj, "currentNumberScheduled")
+    if has_old_pods and dig(obj, "spec", "updateStrategy", "type") == "OnDelete":
+        return _ON_DELETE
+    available = _count(obj, "numberAvailable")
+    return _rollout(wanted, updated=updated, present=wanted, available=available)
+
+
+def replica_set(obj: Object) -> Status:
+    if _is_unseen(obj):
+        return UNSEEN
+    wanted, present = _replicas(obj), _count(obj, "replicas")
+    available = _count(obj, "availableReplicas")
+    return _rollout(wanted, updated=max(wanted, present), present=present, available=available)
+
+
+def job(obj: Object) -> Status:
+    if condition(obj, "Complete", "True"):
+        return READY
+    # FailureTarget comes first, while the remaining pods are being stopped.
+    if failure := condition(obj, "Failed", "True") or condition(obj, "FailureTarget", "True"):
+        return Status(State.FAILED, explanation(failure) or "it failed")
+    if dig(obj, "spec", "suspend"):
+        return Status(State.READY, "it is suspended, so it was not awaited")
+    completions = dig(obj, "spec", "completions") or 1
+    return waiting(f"{_count(obj, 'succeeded')} of {completions} pods completed")
+
+
+def pod(obj: Object) -> Status:
+    phase = dig(obj, "status", "phase")
+    if phase == "Failed":
+        return Status(State.FAILED, "it failed")
+    if phase == "Succeeded" or condition(obj, "Ready", "True"):
+        return READY
+    if dig(obj, "spec", "schedulingGates"):
+        return Status(State.READY, "it has a scheduling gate, so it was not awaited")
+    return waiting(f"it is {phase or 'Pending'}")
