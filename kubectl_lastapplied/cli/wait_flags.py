@@ -1,15 +1,15 @@
 """The flags of the commands that can wait for readiness."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from kubectl_lastapplied.cli.flags import Texts, flag
 from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.readiness.options import WaitOptions
 from kubectl_lastapplied.core.readiness.ready_when import ReadyWhen
 
 
-@dataclass(frozen=True)
+@frozen
 class WaitFlags:
     wait: Annotated[bool, flag("--wait", "Wait until all is ready, and the deleted gone.")] = False
     ready_when: Annotated[

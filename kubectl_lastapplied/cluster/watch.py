@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from kubectl_lastapplied.cluster.concurrency import in_order
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.cluster.http.transport import Request
+from kubectl_lastapplied.cluster.http.messages import Request
 from kubectl_lastapplied.cluster.objects import pages
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.model.errors import Failure, as_failure

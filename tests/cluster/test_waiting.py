@@ -172,3 +172,18 @@ def test_a_terminal_gets_a_live_view(user):
     view, _, last = shown.decode().rpartition("\x1b[A\x1b[K")
     assert "Waiting for 1 of 1" in view and "ImagePullBackOff" in view
     assert "not ready after 4s" in last and "Waiting for" not in last
+
+
+def test_a_quota_is_named_and_a_daemon_set_agrees_with_kubectl(user):
+    user.kubectl("create", "quota", "few", "--hard=pods=1")
+    eventually(lambda: user.live("quota/few")["status"].get("used"))
+    user.apply(plain("v1", "Node", user.namespace))
+    agent = running("agent", kind="DaemonSet", pod={"tolerations": [{"operator": "Exists"}]})
+    try:
+        assert wait(user, agent)["agent"]["ready"]
+        assert user.live("ds/agent")["status"]["numberAvailable"] == 1
+        assert "successfully" in user.kubectl("rollout", "status", "ds/agent", "--watch=false").out
+        error = wait(user, running("web"), "--timeout=2s", code=1)["web"]["error"]
+        assert "exceeded quota: few" in error["message"]
+    finally:
+        user.kubectl("delete", "node", user.namespace)

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.watch import Feed, Place, Watcher
 from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Live
 from kubectl_lastapplied.core.outcome import Outcome
@@ -15,7 +16,7 @@ TICK_SECONDS = 0.25
 LAST_LOOK_SECONDS = 3
 
 
-@dataclass(frozen=True)
+@frozen
 class Awaited:
     resource: Resource
     ref: Ref
@@ -31,7 +32,7 @@ class Awaited:
         return Place(self.resource, self.ref.namespace)
 
 
-@dataclass(frozen=True)
+@frozen
 class Readiness:
     ready: bool | None
     """None if that is not known, which is no failure."""

@@ -1,13 +1,13 @@
 """How to wait, as the flags ask."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.readiness.ready_when import ReadyWhen
 
 
-@dataclass(frozen=True)
+@frozen
 class WaitOptions:
     timeout: float = 300
     """For readiness. A delete has the timeout of the write options."""

@@ -2,10 +2,10 @@
 
 import json
 import re
-from dataclasses import dataclass
 
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Item, Path, Step
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
 from kubectl_lastapplied.core.model.values import Json, Object, as_list, dig
@@ -15,7 +15,7 @@ _FORM = re.compile(r'([\w.-]+):((?:[^=\[]|\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\])+)=(
 _ANY = "*"
 
 
-@dataclass(frozen=True)
+@frozen
 class ReadyWhen:
     kind: str
     path: Path

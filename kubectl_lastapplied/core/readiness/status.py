@@ -1,7 +1,7 @@
 """What an object's status amounts to, and reading the parts that all kinds share."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.model.values import Json, Object, as_list, dig
 
@@ -16,8 +16,7 @@ class State(StrEnum):
     GONE = "gone"
 
 
-@dataclass(frozen=True)
-class Status:
+class Status(NamedTuple):
     state: State
     reason: str = ""
     """What is missing. For an object that is ready, what it holds back by design."""
