@@ -187,3 +187,34 @@ def test_a_quota_is_named_and_a_daemon_set_agrees_with_kubectl(user):
         assert "exceeded quota: few" in error["message"]
     finally:
         user.kubectl("delete", "node", user.namespace)
+
+
+@pytest.mark.parametrize(
+    ("ending", "code", "words"),
+    [("Ready", 0, "ready: kettle"), ("Stalled", 1, "Stalled: NoWater"), (None, 130, "interrupted")],
+)
+def test_a_controller_reports_late_or_a_signal_comes(user, ending, code, words):
+    kind = CustomKind()
+    schema = kind.definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    schema["x-kubernetes-preserve-unknown-fields"] = True
+    file = user.file([kind.definition, kind.resource()])
+    with user.start("kubectl-lastapplied", "apply", "-f", file, "--wait") as process:
+        assert b"no controller has reported" in process.stderr.readline()
+        if ending:
+            status = {"conditions": [{"type": ending, "status": "True", "reason": "NoWater"}]}
+            path = f"/apis/{kind.group}/v1/namespaces/{user.namespace}/kettles/office"
+            user.lab.request("PATCH", path, {"status": status}, "application/merge-patch+json")
+        else:
+            process.terminate()
+        out, err = process.communicate(timeout=30)
+    assert process.returncode == code and words in err.decode() and b"office created" in out
+
+
+def test_a_watch_that_goes_silent_does_not_fail_a_good_release(user):
+    def rule(exchange):
+        if exchange.is_watch:
+            exchange.relay(lambda lines: (line for line in lines if False))
+
+    with Proxy(user.lab, rule) as proxy:
+        items = wait(user, running("web", "slow-1"), "--timeout=6s", "--server", proxy.url)
+    assert items["web"]["ready"]
