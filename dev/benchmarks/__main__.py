@@ -5,7 +5,7 @@ import os
 import platform
 import signal
 
-from dev.benchmarks import against_kubectl, long_lists, neighbours, pipeline, scale
+from dev.benchmarks import against_kubectl, long_lists, neighbours, pipeline, scale, waiting
 from dev.benchmarks.bench import Bench
 from dev.lab.binaries import VERSION
 from dev.lab.server import Lab
@@ -19,6 +19,7 @@ GROUPS = {
     "limits": scale.limits,
     "neighbours": neighbours.large_neighbours,
     "scale": scale.growth_and_audit,
+    "wait": waiting.noticing_readiness,
 }
 
 parser = argparse.ArgumentParser(prog="make bench BENCH=")

@@ -8,6 +8,9 @@ from kubectl_lastapplied.apply.order import FIRST_STAGE
 from kubectl_lastapplied.apply.pruning import by_selector
 from kubectl_lastapplied.apply.pruning.applyset import ApplySet
 from kubectl_lastapplied.apply.pruning.common import Kind, prune
+from kubectl_lastapplied.apply.wait.awaited import Awaited
+from kubectl_lastapplied.apply.wait.gone import await_gone
+from kubectl_lastapplied.apply.wait.ready import await_ready
 from kubectl_lastapplied.apply.writing import Pass
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config.applyset_parent import Scope
@@ -16,6 +19,7 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import NAMESPACE, Key, Ref
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result, digest_of
+from kubectl_lastapplied.core.readiness.options import WaitOptions
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
 from kubectl_lastapplied.targets.select import Selected, Target, ref_of, targets_of, with_live
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
@@ -33,6 +37,7 @@ class Phases:
     preflight: bool = False
     expected_digest: str | None = None
     is_plan: bool = False
+    wait: WaitOptions | None = None
 
 
 class Run:
@@ -71,13 +76,44 @@ class Run:
             self._session, self._targets, options, is_forecast=phases.is_plan, expected=expected
         )
         has_failed = False
-        for outcome in self._write(writing, options):
+        for outcome in self._once_ready(writing, self._write(writing, options)):
             has_failed |= outcome.error is not None
             yield outcome
         if has_failed:
             self._note_unpruned(options)
         else:
             yield from self._prune(options, may_prune)
+
+    def _once_ready(self, writing: Pass, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
+        if not (wait := self._phases.wait):
+            yield from outcomes
+            return
+        for message in wait.warnings(self._refs):
+            self._session.listener.warn(message)
+        written = list(outcomes)
+        awaited = [
+            Awaited(
+                writing.resources[o.ref.key], o.ref, writing.applied[o.ref.key].after, o.changed
+            )
+            for o in written
+            if not o.error
+        ]
+        found = await_ready(self._session, awaited, wait)
+        yield from (each if each.error else found[each.ref].added_to(each) for each in written)
+
+    def _once_gone(
+        self, stage: list[Selected], outcomes: Iterator[Outcome], options: WriteOptions
+    ) -> Iterator[Outcome]:
+        if not self._phases.wait or options.is_dry:
+            return outcomes
+        done = list(outcomes)
+        deleted = [
+            Awaited(target.resource, target.ref, target.existing)
+            for target, outcome in zip(stage, done, strict=True)
+            if isinstance(target, Target) and outcome.result is Result.PRUNED
+        ]
+        left = await_gone(self._session, deleted, options.timeout)
+        return (replace(each, error=each.error or left.get(each.ref)) for each in done)
 
     def _as_member(self, target: Selected, applyset: ApplySet) -> Selected:
         if target.ref.key == applyset.parent.key:
@@ -147,6 +183,7 @@ class Run:
         if not self._phases.prune:
             return
         message = "nothing was pruned, because not every object was applied"
+        message += " and ready" if self._phases.wait else ""
         if self._phases.is_plan:
             message = "nothing would be pruned, because not every object would be applied"
             with contextlib.suppress(Failure):
@@ -171,9 +208,10 @@ class Run:
         # A Namespace or CRD goes after what it holds.
         for is_holder in (False, True):
             stage = [each for each in found if (each.ref.group_kind in FIRST_STAGE) is is_holder]
-            for outcome in attempt_each(
+            pruned = attempt_each(
                 session, stage, work, workers=session.concurrency, is_real=not options.is_dry
-            ):
+            )
+            for outcome in self._once_gone(stage, pruned, options):
                 staying += [] if outcome.result is Result.PRUNED else [outcome.ref]
                 yield outcome
         if self._set and not options.is_dry:

@@ -12,6 +12,7 @@ from kubectl_lastapplied.apply.preview.forecast import forecast
 from kubectl_lastapplied.apply.preview.unwritten import Unwritten
 from kubectl_lastapplied.apply.replace.preflight import Replacement
 from kubectl_lastapplied.cluster.concurrency import in_order
+from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Key, Ref
@@ -45,6 +46,7 @@ class Pass:
         self._planner = Planner(options, targets)
         self._definitions = Definitions(session, options, [target.ref for target in targets])
         self._unwritten = Unwritten(session)
+        self.resources: dict[Key, Resource] = {}
         self.applied: dict[Key, Applied] = {}
         """What became of each object that did not fail."""
 
@@ -150,6 +152,7 @@ class Pass:
             context.note(f"not checked by the server, since a dry run does not write its {cause}")
             applied = replace(applied, is_unchecked=True)
         self.applied[ref.key] = applied
+        self.resources[ref.key] = context.target.resource
         if self._options.is_dry:
             self._unwritten.add(ref, applied)
         write = write_of(context, applied)

@@ -26,7 +26,9 @@ class ApplyFlags:
         Literal["background", "foreground", "orphan"] | None,
         flag("--cascade", "On delete: background, foreground or orphan.", "MODE"),
     ] = None
-    timeout: Annotated[str, flag("--timeout", "Wait for a delete or a CRD (60s).", "TIME")] = "60s"
+    timeout: Annotated[
+        str | None, flag("--timeout", "For readiness (5m), a delete or a CRD (60s).", "TIME")
+    ] = None
     no_fallback: Annotated[
         bool, flag("--no-fallback", "Fail rather than PUT, repair a clash or go server-side.")
     ] = False
@@ -80,8 +82,12 @@ class ApplyFlags:
             force_conflicts=self.force_conflicts,
             force=self.force,
             cascade=self.cascade,
-            timeout=seconds("--timeout", self.timeout) or _FOREVER,
+            timeout=self.given_timeout or 60,
         )
+
+    @property
+    def given_timeout(self) -> float | None:
+        return None if self.timeout is None else seconds("--timeout", self.timeout) or _FOREVER
 
     def phases(self, query: Query) -> "Phases":
         from kubectl_lastapplied.apply.pruning.common import parse_kind

@@ -34,6 +34,7 @@ class Page:
     items: list[Live]
     is_last: bool
     remaining: int | None
+    version: str | None
 
 
 class Receipt(NamedTuple):
@@ -50,6 +51,7 @@ def pages(
     namespace: str,
     *,
     selector: str | None = None,
+    fields: str | None = None,
     metadata_only: bool = False,
     first_size: int = PAGE_SIZE,
     quiet: bool = False,
@@ -65,6 +67,7 @@ def pages(
     seen: set[str] = set()
     while True:
         query = {"labelSelector": selector, "limit": str(size), "continue": token}
+        query["fieldSelector"] = fields
         headers = _accept(metadata_only, "PartialObjectMetadataList")
         room = most_bytes if size > 1 else None
         try:
@@ -93,7 +96,8 @@ def pages(
         token = dig(listing, "metadata", "continue")
         # Aims at three quarters of the room, as the next objects may be larger.
         size = max(1, min(PAGE_SIZE, size * most_bytes * 3 // (answer.length * 4)))
-        yield Page(items, not token, dig(listing, "metadata", "remainingItemCount"))
+        version = dig(listing, "metadata", "resourceVersion")
+        yield Page(items, not token, dig(listing, "metadata", "remainingItemCount"), version)
         if not token:
             return
 

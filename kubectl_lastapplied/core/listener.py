@@ -1,8 +1,11 @@
 """How the lower layers speak to the user without printing."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
+from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.outcome import Detail, Outcome
+from kubectl_lastapplied.core.readiness.status import Status
 
 
 class Listener(Protocol):
@@ -29,3 +32,6 @@ class Listener(Protocol):
 
     def advance(self) -> None:
         """One step is done."""
+
+    def awaiting(self, statuses: Mapping[Ref, Status]) -> None:
+        """How the objects of a wait stand now. With none, the wait is over."""

@@ -116,6 +116,7 @@ class Outcome:
     error: Failure | None = None
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    ready: bool | None = None
 
     @property
     def changed(self) -> bool:

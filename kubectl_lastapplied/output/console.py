@@ -3,17 +3,22 @@
 import contextlib
 import os
 import re
+import shutil
 import sys
 import threading
 import time
 import traceback
+from collections.abc import Mapping
 from typing import TextIO
 
 import typer
 
 from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.outcome import Detail, Outcome
+from kubectl_lastapplied.core.readiness.status import Status
 from kubectl_lastapplied.core.text.dump import UNSAFE_BEYOND_ASCII
+from kubectl_lastapplied.output import waiting
 
 _UNPRINTABLE = re.compile(f"[\x00-\x08\x0a-\x1f{UNSAFE_BEYOND_ASCII}\ud800-\udfff]")
 _LONGEST_MESSAGE = 2000
@@ -54,6 +59,8 @@ class Console:
         self._lock = threading.RLock()
         self._steps = self._done = 0
         self._bar = ""
+        self._awaited: Mapping[Ref, Status] = {}
+        self._wait_began = 0.0
         self._next_drawing = time.monotonic() + _PROGRESS_AFTER_SECONDS
         self._has_progress = _is_terminal(sys.stderr)
         self.is_terminal = _is_terminal(sys.stdout)
@@ -143,10 +150,27 @@ class Console:
                 )
                 _to_stderr(f"\r{self._bar}")
 
+    def awaiting(self, statuses: Mapping[Ref, Status]) -> None:
+        with self._lock:
+            before, self._awaited = self._awaited, statuses
+            if not self._has_progress:
+                for label, message in waiting.changes(before, statuses):
+                    self._remark(label, None, message)
+                return
+            self._wait_began = self._wait_began if before else time.monotonic()
+            height = min(shutil.get_terminal_size().lines - 1, waiting.MOST_LINES)
+            lines = waiting.live_view(statuses, time.monotonic() - self._wait_began, height)
+            view = "\n".join(map(printable, lines))
+            if view != self._bar:
+                self.clear_progress()
+                self._bar = view
+                # With wrapping off, each line takes one row, and can be erased.
+                _to_stderr(view and f"\x1b[?7l{view}\x1b[?7h")
+
     def clear_progress(self) -> None:
         with self._lock:
             if self._bar:
-                _to_stderr("\r\x1b[K")
+                _to_stderr("\r\x1b[K" + "\x1b[A\x1b[K" * self._bar.count("\n"))
             self._bar = ""
 
     def _remark(self, label: str, color: str | None, message: str) -> None:

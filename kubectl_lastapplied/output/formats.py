@@ -143,7 +143,7 @@ class JsonList(Format):
 
     def show(self, outcome: Outcome) -> None:
         self._count += 1
-        if not outcome.error and (item := self.item(outcome)) is not None:
+        if outcome.result is not Result.FAILED and (item := self.item(outcome)) is not None:
             self._items.append(item)
 
     def finish(self, error: Failure | None) -> None:

@@ -63,6 +63,7 @@ def report(
 def _item(outcome: Outcome) -> Object:
     return identity(outcome.ref) | applicable(
         result=outcome.result.value,
+        ready=outcome.ready,
         error=error_of(outcome.error),
         warnings=list(outcome.warnings),
         notes=list(outcome.notes),

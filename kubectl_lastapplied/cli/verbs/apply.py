@@ -7,12 +7,14 @@ from typing import Annotated
 from kubectl_lastapplied.cli.apply_flags import ApplyFlags
 from kubectl_lastapplied.cli.flags import CommonFlags, ObjectFlags, Output, Text, WriteFlags, flag
 from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.cli.wait_flags import WaitFlags
 from kubectl_lastapplied.core.model.errors import UsageError
 
 
 def apply(
     run: Invocation,
     applying: ApplyFlags,
+    waiting: WaitFlags,
     writing: WriteFlags,
     objects: ObjectFlags,
     common: CommonFlags,
@@ -36,7 +38,8 @@ def apply(
     if expect_plan is not None and not re.fullmatch("[0-9a-f]+", expect_plan):
         raise UsageError("--expect-plan takes the digest that `plan` ends with")
     options = applying.options(writing.options())
-    phases = replace(applying.phases(query), expected_digest=expect_plan)
+    wait = waiting.options(applying.given_timeout, is_dry=options.is_dry)
+    phases = replace(applying.phases(query), expected_digest=expect_plan, wait=wait)
     from kubectl_lastapplied.commands.apply import apply
 
     outcomes = apply(connection, query, run.console, options, phases)

@@ -32,6 +32,7 @@ class Code(StrEnum):
     WOULD_OVERWRITE = "WouldOverwrite"
     FIELD_CONFLICT = "FieldConflict"
     TERMINATING = "Terminating"
+    NOT_READY = "NotReady"
     REPLACE_REFUSED = "ReplaceRefused"
     REPLACE_FAILED = "ReplaceFailed"
     RESTORE_FAILED = "RestoreFailed"
