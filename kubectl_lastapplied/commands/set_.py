@@ -2,11 +2,12 @@
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.core.config import annotation, secrets
+from kubectl_lastapplied.core.export.manifest import note_on_dumps
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.outcome import Detail, Outcome, Outcomes, Result
 from kubectl_lastapplied.targets.context import ObjectContext, attempt, attempt_each
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import each_once, open_targets
+from kubectl_lastapplied.targets.select import Target, each_once, open_targets
 from kubectl_lastapplied.write.annotation import comments_to_keep, write_annotation
 from kubectl_lastapplied.write.options import WriteOptions
 from kubectl_lastapplied.write.result import annotation_outcome_of
@@ -18,6 +19,8 @@ def set_annotation(
     metadata_only = listener.detail is not Detail.OBJECT
     session, targets = open_targets(connection, query, listener, metadata_only=metadata_only)
     targets = each_once(targets)
+    if note := note_on_dumps([t.manifest for t in targets if isinstance(t, Target) and t.manifest]):
+        listener.note(note)
 
     def check(context: ObjectContext) -> Outcome:
         secrets.check_values(context.target.config)

@@ -35,11 +35,12 @@ def _view(context: ObjectContext, commented: bool) -> Outcome:
         if taken:
             names = listed(change.path for change in taken)
             context.note(f"not shown, since others have changed or added them: {names}")
-    text = _with_stored_comments(context, live, config) if commented else None
+    text = with_stored_comments(context, live, config) if commented else None
     return context.outcome(Result.UNCHANGED, Printout(config, text))
 
 
-def _with_stored_comments(context: ObjectContext, live: Live, config: Config) -> str | None:
+def with_stored_comments(context: ObjectContext, live: Live, config: Config) -> str | None:
+    """The configuration as YAML with the object's stored comments, if it has any."""
     stored = comments.read(live, context.warn)
     if not stored or not stored.comments or secrets.is_secret(live) or secrets.is_secret(config):
         return None

@@ -32,17 +32,22 @@ def write_annotation(
 
     def mutation(live: Live) -> Object:
         config = config_for(live)
-        if config is None:
-            return live
-        last_applied = annotation.read_if_sound(live)
-        wanted = annotation.with_config(live, config, last_applied)
-        if last_applied is not None and wanted is not live:
-            manager = options.client_side.manager
-            wanted = transfer.release(wanted, last_applied, config, context.schema, manager)
-        if revision or COMMENTS in annotations_of(wanted):
-            wanted = comments.revise(wanted, config, context.schema, revision, context.warn)
-        if not annotation.fits(wanted):
-            raise annotation.too_large(wanted)
-        return wanted
+        return live if config is None else recorded(context, live, config, revision, options)
 
     return update(context, live, mutation, options)
+
+
+def recorded(
+    context: ObjectContext, live: Live, config: Config, revision: Revision, options: WriteOptions
+) -> Object:
+    """The object with this configuration on record, and its comments and owners in step."""
+    last_applied = annotation.read_if_sound(live)
+    wanted = annotation.with_config(live, config, last_applied)
+    if last_applied is not None and wanted is not live:
+        manager = options.client_side.manager
+        wanted = transfer.release(wanted, last_applied, config, context.schema, manager)
+    if revision or COMMENTS in annotations_of(wanted):
+        wanted = comments.revise(wanted, config, context.schema, revision, context.warn)
+    if not annotation.fits(wanted):
+        raise annotation.too_large(wanted)
+    return wanted

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.config import applyset, secrets
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.exact import Change, content
 from kubectl_lastapplied.core.diff.server_defaults import is_usual_default
@@ -74,6 +74,7 @@ def find_drift(
         change
         for change in found
         if change.path[-1] not in (RESTARTED_AT, *COUNTERS)
+        and change.path != ("metadata", "labels", applyset.PART_OF)
         and not any(is_within(change.path, each) for each in placeholders)
         and not drift_filter.ignores(change.path, change.manager)
     ]
@@ -118,7 +119,10 @@ def _additions(
         return
     schema = root.at(path)
     entries = children(value, schema)
-    if entries and (schema.entries_stand_alone or not owners.added(path, found[0])):
+    is_shared_set = schema.is_merged_list and len(owners.of(path)) > 1
+    if entries and (
+        schema.entries_stand_alone or is_shared_set or not owners.added(path, found[0])
+    ):
         for step, entry in entries.items():
             yield from _additions((*path, step), entry, authors, owners, root)
     elif entries or not schema.entries_stand_alone:

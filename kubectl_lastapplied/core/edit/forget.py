@@ -41,9 +41,13 @@ def _position(path: Path) -> tuple[int, int]:
 
 
 def _find(config: Object, loose: Path, schema: Schema) -> Path | None:
-    """The exact path, or None if the field is not there. The whole path is checked either way."""
     if loose in _IDENTITY or loose == ("metadata", "namespace"):
         raise Failure(Code.BAD_FIELD, f"{spell(loose)} names the object and cannot be forgotten")
+    return find_field(config, loose, schema)
+
+
+def find_field(config: Object, loose: Path, schema: Schema) -> Path | None:
+    """The exact path, or None if the field is not there. The whole path is checked either way."""
     value: Json = config
     found: list[Step] = []
     for depth, step in enumerate(loose):

@@ -1,0 +1,98 @@
+"""The flags of `accept` and `revert`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from kubectl_lastapplied.cli.flags import (
+    AllNamespaces,
+    CommonFlags,
+    IgnoreFlags,
+    Names,
+    ObjectFlags,
+    Texts,
+    WriteBack,
+    WriteFlags,
+    flag,
+)
+from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.core.model import paths
+from kubectl_lastapplied.output.console import Console
+
+if TYPE_CHECKING:
+    from kubectl_lastapplied.commands.settle.choice import Choice
+
+_Output = Annotated[
+    Literal["name", "report"] | None, flag("--output -o", "name or report.", "FORMAT")
+]
+
+
+@dataclass(frozen=True)
+class ChoiceFlags:
+    fields: Annotated[Texts, flag("--field", "Only this field; repeats.", "PATH")] = None
+    interactive: Annotated[bool, flag("--interactive -i", "Show each field and ask.")] = False
+
+    def choice(self, ignoring: IgnoreFlags, console: Console, verb: str) -> "Choice":
+        from kubectl_lastapplied.commands.settle.choice import Choice
+        from kubectl_lastapplied.output.questions import Questions
+
+        fields = tuple(map(paths.parse, self.fields or ()))
+        ask = Questions(console, verb).ask if self.interactive else None
+        return Choice(ignoring.drift_filter(), fields, ask)
+
+
+def accept(
+    run: Invocation,
+    choosing: ChoiceFlags,
+    ignoring: IgnoreFlags,
+    writing: WriteFlags,
+    objects: ObjectFlags,
+    common: CommonFlags,
+    names: Names = None,
+    output: _Output = None,
+    write_back: WriteBack = False,
+    all_namespaces: AllNamespaces = False,
+) -> int:
+    """Keep what others changed: record the live values as applied.
+
+    \b
+    Examples:
+      kubectl lastapplied accept -f web.yaml --write-back
+      kubectl lastapplied accept deployment/web --field spec.replicas
+    """
+    connection, query = common.start(run.console), objects.query(names, all_namespaces)
+    query.require_objects()
+    choice = choosing.choice(ignoring, run.console, "accept")
+    from kubectl_lastapplied.commands.settle.accept import accept
+
+    outcomes = accept(connection, query, run.console, writing.options(), choice, to_file=write_back)
+    return writing.exit_code(run.present(outcomes, writing.format(run.console, output)))
+
+
+def revert(
+    run: Invocation,
+    choosing: ChoiceFlags,
+    ignoring: IgnoreFlags,
+    writing: WriteFlags,
+    objects: ObjectFlags,
+    common: CommonFlags,
+    names: Names = None,
+    output: _Output = None,
+    remove_added: Annotated[bool, flag("--remove-added", "Also remove what was added.")] = False,
+    all_namespaces: AllNamespaces = False,
+) -> int:
+    """Take back what others changed: restore the last-applied values.
+
+    \b
+    Examples:
+      kubectl lastapplied revert deployment/web
+      kubectl lastapplied revert -f web.yaml --remove-added
+      kubectl lastapplied revert deployments --all -i
+    """
+    connection, query = common.start(run.console), objects.query(names, all_namespaces)
+    query.require_objects()
+    choice = choosing.choice(ignoring, run.console, "revert")
+    from kubectl_lastapplied.commands.settle.revert import revert
+
+    options = writing.options()
+    outcomes = revert(connection, query, run.console, options, choice, remove_added=remove_added)
+    return writing.exit_code(run.present(outcomes, writing.format(run.console, output)))

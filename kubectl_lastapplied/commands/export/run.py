@@ -1,0 +1,102 @@
+"""The export of each object, and the dry run that settles a doubt about it."""
+
+from functools import partial
+
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.commands.export.scope import Scope
+from kubectl_lastapplied.commands.view import with_stored_comments
+from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.export.authors import own_last_applied
+from kubectl_lastapplied.core.export.manifest import as_printed, export_of
+from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.fields import value_at, with_value
+from kubectl_lastapplied.core.model.paths import Path, listed
+from kubectl_lastapplied.core.model.values import MISSING, Config, Object, same
+from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Printout, Result
+from kubectl_lastapplied.core.ownership.managers import managers_of
+from kubectl_lastapplied.targets.autoscalers import autoscaler_of
+from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
+from kubectl_lastapplied.targets.last_applied import other_version
+from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.targets.select import open_input
+from kubectl_lastapplied.write.options import DryRun, WriteOptions
+from kubectl_lastapplied.write.update import update
+
+
+def export(
+    connection: Connection,
+    query: Query,
+    listener: Listener,
+    *,
+    commented: bool,
+    include_managed: bool,
+) -> Outcomes:
+    session, manifests = open_input(connection, query, listener)
+    scope = Scope(session, query, include_managed=include_managed)
+    targets, exported = scope.targets(manifests), 0
+    work = partial(_export, commented=commented)
+    for outcome in attempt_each(session, targets, work, workers=session.concurrency):
+        exported += outcome.error is None
+        yield outcome
+    if not query.names and not query.inputs:
+        listener.note(scope.summary(exported))
+
+
+def _export(context: ObjectContext, commented: bool) -> Outcome:
+    if secrets.is_secret(context.target.existing) and not context.session.listener.show_secrets:
+        raise Failure(Code.SECRET_HIDDEN, "its manifest holds its values; add --show-secrets")
+    if api_version := _authors_version(context):
+        context.switch_version(api_version)
+    live, schema = context.target.existing, context.schema
+    autoscaler = autoscaler_of(context, live)
+    found = export_of(live, schema, is_autoscaled=bool(autoscaler))
+    manifest = as_printed(found, live, schema, _admitted(context, found.in_doubt))
+    if autoscaler:
+        context.note(
+            f"spec.replicas is the live count, which {autoscaler} decides; once the file is "
+            "recorded, run `kubectl lastapplied forget -f FILE --field spec.replicas --write-back`"
+        )
+    if found.placeholders:
+        context.note(
+            f"blank as in the annotation, though filled in since: {listed(found.placeholders)}; "
+            "this plugin's apply keeps the live value, and kubectl's does not"
+        )
+    text = with_stored_comments(context, live, Config(manifest)) if commented else None
+    return context.outcome(Result.UNCHANGED, Printout(manifest, text))
+
+
+def _authors_version(context: ObjectContext) -> str | None:
+    """The API version that the object was written in, if that is another and still served."""
+    live, ref = context.target.existing, context.target.ref
+    managers = [each for each in managers_of(live) if not each.subresource]
+    if last_applied := own_last_applied(live):
+        return other_version(context.session, last_applied, ref)
+    versions = {each.entry.get("apiVersion") for each in managers if not each.is_kubernetes}
+    if len(versions) != 1:
+        return None
+    return other_version(context.session, Config({"apiVersion": versions.pop()}), ref)
+
+
+def _admitted(context: ObjectContext, in_doubt: list[Path]) -> list[Path]:
+    """Those of the ownerless fields that the server puts back when a dry run removes them."""
+    if not in_doubt:
+        return []
+    schema, live = context.schema, context.target.existing
+
+    def without_them(obj: Object) -> Object:
+        for path in reversed(in_doubt):
+            obj = with_value(obj, path, MISSING, schema)
+        return obj
+
+    try:
+        after = update(
+            context, live, without_them, WriteOptions(DryRun.SERVER, fallback=False)
+        ).after
+    except Failure as error:
+        context.note(
+            f"kept {listed(in_doubt)}, which nobody owns: a dry run could not show whether "
+            f"admission put it there ({error.code})"
+        )
+        return []
+    return [p for p in in_doubt if same(value_at(after, p, schema), value_at(live, p, schema))]

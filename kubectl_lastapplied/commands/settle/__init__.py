@@ -1,0 +1,1 @@
+"""accept and revert: settling what drift shows."""

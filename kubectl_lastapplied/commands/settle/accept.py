@@ -1,0 +1,122 @@
+"""accept: record drift as if it had been applied, and leave the object's own fields alone."""
+
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.commands.settle.choice import Choice, Drifted, settle_each
+from kubectl_lastapplied.core.config import annotation, secrets
+from kubectl_lastapplied.core.config.comments import Edited
+from kubectl_lastapplied.core.config.manifests import Manifest
+from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.edit.accept import as_written, in_file, with_accepted
+from kubectl_lastapplied.core.edit.drifted_fields import still_to_settle, wholly_settled
+from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.paths import listed
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.values import Config, Live, Object
+from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result, Write
+from kubectl_lastapplied.core.ownership.handover import hand_over
+from kubectl_lastapplied.local.write_back import check_writable, write_back
+from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.targets.select import Target, open_targets
+from kubectl_lastapplied.write.annotation import recorded
+from kubectl_lastapplied.write.options import WriteOptions
+from kubectl_lastapplied.write.result import annotation_outcome_of
+from kubectl_lastapplied.write.update import update
+
+
+def accept(
+    connection: Connection,
+    query: Query,
+    listener: Listener,
+    options: WriteOptions,
+    choice: Choice,
+    *,
+    to_file: bool,
+) -> Outcomes:
+    session, targets = open_targets(connection, query, listener, metadata_only=False)
+    if to_file:
+        for target in targets:
+            if isinstance(target, Target):
+                check_writable(target.manifest)
+
+    def settle(drifted: Drifted) -> Outcome:
+        context, chosen = drifted.context, drifted.offered
+        if choice.ask and chosen:
+            chosen = choice.ask(context.target.ref, chosen)
+        if not chosen:
+            return context.outcome(Result.UNCHANGED)
+        return _Acceptance(drifted, chosen, options).carry_out(to_file=to_file)
+
+    # Objects may share a file, so write-back takes them one by one.
+    yield from settle_each(session, targets, choice, settle, one_by_one=to_file)
+
+
+class _Acceptance:
+    def __init__(self, drifted: Drifted, chosen: list[Change], options: WriteOptions) -> None:
+        self._drifted, self._context = drifted, drifted.context
+        self._chosen, self._options = chosen, options
+        exact = [path for path, field in drifted.named.items() if path == field]
+        self._changes = as_written(chosen, drifted.live, self._context.schema, exact)
+
+    def carry_out(self, *, to_file: bool) -> Outcome:
+        context, file = self._context, self._context.target.manifest
+        # Tried first, so that a file that cannot take the change stops it.
+        if file and to_file:
+            self._check_secrets()
+            self._text_of(file)
+        elif file:
+            self._value_of(file)
+        written = update(context, self._drifted.live, self._mutation, self._options)
+        if not to_file:
+            context.note(
+                "the next apply of the old file undoes this; -f with --write-back changes it too"
+            )
+        elif file and not self._options.is_dry:
+            write_back(file, self._text_of)
+        if not self._drifted.last_applied.stand_in:
+            return annotation_outcome_of(context, written)
+        changes = tuple(Change(each.path, each.before, each.after) for each in self._changes)
+        return context.outcome(written.result, Write(written.method, changes, annotation_only=True))
+
+    def _mutation(self, live: Live) -> Object:
+        context, schema = self._context, self._context.schema
+        last_applied, drift = self._drifted.afresh(live)
+        chosen = still_to_settle(self._chosen, drift, live, schema, reverting=False)
+        if not chosen:
+            return live
+        config = Config(with_accepted(last_applied.config, self._changes, live, schema))
+        wanted: Object = live
+        if not last_applied.stand_in:
+            config = annotation.completed(config, context.target.ref.namespace)
+            wanted = recorded(context, live, config, Edited(), self._options)
+        paths = wholly_settled(chosen, drift, schema)
+        return hand_over(wanted, paths, secrets.as_stored(config), schema)
+
+    def _check_secrets(self) -> None:
+        if self._context.session.listener.show_secrets or not secrets.is_secret(self._drifted.live):
+            return
+        if hidden := [c.path for c in self._changes if secrets.mask(c.after, c.path) != c.after]:
+            raise Failure(
+                Code.SECRET_HIDDEN,
+                f"{listed(hidden)} would be written to the file; add --show-secrets",
+            )
+
+    def _value_of(self, file: Manifest) -> Object:
+        live, schema, before = self._drifted.live, self._context.schema, self._drifted.last_applied
+        if (written_as := Ref.of(file.value).api_version) != live["apiVersion"]:
+            raise Failure(
+                Code.WRITE_BACK,
+                f"it was applied as {live['apiVersion']} and the file has {written_as}; "
+                "apply the file first",
+            )
+        if before.stand_in:
+            # With no old value on record, a change of the file's own cannot be seen.
+            return with_accepted(file.value, self._changes, live, schema)
+        after = with_accepted(before.config, self._changes, live, schema)
+        return in_file(file.value, before.config, after, schema)
+
+    def _text_of(self, file: Manifest) -> str:
+        # It loads ruamel.yaml, which is slow to import and needed only here.
+        from kubectl_lastapplied.core.roundtrip.rewrite import rewritten
+
+        return rewritten(file, self._value_of(file), self._context.schema)

@@ -1,0 +1,98 @@
+"""What accept and revert share: finding each object's drift, and choosing among it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
+from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.edit.drifted_fields import named_by
+from kubectl_lastapplied.core.model.paths import Path, overlap
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.values import Live
+from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result
+from kubectl_lastapplied.core.ownership.last_applied import LastApplied, last_applied_of
+from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
+from kubectl_lastapplied.targets.last_applied import load_own_last_applied
+from kubectl_lastapplied.targets.select import Selected, each_once
+
+Ask = Callable[[Ref, list[Change]], list[Change]]
+"""Shows an object's drifted fields to the user, and returns those to act on."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which drift to settle, as the flags say."""
+
+    drift_filter: DriftFilter
+    fields: tuple[Path, ...] = ()
+    ask: Ask | None = None
+
+
+class Drifted:
+    """One object's drift, as it was when the object was read."""
+
+    def __init__(self, context: ObjectContext, last_applied: LastApplied, choice: Choice) -> None:
+        self.context = context
+        self.live = context.target.existing
+        self.last_applied = last_applied
+        self._choice = choice
+        self.changes = find_drift(
+            last_applied.config, self.live, context.schema, choice.drift_filter
+        )
+        self.named = self._named_among(self.changes)
+        """For each drifted path that a --field covers, that --field."""
+
+    @property
+    def offered(self) -> list[Change]:
+        """All the drift, or with --field the part that it names."""
+        return [each for each in self.changes if each.path in self.named or not self._choice.fields]
+
+    def _named_among(self, drift: list[Change]) -> dict[Path, Path]:
+        config, schema = self.last_applied.config, self.context.schema
+        return named_by(self._choice.fields, drift, config, self.live, schema)
+
+    def note_other_managers(self) -> None:
+        everybodys = replace(self._choice.drift_filter, all_managers=True)
+        drift = find_drift(self.last_applied.config, self.live, self.context.schema, everybodys)
+        shown = {change.path for change in self.changes}
+        fields = self._choice.fields
+        hidden = [
+            each
+            for each in drift
+            if each.path not in shown and (not fields or any(overlap(each.path, f) for f in fields))
+        ]
+        if names := ", ".join(sorted({str(change.manager) for change in hidden})):
+            self.context.note(f"fields were also added by {names}; --all-managers takes them in")
+
+    def afresh(self, live: Live) -> tuple[LastApplied, list[Change]]:
+        """What is on record, and all the drift, of the object as a write now finds it."""
+        schema = self.context.schema
+        last_applied = last_applied_of(live, lambda: schema)
+        if last_applied is None:
+            raise annotation.missing()
+        everything = DriftFilter(all_managers=self._choice.drift_filter.all_managers)
+        return last_applied, find_drift(last_applied.config, live, schema, everything)
+
+
+def settle_each(
+    session: Session,
+    targets: list[Selected],
+    choice: Choice,
+    settle: Callable[[Drifted], Outcome],
+    *,
+    one_by_one: bool = False,
+) -> Outcomes:
+    def work(context: ObjectContext) -> Outcome:
+        last_applied = load_own_last_applied(context, stand_in=True)
+        if last_applied is None:
+            return context.outcome(Result.UNCHANGED)
+        drifted = Drifted(context, last_applied, choice)
+        drifted.note_other_managers()
+        return settle(drifted)
+
+    workers = 1 if one_by_one or choice.ask else session.concurrency
+    yield from attempt_each(session, each_once(targets), work, workers=workers)
+    for note in choice.drift_filter.notes(session.schemas.in_use()):
+        session.listener.note(note)

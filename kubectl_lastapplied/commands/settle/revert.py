@@ -1,0 +1,144 @@
+"""revert: put drifted fields back as they were last applied."""
+
+from dataclasses import replace
+
+from kubectl_lastapplied.cluster.http.api_error import ApiError
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.commands.settle.choice import Choice, Drifted, settle_each
+from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.edit.drifted_fields import still_to_settle, wholly_settled
+from kubectl_lastapplied.core.edit.revert import (
+    guard_of,
+    is_surely_added,
+    reverted,
+    with_old_values,
+)
+from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.fields import value_at, with_value
+from kubectl_lastapplied.core.model.paths import Path, listed
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import MISSING, Live, Object, same
+from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result
+from kubectl_lastapplied.core.ownership.handover import applier_of, hand_over
+from kubectl_lastapplied.targets.autoscalers import autoscaler_of
+from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.targets.select import open_targets
+from kubectl_lastapplied.write.options import WriteOptions
+from kubectl_lastapplied.write.result import Written, outcome_of
+from kubectl_lastapplied.write.update import update
+
+_NEEDS_FILE = (
+    "may have been changed rather than added, and a server-side apply keeps no old value; "
+    "give its file with -f"
+)
+
+
+def revert(
+    connection: Connection,
+    query: Query,
+    listener: Listener,
+    options: WriteOptions,
+    choice: Choice,
+    *,
+    remove_added: bool,
+) -> Outcomes:
+    session, targets = open_targets(connection, query, listener, metadata_only=False)
+
+    def settle(drifted: Drifted) -> Outcome:
+        chosen = _choose(drifted, choice, remove_added=remove_added)
+        if not chosen:
+            return drifted.context.outcome(Result.UNCHANGED)
+        return outcome_of(drifted.context, _write(drifted, chosen, options))
+
+    yield from settle_each(session, targets, choice, settle)
+
+
+def _choose(drifted: Drifted, choice: Choice, *, remove_added: bool) -> list[Change]:
+    context, live = drifted.context, drifted.live
+    offered = _with_known_past(drifted, is_asked_for=remove_added or bool(choice.fields))
+    if choice.ask:
+        return choice.ask(context.target.ref, offered) if offered else []
+    chosen, added, guarded = [], [], []
+    for change in offered:
+        guard = guard_of(change, live, lambda: bool(autoscaler_of(context, live)))
+        if guard and len(drifted.named.get(change.path, ())) < len(guard):
+            guarded.append(change.path)
+        elif change.before is MISSING and not (remove_added or choice.fields):
+            added.append(change.path)
+        else:
+            chosen.append(change)
+    if added:
+        context.note(f"added, and left as it is: {listed(added)}; --remove-added removes it")
+    if guarded:
+        context.note(f"left as it is, unless --field or -i names it: {listed(guarded)}")
+    return chosen
+
+
+def _with_known_past(drifted: Drifted, *, is_asked_for: bool) -> list[Change]:
+    """The drift on offer, less what would be removed for lack of a record of its old value."""
+    context, offered = drifted.context, drifted.offered
+    if not drifted.last_applied.stand_in:
+        return offered
+    if context.target.manifest:
+        return with_old_values(offered, context.target.config, context.schema)
+    unknown = [c.path for c in offered if not is_surely_added(c, drifted.live, context.schema)]
+    if unknown and is_asked_for:
+        raise Failure(Code.NO_ANNOTATION, f"{listed(unknown)} {_NEEDS_FILE}")
+    if unknown:
+        context.note(f"{listed(unknown)} {_NEEDS_FILE}")
+    return [change for change in offered if change.path not in unknown]
+
+
+def _write(drifted: Drifted, chosen: list[Change], options: WriteOptions) -> Written:
+    context, schema = drifted.context, drifted.context.schema
+    has_file = drifted.last_applied.stand_in and context.target.manifest
+    config = context.target.config if has_file else drifted.last_applied.config
+    clashes: list[Path] = []
+    settled: list[Path] = []
+    wanted: Object = {}
+
+    def mutation(live: Live) -> Object:
+        nonlocal wanted
+        last_applied, drift = drifted.afresh(live)
+        if has_file:
+            drift = with_old_values(drift, config, schema)
+        changes = still_to_settle(chosen, drift, live, schema, reverting=True)
+        settled[:] = wholly_settled([c for c in chosen if c.before is not MISSING], drift, schema)
+        wanted = reverted(live, config if has_file else last_applied.config, changes, schema)
+        for path in clashes:
+            wanted = with_value(wanted, path, MISSING, schema)
+        return wanted
+
+    try:
+        written = update(context, drifted.live, mutation, options)
+    except ApiError as error:
+        # As in apply: an `env` value cannot come back beside the `valueFrom` that replaced it.
+        found = (clashing_field(cause, wanted, config, schema) for cause in error.causes)
+        clashes += filter(None, found)
+        if not clashes:
+            raise
+        written = update(context, drifted.live, mutation, options)
+        context.note(f"removed {listed(clashes)}, which had taken the place of a reverted field")
+    applier = applier_of(written.after)
+    if not (applier and applier.is_server_side) or options.is_dry:
+        return written
+    # The server makes us the owner of what we write, which the next apply would conflict with.
+    stored = secrets.as_stored(config)
+    returned = update(
+        context,
+        written.after,
+        lambda live: hand_over(
+            live, _unmoved(settled, written.after, live, schema), stored, schema
+        ),
+        options,
+    )
+    return (
+        returned if written.result is Result.UNCHANGED else replace(written, after=returned.after)
+    )
+
+
+def _unmoved(paths: list[Path], written: Live, now: Live, schema: Schema) -> list[Path]:
+    return [p for p in paths if same(value_at(written, p, schema), value_at(now, p, schema))]

@@ -1,0 +1,105 @@
+"""Putting drifted fields back as they were last applied, and touching no others."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.edit.drifted_fields import placed
+from kubectl_lastapplied.core.export.manifest import without_field
+from kubectl_lastapplied.core.merge.merge import managed_part, merge
+from kubectl_lastapplied.core.model.fields import value_at, with_value
+from kubectl_lastapplied.core.model.paths import Path, is_within
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Config,
+    Live,
+    Object,
+    as_map,
+    is_absent,
+    omit,
+)
+from kubectl_lastapplied.core.ownership.managers import Owners
+from kubectl_lastapplied.core.ownership.replicas import REPLICAS
+
+_FINALIZERS = ("metadata", "finalizers")
+_ACCOUNT_ALIASES = ("serviceAccountName", "serviceAccount")
+
+
+def guard_of(change: Change, live: Live, is_autoscaled: Callable[[], bool]) -> Path | None:
+    """The field that has to be named for this change to be reverted, if one has."""
+    if secrets.is_secret(live) and change.path[0] == "data":
+        return ("data",)
+    if is_within(change.path, _FINALIZERS):
+        return _FINALIZERS
+    is_replicas = change.path == REPLICAS
+    return REPLICAS if is_replicas and (change.before is MISSING or is_autoscaled()) else None
+
+
+def with_old_values(drift: list[Change], file: Config, schema: Schema) -> list[Change]:
+    """Takes from the file what a server-side object has no record of."""
+    config = managed_part(file, schema)
+
+    def with_old_value(change: Change) -> Change:
+        old = value_at(config, change.path, schema)
+        is_member = isinstance(change.path[-1], int)
+        return change if is_absent(old) or is_member else replace(change, before=old)
+
+    return [with_old_value(each) if each.before is MISSING else each for each in drift]
+
+
+def is_surely_added(change: Change, live: Live, schema: Schema) -> bool:
+    """For a server-side object: whether the author brought the value, or its map, into being.
+
+    Whoever only changes a value takes over the leaves, and never what holds them.
+    """
+    owners = Owners(live, schema)
+    for depth in range(len(change.path), 1, -1):
+        path = change.path[:depth]
+        below = schema.at(path)
+        is_divisible = isinstance(value_at(live, path, schema), dict) and not below.is_atomic_map
+        found = owners.naming(path)
+        if is_divisible and any(
+            owners.added(path, each) and not each.is_applier() for each in found
+        ):
+            return not any(each.is_server_side for each in found)
+    return isinstance(change.path[-1], int)
+
+
+def reverted(live: Live, config: Config, changes: list[Change], schema: Schema) -> Object:
+    """The object with these fields as an apply of `config` leaves them, and additions removed."""
+    applied = merge(config, config, live, schema).wanted
+    wanted: Object = live
+    for change in reversed(changes):
+        if change.before is MISSING:
+            wanted = _without_addition(wanted, change.path, config, schema)
+    for change in changes:
+        if change.before is not MISSING:
+            wanted = _with_restored(wanted, change.path, applied, schema)
+    for *holder, name in (change.path for change in changes):
+        if name in _ACCOUNT_ALIASES and schema.at(tuple(holder)).definition == "PodSpec":
+            # The server fills each of the two names from the other.
+            account = value_at(config, (*holder, name), schema)
+            if name == _ACCOUNT_ALIASES[0] or account is not MISSING:
+                for alias in _ACCOUNT_ALIASES:
+                    wanted = with_value(wanted, (*holder, alias), account, schema)
+    return wanted
+
+
+def _without_addition(obj: Object, path: Path, config: Config, schema: Schema) -> Object:
+    if value_at(config, path[:-1], schema) is MISSING:
+        return without_field(obj, path, schema)
+    remaining: Object = with_value(obj, path, MISSING, schema)
+    return remaining
+
+
+def _with_restored(obj: Object, path: Path, applied: Object, schema: Schema) -> Object:
+    restored: Object = placed(obj, path, value_at(applied, path, schema), applied, schema)
+    for depth, holder in enumerate(schema.along(path[:-1])):
+        if holder.retains_keys and holder.properties and depth == len(path) - 1:
+            # One of several variants is back, so the one that took its place has to go.
+            variants = as_map(value_at(restored, path[:depth], schema))
+            gone = variants.keys() - as_map(value_at(applied, path[:depth], schema)).keys()
+            restored = with_value(restored, path[:depth], omit(variants, *gone), schema)
+    return restored

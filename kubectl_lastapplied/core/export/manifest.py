@@ -1,0 +1,182 @@
+"""The manifest for a live object: what people set, in their own spelling where it is on record."""
+
+import contextlib
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from kubectl_lastapplied.core.config import annotation, applyset, secrets
+from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
+from kubectl_lastapplied.core.config.manifests import Manifest
+from kubectl_lastapplied.core.diff.against_live import Comparison
+from kubectl_lastapplied.core.export.authors import own_last_applied
+from kubectl_lastapplied.core.export.fields import Sieve
+from kubectl_lastapplied.core.export.order import InOrder
+from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
+from kubectl_lastapplied.core.merge.recreate import backup_of
+from kubectl_lastapplied.core.model.fields import members, value_at, with_value
+from kubectl_lastapplied.core.model.paths import Path
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Config,
+    Json,
+    Live,
+    Object,
+    as_list,
+    as_map,
+    dig,
+    omit,
+    with_metadata,
+    without_metadata,
+)
+from kubectl_lastapplied.core.ownership.placeholders import RESTARTED_AT, left_to_others
+
+_DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
+_POD_TOLERATIONS = [
+    {"key": f"node.kubernetes.io/{taint}", "operator": "Exists", "effect": "NoExecute"}
+    | {"tolerationSeconds": 300}
+    for taint in ("not-ready", "unreachable")
+]
+_TOKEN_VOLUME = "kube-api-access-"
+
+
+@dataclass(frozen=True)
+class Export:
+    manifest: Object
+    """With a Secret's values under `data`."""
+    in_doubt: list[Path]
+    """Kept, though nobody owns them: they were forgotten, or else admission put them there."""
+    placeholders: list[Path]
+    """Blank as in the annotation, though somebody has filled them in."""
+
+
+def export_of(
+    live: Live, schema: Schema, *, is_autoscaled: bool = False, trusted: Collection[str] = ()
+) -> Export:
+    """Sifts the object's fields. What the `trusted` managers wrote counts as a person's."""
+    content = _content(live, schema)
+    spelled, placeholders = _spelled(own_last_applied(live), live, schema)
+    sieve = Sieve(live, schema, is_autoscaled=is_autoscaled, trusted=trusted)
+    return Export(sieve.sift(content, spelled, placeholders), sieve.in_doubt, placeholders)
+
+
+def as_printed(export: Export, live: Live, schema: Schema, without: Collection[Path]) -> Object:
+    """The finished manifest, less the doubtful fields that have proved to be nobody's."""
+    manifest = export.manifest
+    for path in reversed(list(without)):
+        manifest = without_field(manifest, path, schema)
+    if secrets.is_secret(live):
+        manifest = with_string_data(manifest, own_last_applied(live) or {})
+    return InOrder(manifest)
+
+
+def without_field(config: Object, path: Path, schema: Schema) -> Object:
+    """Removes a field, and the map or list of entries around it if it was the last."""
+    rest: Object = with_value(config, path, MISSING, schema)
+    holder = schema.at(path[:-1])
+    is_collection = holder.entries_stand_alone or holder.is_merged_list
+    if len(path) > 1 and is_collection and value_at(rest, path[:-1], schema) in ({}, []):
+        return without_field(rest, path[:-1], schema)
+    return rest
+
+
+def without_set_label(config: Object) -> Object:
+    """The configuration without the label that makes it part of an ApplySet."""
+    labels = as_map(dig(config, "metadata", "labels"))
+    if applyset.PART_OF not in labels:
+        return config
+    rest = omit(labels, applyset.PART_OF)
+    return with_metadata(config, labels=rest) if rest else without_metadata(config, "labels")
+
+
+def with_string_data(secret: Object, model: Object) -> Object:
+    """Moves back to `stringData` the values that the model has there, as far as they are text."""
+    data, texts = dict(as_map(secret.get("data"))), {}
+    for key in as_map(model.get("stringData")):
+        if isinstance(raw := secrets.decoded(data.get(key)), bytes) and data.get(key) is not None:
+            with contextlib.suppress(UnicodeDecodeError):
+                texts[key] = raw.decode()
+                del data[key]
+    if not texts:
+        return secret
+    keeps_data = data or model.get("data") == {}
+    return {**omit(secret, "data"), **({"data": data} if keeps_data else {}), "stringData": texts}
+
+
+def is_raw_dump(manifest: Object) -> bool:
+    """Whether the manifest is what `kubectl get` prints. A resourceVersion alone is a pin."""
+    return any(dig(manifest, "metadata", name) for name in ("uid", "creationTimestamp"))
+
+
+def note_on_dumps(manifests: list[Manifest]) -> str | None:
+    dumps = [each for each in manifests if is_raw_dump(each.value)]
+    if not dumps:
+        return None
+    others = f" (and {len(dumps) - 1} more)" if dumps[1:] else ""
+    return (
+        f"{dumps[0].place}{others} is a raw `kubectl get` dump, so its defaults and allocated "
+        "values count as yours; `kubectl lastapplied export` prints a manifest without them"
+    )
+
+
+def _content(live: Live, schema: Schema) -> Object:
+    content = _without_records(backup_of(live, schema))
+    if Ref.of(live).group_kind == ("", "Pod"):
+        return {**content, "spec": _before_admission(content["spec"])}
+    return content
+
+
+def _without_records(obj: Object) -> Object:
+    annotations = omit(annotation.annotations_of(obj), LAST_APPLIED, COMMENTS, *COUNTERS)
+    obj = without_metadata(without_set_label(obj), "annotations", *_DELETION)
+    return with_metadata(obj, annotations=annotations) if annotations else obj
+
+
+def _before_admission(pod: Object) -> Object:
+    """Without what every Pod is given, and is given again by a create or an update."""
+
+    def without_token(holder: Object, name: str) -> Object:
+        items = [e for e in as_list(holder.get(name)) if not e["name"].startswith(_TOKEN_VOLUME)]
+        return {**holder, name: items} if items else omit(holder, name)
+
+    pod = without_token(pod, "volumes")
+    for name in pod.keys() & {"containers", "initContainers"}:
+        pod[name] = [without_token(each, "volumeMounts") for each in pod[name]]
+    tolerations = as_list(pod.get("tolerations"))
+    for default in reversed(_POD_TOLERATIONS):
+        tolerations = tolerations[:-1] if tolerations[-1:] == [default] else tolerations
+    return {**pod, "tolerations": tolerations} if tolerations else omit(pod, "tolerations")
+
+
+def _spelled(last_applied: Config | None, live: Live, schema: Schema) -> tuple[Object, list[Path]]:
+    """The annotation's fields as they are now, and the placeholders among them."""
+    if last_applied is None:
+        return {}, []
+    spelled: Object = managed_part(last_applied, schema)
+    changes = list(Comparison(live, schema).differences(spelled, live, extras=False))
+    blanks = left_to_others(spelled, spelled, live, schema) if changes else []
+    blanks = [
+        p for p in blanks if p[-1] != RESTARTED_AT and value_at(spelled, p, schema) is not None
+    ]
+    for change in reversed(changes):
+        if change.path not in blanks:
+            now = _still_there(change.before, change.after, schema.at(change.path))
+            spelled = with_value(spelled, change.path, now, schema)
+    return _without_records(spelled), blanks
+
+
+def _still_there(spelled: Json, live: Json, schema: Schema) -> Json:
+    """What a changed value keeps of its old spelling: the fields and items that it still has."""
+    if isinstance(live, dict):
+        return {
+            k: _still_there(v, live[k], schema.field(k))
+            for k, v in as_map(spelled).items()
+            if k in live
+        }
+    if not isinstance(live, list):
+        return live
+    if not schema.is_merged_list:
+        return []
+    old, new = members(as_list(spelled), schema), members(live, schema)
+    return [_still_there(old[key], item, schema.items) for key, item in new.items() if key in old]

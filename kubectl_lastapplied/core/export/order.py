@@ -1,0 +1,23 @@
+"""Keys in the order in which people write them."""
+
+from kubectl_lastapplied.core.model.values import Json, Object
+
+_FIRST = (
+    *("apiVersion", "apiGroup", "kind", "metadata", "name", "namespace", "labels", "annotations"),
+    *("image", "type"),
+)
+_LAST = ("verbs", "volumes")
+_RANKS = {key: n - len(_FIRST) for n, key in enumerate(_FIRST)} | dict.fromkeys(_LAST, 1)
+
+
+class InOrder(dict[str, Json]):
+    """A manifest that is printed as it stands. Only plain dicts have their keys sorted."""
+
+
+def ordered(fields: Object) -> Object:
+    """What identifies a thing comes first.
+
+    The rest stays as the server sends it: in the order of the API reference for a built-in type,
+    and sorted for a custom one.
+    """
+    return {key: fields[key] for key in sorted(fields, key=lambda key: _RANKS.get(key, 0))}

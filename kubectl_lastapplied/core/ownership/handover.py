@@ -1,0 +1,60 @@
+"""Giving settled fields to the manager that applies the object, as if it had applied them."""
+
+from collections.abc import Iterable
+
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.model.fields import is_inside_whole_value
+from kubectl_lastapplied.core.model.paths import Path
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import Json, Object, with_metadata
+from kubectl_lastapplied.core.ownership import fieldset
+from kubectl_lastapplied.core.ownership.fieldset import EMPTY, FieldSet, difference, union
+from kubectl_lastapplied.core.ownership.last_applied import apply_manager
+from kubectl_lastapplied.core.ownership.managers import Manager, child_for, managers_of, step_for
+
+
+def applier_of(live: Object) -> Manager | None:
+    """The manager that the next apply will most likely come from."""
+    managers = [each for each in managers_of(live) if not each.subresource]
+    if LAST_APPLIED not in annotations_of(live):
+        return apply_manager(live)
+    keepers = sorted(
+        (each for each in managers if each.keeps_the_annotation or each.is_declarative),
+        key=lambda each: (not each.is_server_side, not each.keeps_the_annotation),
+    )
+    return next(iter(keepers), None)
+
+
+def hand_over(obj: Object, paths: Iterable[Path], config: Object, schema: Schema) -> Object:
+    """Takes the fields from whoever wrote them, and gives the applier those that `config` sets.
+
+    The defaults inside them end up with no owner, and so are no longer anybody's additions.
+    """
+    managers, applier = managers_of(obj), applier_of(obj)
+    paths, taken, entries = list(paths), EMPTY, []
+    for manager in managers:
+        fields = fieldset.of_manager(manager)
+        if manager != applier:
+            theirs = union(*(_at(fields, path, obj, schema) for path in paths))
+            fields, taken = difference(fields, theirs), union(taken, theirs)
+        entries.append({**manager.entry, "fieldsV1": fields})
+    if not taken:
+        return obj
+    if applier:
+        owned = union(fieldset.of_manager(applier), fieldset.present_in(taken, config, schema))
+        entries[managers.index(applier)]["fieldsV1"] = owned
+    return with_metadata(obj, managedFields=entries)
+
+
+def _at(fields: FieldSet, path: Path, value: Json, schema: Schema) -> FieldSet:
+    """Those of the fields at or under the path, or the indivisible value around it."""
+    if not path:
+        return fields
+    for key, below in fields.items():
+        if step_for(key, value, schema) == path[0]:
+            child, child_schema = child_for(key, value, schema)
+            inner = _at(below, path[1:], child, child_schema)
+            is_whole = not below and (len(path) == 1 or is_inside_whole_value(path, schema))
+            if inner or is_whole:
+                return FieldSet({key: inner})
+    return EMPTY
