@@ -5,7 +5,7 @@ import os
 import platform
 import signal
 
-from dev.benchmarks import against_kubectl, long_lists, neighbours, pipeline, scale
+from dev.benchmarks import against_kubectl, export, long_lists, neighbours, pipeline, scale
 from dev.benchmarks.bench import Bench
 from dev.lab.binaries import VERSION
 from dev.lab.server import Lab
@@ -15,6 +15,7 @@ GROUPS = {
     "one": against_kubectl.one,
     "pipeline": pipeline.plan_and_prune,
     "lists": long_lists.growth,
+    "export": export.against_get,
     "large": scale.large_objects,
     "limits": scale.limits,
     "neighbours": neighbours.large_neighbours,

@@ -7,7 +7,7 @@ FAILED_TO_COMPARE = 2
 """Where 1 says that something differs."""
 CHANGED = 2
 _FOR_FAILURE = dict.fromkeys(("diff", "plan", "audit"), FAILED_TO_COMPARE) | dict.fromkeys(
-    ("view", "set", "edit", "forget", "apply", "undo"), FAILED
+    ("view", "export", "set", "edit", "forget", "accept", "revert", "apply", "undo"), FAILED
 )
 
 

@@ -2,6 +2,7 @@
 
 from kubectl_lastapplied.apply.runner import Phases, Run
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.core.export.manifest import note_on_dumps
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.outcome import Outcomes
 from kubectl_lastapplied.targets.query import Query
@@ -18,6 +19,8 @@ def apply(
     phases: Phases,
 ) -> Outcomes:
     session, manifests = open_input(connection, query, listener)
+    if note := note_on_dumps(manifests):
+        listener.note(note)
     run = Run(session, manifests, query.selected(manifests, listener), phases)
     begin_journal(session, options)
     yield from run.outcomes(options)

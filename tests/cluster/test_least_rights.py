@@ -46,6 +46,8 @@ def attempt(user, command, person, verbs):
     labels = {"labels": {"owner": person}, "namespace": user.namespace}
     old = {**config_map(person, labels, size="1"), "immutable": "--force" in command}
     recorded = {**old, "metadata": {**old["metadata"], "uid": "1"}} if "--fix" in command else old
+    if command.startswith(("accept", "revert")):
+        recorded = {**old, "data": {"size": "0"}}
     plant(user, old, recorded)
     wanted = [{**old, "data": {"size": "2"}}]
     if command.startswith("apply") and "--force" not in command:

@@ -5,7 +5,8 @@ import re
 
 import yaml
 
-from tests.support.objects import config_map, main_container, workload
+from tests.support.exporting import contents
+from tests.support.objects import config_map, main_container, secret, workload
 from tests.support.pages import code_block
 
 
@@ -75,3 +76,54 @@ def test_the_gate_passes_scaling_and_stops_other_drift(user):
 
     user.kubectl("config", "use-context", "viewer")
     follow(user, recipe, code=2)
+
+
+def inherit_a_namespace(user):
+    """Objects made in three ways, one with a hot fix. Returns how to name them, and their state."""
+    user.apply([workload("web", replicas=2), secret(password="hunter2")])
+    user.kubectl("create", "configmap", "settings", "--from-literal=mode=fast")
+    user.kubectl("expose", "deployment/web", "--port=80", "--type=NodePort")
+    user.kubectl("set", "env", "deployment/web", "HOT=fix")
+    source = "deployments,secrets,configmaps,services"
+    return source, contents(user, source)
+
+
+def test_a_lost_repository_is_recovered(user):
+    source, before = inherit_a_namespace(user)
+
+    follow(user, "Recover a lost repository")
+
+    assert contents(user, source) == before
+    assert user.run("apply", "-Rf", "manifests").out.count(" unchanged\n") == 4
+    recorded = main_container(user.last_applied("deployment/web"))
+    assert recorded["env"] == [{"name": "HOT", "value": "fix"}]
+
+
+def test_one_fix_of_an_incident_is_kept(user):
+    def web(memory):
+        return workload("web", container={"resources": {"limits": {"memory": memory}}}, replicas=2)
+
+    file = user.write("web.yaml", yaml.safe_dump(web("1Gi")))
+    user.run("apply", "-f", file)
+    user.kubectl("set", "resources", "deployment/web", "--limits=memory=2Gi")
+    expected = user.live("deployment/web")["spec"]
+    user.kubectl("set", "env", "deployment/web", "DEBUG=1")
+    user.kubectl("scale", "deployment/web", "--replicas=9")
+
+    follow(user, "After an incident: keep one fix, revert the rest")
+
+    assert user.live("deployment/web")["spec"] == expected
+    assert yaml.safe_load(file.read_text()) == web("2Gi")
+    assert user.kubectl("apply", "-f", file).out.endswith(" unchanged\n")
+
+
+def test_a_namespace_moves_to_server_side_apply(user):
+    source, before = inherit_a_namespace(user)
+
+    follow(user, "Move a namespace to server-side apply without its files")
+
+    assert contents(user, source) == before
+    for live in user.live(source)["items"]:
+        assert "Apply" in [each["operation"] for each in live["metadata"]["managedFields"]]
+    user.kubectl("apply", "--server-side", "-f", user.file(workload("web", replicas=2)))
+    assert "env" not in main_container(user.live("deployment/web"))

@@ -87,6 +87,8 @@ def diff(
         else:
             shown = unified_diff.Unified(console, as_json=output == "json")
     verdict = run.present(outcomes, Report(console) if output == "report" else shown)
+    if drift and output != "report" and verdict.changed:
+        console.note("`kubectl lastapplied accept` keeps a change, and `revert` takes it back")
     if verdict.failed:
         return exit_codes.FAILED_TO_COMPARE
     return exit_codes.DIFFERENT if verdict.changed else 0

@@ -1,6 +1,5 @@
 """The flags of `accept` and `revert`."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from kubectl_lastapplied.cli.flags import (
@@ -16,6 +15,7 @@ from kubectl_lastapplied.cli.flags import (
 )
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.core.model import paths
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.output.console import Console
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _Output = Annotated[
 ]
 
 
-@dataclass(frozen=True)
+@frozen
 class ChoiceFlags:
     fields: Annotated[Texts, flag("--field", "Only this field; repeats.", "PATH")] = None
     interactive: Annotated[bool, flag("--interactive -i", "Show each field and ask.")] = False

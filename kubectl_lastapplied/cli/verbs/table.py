@@ -16,9 +16,11 @@ from kubectl_lastapplied.cli.verbs import (
     completion,
     diff,
     edit,
+    export,
     forget,
     plan,
     set_,
+    settle,
     undo,
     view,
 )
@@ -64,6 +66,7 @@ class Verb:
 
 VERBS = {
     "view": Verb(view.view, (*_BY_NAME, _BY_FILE)),
+    "export": Verb(export.export, ("[TYPE[,TYPE...]] [-l LABELS] [-A]", _BY_NAME[0], _BY_FILE)),
     "set": Verb(set_.set_, (_BY_FILE,)),
     "edit": Verb(edit.edit, (*_BY_NAME, _BY_FILE)),
     "forget": Verb(forget.forget, tuple(f"{each} --field PATH" for each in (*_BY_NAME, _BY_FILE))),
@@ -71,6 +74,8 @@ VERBS = {
         diff.diff,
         (f"[--three-way] {_BY_FILE}", *(f"--drift {each}" for each in (*_BY_NAME, _BY_FILE))),
     ),
+    "accept": Verb(settle.accept, (*_BY_NAME, _BY_FILE)),
+    "revert": Verb(settle.revert, (*_BY_NAME, _BY_FILE)),
     "plan": Verb(plan.plan, (_BY_FILE,)),
     "apply": Verb(apply.apply, (_BY_FILE,)),
     "undo": Verb(undo.undo, (_A_FILE,)),

@@ -21,6 +21,7 @@ from kubectl_lastapplied.targets.select import Target, open_targets
 from kubectl_lastapplied.write.annotation import recorded
 from kubectl_lastapplied.write.options import WriteOptions
 from kubectl_lastapplied.write.result import annotation_outcome_of
+from kubectl_lastapplied.write.sending import begin_journal
 from kubectl_lastapplied.write.update import update
 
 
@@ -47,6 +48,7 @@ def accept(
             return context.outcome(Result.UNCHANGED)
         return _Acceptance(drifted, chosen, options).carry_out(to_file=to_file)
 
+    begin_journal(session, options)
     # Objects may share a file, so write-back takes them one by one.
     yield from settle_each(session, targets, choice, settle, one_by_one=to_file)
 

@@ -1,13 +1,14 @@
 """What accept and revert share: finding each object's drift, and choosing among it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import named_by
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, overlap
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Live
@@ -21,7 +22,7 @@ Ask = Callable[[Ref, list[Change]], list[Change]]
 """Shows an object's drifted fields to the user, and returns those to act on."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Choice:
     """Which drift to settle, as the flags say."""
 

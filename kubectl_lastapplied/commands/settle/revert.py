@@ -28,6 +28,7 @@ from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import open_targets
 from kubectl_lastapplied.write.options import WriteOptions
 from kubectl_lastapplied.write.result import Written, outcome_of
+from kubectl_lastapplied.write.sending import begin_journal
 from kubectl_lastapplied.write.update import update
 
 _NEEDS_FILE = (
@@ -53,6 +54,7 @@ def revert(
             return drifted.context.outcome(Result.UNCHANGED)
         return outcome_of(drifted.context, _write(drifted, chosen, options))
 
+    begin_journal(session, options)
     yield from settle_each(session, targets, choice, settle)
 
 

@@ -115,7 +115,9 @@ class Sieve:
         if live is None:
             is_stored = parent.custom or name not in parent.properties
             return None if is_stored and not parent.is_metadata else MISSING
-        owners = _owners_of(holders, f"f:{name}")
+        owners, default = _owners_of(holders, f"f:{name}"), _default(name, at, parent)
+        if schema.is_typed_map and default is not MISSING:
+            live = _without_default_entries(live, default, as_map(spelled), owners)
         if spelled is not None:
             is_blank = path in self._placeholders
             return spelled if is_blank else self._value(live, spelled, schema, owners, path)
@@ -123,11 +125,9 @@ class Sieve:
             return live
         if self._is_the_systems(name, at, parent, holders, owners):
             return MISSING
-        default, is_chosen = _default(name, at, parent), _is_chosen(name, live, holders, owners)
+        is_chosen = _is_chosen(name, live, holders, owners)
         if not is_chosen and (same(default, live) or _is_custom_default(live, schema)):
             return MISSING
-        if schema.is_typed_map and isinstance(default, dict) and isinstance(live, dict):
-            live = {key: value for key, value in live.items() if default.get(key) != value}
         value = self._if_peoples(live, schema, owners, path)
         if value not in ({}, []) or (is_chosen and not live):
             return value
@@ -241,6 +241,17 @@ def _default(name: str, at: Place, parent: Schema) -> Json:
     # The schema offers "", 0 and false for the fields that must be given.
     is_real = default or (default == {} and name != "podSelector")
     return default if is_real and not parent.custom else MISSING
+
+
+def _without_default_entries(
+    live: Object, default: Object, spelled: Object, owners: _Owners
+) -> Object:
+    applied = [fields or {} for role, fields in owners if role is Role.APPLIER]
+    return {
+        key: value
+        for key, value in live.items()
+        if default.get(key) != value or key in spelled or any(f"f:{key}" in e for e in applied)
+    }
 
 
 def _is_custom_default(live: Json, schema: Schema) -> bool:

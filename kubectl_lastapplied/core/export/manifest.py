@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from kubectl_lastapplied.core.config import annotation, applyset, secrets
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
@@ -14,6 +13,7 @@ from kubectl_lastapplied.core.export.order import InOrder
 from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
 from kubectl_lastapplied.core.merge.recreate import backup_of
 from kubectl_lastapplied.core.model.fields import members, value_at, with_value
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
@@ -41,7 +41,7 @@ _POD_TOLERATIONS = [
 _TOKEN_VOLUME = "kube-api-access-"
 
 
-@dataclass(frozen=True)
+@frozen
 class Export:
     manifest: Object
     """With a Secret's values under `data`."""

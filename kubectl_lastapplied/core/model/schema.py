@@ -31,6 +31,8 @@ class Schema:
         self.format: str | None = self._node.get("format")
         self.default: Json = self._node.get("default")
         self.properties: Object = self._node.get("properties") or {}
+        self.definition: str = name.rpartition(".")[2] if name.startswith("io.k8s.") else ""
+        """The name of a built-in type, such as PodSpec."""
         self.is_quantity: bool = name.endswith(".resource.Quantity")
         self.is_metadata: bool = name.endswith(".meta.v1.ObjectMeta")
         self.is_typed_map = isinstance(self._node.get("additionalProperties"), dict)
