@@ -6,7 +6,7 @@ MANIFEST = $(BIN)/python -m dev.release manifest --dist "$(DIST)" \
 	--download-url "$(DOWNLOAD_URL)" --homepage "$(HOMEPAGE)"
 export LASTAPPLIED_KUBERNETES := $(KUBERNETES)
 
-.PHONY: test test-unit lint demo lab bench dist manifest krew-install clean
+.PHONY: test test-unit lint demo lab bench kinds dist manifest krew-install clean
 
 test: lint
 	$(BIN)/python -m dev.lab install
@@ -29,6 +29,10 @@ lab: .venv/.lab
 
 bench: .venv/.lab
 	$(BIN)/python -m dev.benchmarks $(BENCH)
+
+# The schemas that --local has for built-in kinds.
+kinds: .venv/.lab
+	$(BIN)/python -m dev.lab.kinds
 
 dist: .venv/.dist
 	$(BIN)/python -m dev.release archive --dist "$(DIST)"

@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -20,6 +21,14 @@ def program(name):
     if name in _TOOLS:
         return _installed(name, [_TOOLS[name]]) / name
     return _installed(f"kubernetes-{VERSION}", _CLUSTER) / name
+
+
+def browser():
+    """Chromium, which is the system's. Chrome comes first: on Ubuntu only it may use a sandbox."""
+    for name in ("google-chrome", "chromium", "chromium-browser"):
+        if found := shutil.which(name):
+            return found
+    raise RuntimeError("the tests need Chromium on PATH, as from `apt-get install chromium`")
 
 
 def _installed(name, specs):

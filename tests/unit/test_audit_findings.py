@@ -22,6 +22,9 @@ class World:
     def autoscaler_of(self, ref):
         return self.autoscaler
 
+    def deprecation_warning(self, ref):
+        return None
+
 
 def inspected(live, world=None):
     return Inspector(frozenset(CHECKS), DriftFilter(), world or World(), "lab").inspect(live)

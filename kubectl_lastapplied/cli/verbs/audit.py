@@ -1,7 +1,7 @@
 """The flags of `audit`."""
 
-from dataclasses import replace
-from typing import Annotated, Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from kubectl_lastapplied.cli import exit_codes
 from kubectl_lastapplied.cli.flags import (
@@ -10,43 +10,104 @@ from kubectl_lastapplied.cli.flags import (
     IgnoreFlags,
     Names,
     ObjectFlags,
+    Text,
     Texts,
     flag,
 )
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.kubectl_syntax import comma_separated
-from kubectl_lastapplied.cluster.http.kubeconfig import Kubeconfig, config_error
-from kubectl_lastapplied.core.audit.findings import CHECKS, Severity
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection, Kubeconfig, config_error
+from kubectl_lastapplied.core.audit.findings import CHECKS, SEVERITIES
 from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
+
+if TYPE_CHECKING:
+    from kubectl_lastapplied.commands.audit.options import AuditOptions
+
+
+@dataclass(frozen=True)
+class ScanFlags:
+    check: Annotated[Texts, flag("--check", f"Only these: {', '.join(CHECKS)}.", "CHECK")] = None
+    skip: Annotated[Texts, flag("--skip", "Not these checks.", "CHECK")] = None
+    target_version: Annotated[
+        Text, flag("--target-version", "An API removed by this release is an error.", "1.N")
+    ] = None
+    exclude_namespace: Annotated[
+        Texts, flag("--exclude-namespace", "Not the namespaces that match.", "GLOB")
+    ] = None
+    fix: Annotated[bool, flag("--fix", "Mend nested and server-fields.")] = False
+    dry_run: Annotated[DryRun, flag("--dry-run", "With --fix: write nothing.", "=MODE")] = (
+        DryRun.NONE
+    )
+    all_contexts: Annotated[bool, flag("--all-contexts", "Every context; or repeat --context.")] = (
+        False
+    )
+    local: Annotated[bool, flag("--local", "Read the dump given with -f, and no cluster.")] = False
+    shard: Annotated[Text, flag("--shard", "Only share I of N, from 0.", "I/N")] = None
+
+    def options(self, query: Query, ignoring: IgnoreFlags) -> "AuditOptions":
+        from kubectl_lastapplied.commands.audit.options import AuditOptions
+        from kubectl_lastapplied.core.audit.deprecations import Release
+        from kubectl_lastapplied.core.audit.scope import Scope, Shard
+
+        chosen, skipped = comma_separated(self.check), comma_separated(self.skip)
+        if unknown := [name for name in chosen + skipped if name not in CHECKS]:
+            raise UsageError(f'there is no check "{unknown[0]}"; choose from {", ".join(CHECKS)}')
+        checks = tuple(c for c in CHECKS if c in (chosen or CHECKS) and c not in skipped)
+        if not checks:
+            raise UsageError("--skip leaves no check to run")
+        if self.target_version is not None and "deprecated-api" not in checks:
+            raise UsageError("--target-version needs the check deprecated-api")
+        if self.shard is not None and (query.inputs or query.names):
+            raise UsageError("--shard shares out types; give no NAME, -f or -k")
+        target = "" if self.target_version is None else str(Release.parse(self.target_version))
+        excluded = tuple(comma_separated(self.exclude_namespace))
+        return AuditOptions(
+            query,
+            Scope(checks, query.arguments, query.selector or "", excluded, target),
+            Shard() if self.shard is None else Shard.parse(self.shard),
+            ignoring.drift_filter(),
+            WriteOptions(self.dry_run) if self.fix else None,
+        )
+
+    def connections(self, connection: Connection, named: list[str]) -> list[Connection]:
+        if self.all_contexts and named:
+            raise UsageError("--all-contexts and --context exclude each other")
+        if self.local and (self.fix or self.all_contexts or named[1:]):
+            raise UsageError("--local takes no --fix, no --all-contexts and at most one --context")
+        if self.all_contexts:
+            named = list(Kubeconfig(connection.kubeconfig).entries["context"])
+            if not named:
+                raise config_error("the kubeconfig has no contexts")
+        return [replace(connection, context=name) for name in dict.fromkeys(named or [""])]
 
 
 def audit(
     run: Invocation,
+    scanning: ScanFlags,
     ignoring: IgnoreFlags,
     objects: ObjectFlags,
     common: CommonFlags,
     names: Names = None,
-    check: Annotated[Texts, flag("--check", f"Only these: {', '.join(CHECKS)}.", "CHECK")] = None,
-    skip: Annotated[Texts, flag("--skip", "Not these checks.", "CHECK")] = None,
+    output: Annotated[
+        Literal["table", "json", "csv", "junit", "html", "prometheus"],
+        flag("--output -o", "table, json, csv, junit, html or prometheus.", "FORMAT"),
+    ] = "table",
     fail_on: Annotated[
         Literal["info", "warning", "error", "never"],
         flag("--fail-on", "Exit 1 from info, warning (default), error or never.", "LEVEL"),
     ] = "warning",
-    fix: Annotated[bool, flag("--fix", "Mend nested and server-fields.")] = False,
-    dry_run: Annotated[
-        DryRun, flag("--dry-run", "With --fix: write nothing.", "=MODE")
-    ] = DryRun.NONE,
-    all_contexts: Annotated[
-        bool, flag("--all-contexts", "Every context; or repeat --context.")
-    ] = False,
-    output: Annotated[
-        Literal["table", "json", "csv", "junit"],
-        flag("--output -o", "table, json, csv or junit.", "FORMAT"),
-    ] = "table",
+    baseline: Annotated[Text, flag("--baseline", "Accept the findings in it.", "FILE")] = None,
+    write_baseline: Annotated[
+        Text, flag("--write-baseline", "Record the findings in it.", "FILE")
+    ] = None,
+    combine: Annotated[
+        Texts, flag("--combine", "Join this -o json report, and scan nothing.", "FILE")
+    ] = None,
     all_namespaces: AllNamespaces = False,
 ) -> int:
-    """Check the annotation across a namespace, cluster or fleet.
+    """Check the annotation across a namespace, cluster, fleet or dump.
 
     Exits 0 if clean, 1 on findings, and 2 if anything could not be read.
 
@@ -54,31 +115,42 @@ def audit(
     Examples:
       kubectl lastapplied audit
       kubectl lastapplied audit deployments,services -A --check drift
-      kubectl lastapplied audit -A --all-contexts -o junit
+      kubectl lastapplied audit -A --all-contexts --baseline known.yaml -o html
+      kubectl lastapplied audit --local -f backup/ --target-version 1.32
+      kubectl lastapplied audit --combine 0.json --combine 1.json -o prometheus
     """
     from kubectl_lastapplied.output.audit import AuditFormat
 
-    run.output = shown = AuditFormat(run.console, output, Severity.__members__.get(fail_on.upper()))
-    connection, query = common.start(run.console), objects.query(names, all_namespaces)
-    chosen, skipped = comma_separated(check), comma_separated(skip)
-    if unknown := [name for name in chosen + skipped if name not in CHECKS]:
-        raise UsageError(f'there is no check "{unknown[0]}"; choose from {", ".join(CHECKS)}')
-    checks = frozenset(chosen or CHECKS).difference(skipped)
-    if not checks:
-        raise UsageError("--skip leaves no check to run")
-    if all_contexts and common.context:
-        raise UsageError("--all-contexts and --context exclude each other")
-    contexts = (
-        list(Kubeconfig(common.kubeconfig).entries["context"]) if all_contexts else common.context
-    )
-    if all_contexts and not contexts:
-        raise config_error("the kubeconfig has no contexts")
-    from kubectl_lastapplied.commands.audit.run import AuditOptions, audit
+    console, threshold = run.console, SEVERITIES.get(fail_on)
+    run.output = shown = AuditFormat(console, output, threshold)
+    connection, total = common.start(console), shown.audit
+    if combine:
+        narrowing = names or all_namespaces or common.namespace or common.context
+        if narrowing or (scanning, ignoring, objects) != (
+            ScanFlags(),
+            IgnoreFlags(),
+            ObjectFlags(),
+        ):
+            raise UsageError(
+                "--combine scans nothing: repeat it for each report, "
+                "and give the flags that choose objects and checks to the runs that make them"
+            )
+    else:
+        dump = objects.query().inputs if scanning.local else None
+        if scanning.local:
+            objects = replace(objects, filename=None, recursive=False, kustomize=None)
+        options = scanning.options(objects.query(names, all_namespaces), ignoring)
+        connections = scanning.connections(connection, common.context or [])
+    from kubectl_lastapplied.commands.audit import run as sources
+    from kubectl_lastapplied.commands.audit.baseline import Baselines
 
-    connections = [replace(connection, context=name) for name in dict.fromkeys(contexts or [""])]
-    options = AuditOptions(checks, ignoring.drift_filter(), WriteOptions(dry_run) if fix else None)
-    audit(connections, query, run.console, options, shown.audit)
-    run.console.check_warnings()
-    if shown.audit.unreadable:
+    baselines = Baselines(baseline, write_baseline)
+    if combine:
+        sources.combine(combine, console, total)
+    else:
+        sources.audit(connections, dump, console, options, total)
+    baselines.judge(total, console)
+    console.check_warnings()
+    if total.unreadable:
         return exit_codes.FAILED_TO_COMPARE
-    return exit_codes.DIFFERENT if any(map(shown.fails, shown.audit.findings)) else 0
+    return exit_codes.DIFFERENT if any(each.fails(threshold) for each in total.findings) else 0

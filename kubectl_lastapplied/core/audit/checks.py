@@ -1,24 +1,21 @@
 """The audit's checks of one object."""
 
 import shlex
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator
 
+from kubectl_lastapplied.core.audit import deprecations
+from kubectl_lastapplied.core.audit.drift import drift
+from kubectl_lastapplied.core.audit.findings import Severity
+from kubectl_lastapplied.core.audit.subject import Check, Fault, Subject
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, SERVER_FIELDS, SIZE_LIMIT
-from kubectl_lastapplied.core.diff.drift import NOBODY_ELSE, DriftFilter, find_drift
-from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.model.fields import children, value_at
 from kubectl_lastapplied.core.model.paths import Item, Path
-from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.ref import group_of
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
-    MISSING,
     Config,
     Json,
-    Live,
     Object,
     as_list,
     as_map,
@@ -29,62 +26,14 @@ from kubectl_lastapplied.core.ownership import replicas
 from kubectl_lastapplied.core.ownership.managers import (
     CLIENT_SIDE_MANAGER,
     SERVER_SIDE_MANAGER,
+    Manager,
     managers_of,
 )
 
 NEED_WHOLE_OBJECT = frozenset({"drift", "secret-data", "ambiguous-key"})
-
-
-class Surroundings(Protocol):
-    """What the checks need to know beyond the object. Each is asked only when it matters."""
-
-    def serves(self, api_version: str, kind: str) -> bool: ...
-    def in_version(self, live: Live, api_version: str) -> tuple[Live, Schema]: ...
-    def autoscaler_of(self, ref: Ref) -> str | None: ...
-
-
-@dataclass(frozen=True)
-class Subject:
-    """One object under audit."""
-
-    live: Live
-    last_applied: Config
-    drift_filter: DriftFilter
-    world: Surroundings
-
-    @cached_property
-    def ref(self) -> Ref:
-        return Ref.of(self.live)
-
-    @property
-    def name(self) -> str:
-        """As a word of a remedy."""
-        return shlex.quote(self.ref.label)
-
-    @cached_property
-    def is_served(self) -> bool:
-        """Whether the server has the API version of the last-applied configuration."""
-        named = Ref.of(self.last_applied).api_version
-        return named == self.ref.api_version or bool(
-            named and self.world.serves(named, self.ref.kind)
-        )
-
-    @cached_property
-    def as_applied(self) -> tuple[Live, Schema]:
-        return self.world.in_version(self.live, Ref.of(self.last_applied).api_version)
-
-
-class Fault(NamedTuple):
-    """What a check found, and the command that mends it."""
-
-    message: str
-    command: str
-    path: Path = ()
-    change: Change | None = None
-    program: str = "kubectl lastapplied"
-
-
-Check = Callable[[Subject], Iterator[Fault]]
+_KAPP_COPY = "kapp.k14s.io/original"
+_STAY_SERVER_SIDE = "apply it with --server-side from now on"
+_NOT_FROM_GET = "take that out of the manifest, which was saved from `kubectl get`"
 
 
 def _is_applied_server_side(live: Object) -> bool:
@@ -121,44 +70,110 @@ def _near_limit(subject: Subject) -> Iterator[Fault]:
     annotations = annotation.annotations_of(subject.live)
     largest = max(annotations, key=lambda key: len(annotations[key]))
     if largest != LAST_APPLIED:
-        command = f"annotate {subject.name} {shlex.quote(f'{largest}-')}"
-        yield Fault(message, command, ("metadata", "annotations", largest), program="kubectl")
+        advice = "stop whatever writes that annotation, the manifest included"
+        path = ("metadata", "annotations", largest)
+        yield Fault(message, _unannotate(subject, largest), advice, path)
     elif not _is_applied_server_side(subject.live):
-        yield Fault(message, "apply --server-side -f FILE")
+        yield Fault(message, subject.command("apply --server-side -f FILE"), _STAY_SERVER_SIDE)
+
+
+def _unannotate(subject: Subject, key: str) -> str:
+    return subject.command(f"annotate {subject.name} {shlex.quote(f'{key}-')}", "kubectl")
 
 
 def _unserved_api(subject: Subject) -> Iterator[Fault]:
     if not subject.is_served:
-        message = annotation.unserved(Ref.of(subject.last_applied).api_version)
-        yield Fault(message, "set -f FILE", ("apiVersion",))
+        message = annotation.unserved(subject.applied_version)
+        advice = f"first move the manifest to {subject.ref.api_version}"
+        yield Fault(message, subject.command("set -f FILE"), advice, ("apiVersion",))
+
+
+def _deprecated_api(subject: Subject) -> Iterator[Fault]:
+    users: list[tuple[str, Manager | None]] = [
+        (str(each.entry.get("apiVersion")), each)
+        for each in managers_of(subject.live)
+        if each.is_server_side and not each.is_kubernetes
+    ]
+    if subject.applied_version and LAST_APPLIED in annotation.annotations_of(subject.live):
+        users.insert(0, (subject.applied_version, None))
+    for api_version, manager in users:
+        if not (found := _deprecation(subject, api_version)):
+            continue
+        target = subject.target_version
+        is_removed = target and found.removed_in and found.removed_in <= target
+        words, advice = "apply -f FILE", "first move the manifest to the newer API version"
+        if manager or _is_applied_server_side(subject.live):
+            words = "apply --server-side -f FILE"
+        if manager and manager.name != SERVER_SIDE_MANAGER:
+            words += f" {shlex.quote(f'--field-manager={manager.name}')}"
+            advice += "; if a chart or an operator applies the object, upgrade that instead"
+        user = f"server-side manager {manager.name}" if manager else "the annotation"
+        yield Fault(
+            f"{user} uses a deprecated API: {found.words}",
+            subject.command(words),
+            advice,
+            ("metadata", "managedFields") if manager else ("apiVersion",),
+            manager.name if manager else None,
+            severity=Severity.ERROR if is_removed else None,
+        )
+
+
+def _deprecation(subject: Subject, api_version: str) -> deprecations.Deprecation | None:
+    known = deprecations.BUILT_IN.get((api_version, subject.ref.kind))
+    # A CRD's group has a dot in it.
+    if known or "." not in group_of(api_version):
+        return known
+    warning = subject.world.deprecation_warning(subject.ref._replace(api_version=api_version))
+    return deprecations.from_warning(warning) if warning else None
 
 
 def _nested(subject: Subject) -> Iterator[Fault]:
     if LAST_APPLIED in annotation.annotations_of(subject.last_applied):
         path = ("metadata", "annotations", LAST_APPLIED)
-        yield Fault("the annotation holds a copy of itself", f"audit {subject.name} --fix", path)
+        remedy = subject.command(f"audit {subject.name} --fix --check nested")
+        yield Fault("the annotation holds a copy of itself", remedy, _NOT_FROM_GET, path)
 
 
 def _server_fields(subject: Subject) -> Iterator[Fault]:
     if names := _server_fields_in(subject.last_applied):
         message = f"the annotation holds {', '.join(names)}, which the server sets"
-        yield Fault(message, f"audit {subject.name} --fix", ("metadata", names[0]))
+        remedy = subject.command(f"audit {subject.name} --fix --check server-fields")
+        yield Fault(message, remedy, _NOT_FROM_GET, ("metadata", names[0]))
 
 
 def _secret_data(subject: Subject) -> Iterator[Fault]:
     live, last_applied = subject.live, subject.last_applied
-    data = as_map(secrets.as_stored(last_applied).get("data")) if secrets.is_secret(live) else {}
-    held = {key: secrets.decoded(value) for key, value in data.items() if value}
-    if not held:
+    if not secrets.is_secret(live):
         return
-    message = "the annotation holds the Secret's values"
-    if rotated := [
-        key for key in held if secrets.decoded(dig(live, "data", key) or "") != held[key]
-    ]:
-        message += f"; since rotated: {', '.join(rotated)}"
-    fields = [name for name in secrets.VALUE_FIELDS if last_applied.get(name)]
-    flags = " ".join(f"--field {name}" for name in fields)
-    yield Fault(message, f"forget {subject.name} {flags}", (fields[0],))
+    # Without an annotation, a server-side manager's fields stand in for one, and are no copy.
+    if LAST_APPLIED in annotation.annotations_of(live) and (held := _values_in(last_applied)):
+        message = "the annotation holds the Secret's values"
+        if rotated := [
+            key for key in held if secrets.decoded(dig(live, "data", key) or "") != held[key]
+        ]:
+            message += f"; since rotated: {', '.join(rotated)}"
+        # Ownership takes over the memory of the keys. The server refills an annotation that stays.
+        remedy = (
+            f"{subject.command(f'export {subject.name} --show-secrets')} | "
+            f"{subject.command('apply --server-side -f -')} && {_unannotate(subject, LAST_APPLIED)}"
+        )
+        field = next(name for name in secrets.VALUE_FIELDS if last_applied.get(name))
+        advice = f"{_STAY_SERVER_SIDE}: a client-side apply records the values again"
+        yield Fault(message, remedy, advice, (field,))
+    copy = annotation.annotations_of(live).get(_KAPP_COPY)
+    if _values_in(annotation.read_if_sound(annotation.with_annotation({}, LAST_APPLIED, copy))):
+        yield Fault(
+            "kapp's copy of the manifest holds the Secret's values",
+            _unannotate(subject, _KAPP_COPY),
+            'add the annotation kapp.k14s.io/disable-original: "" to the manifest',
+            ("metadata", "annotations", _KAPP_COPY),
+            severity=Severity.INFO,
+        )
+
+
+def _values_in(secret: Object | None) -> Object:
+    data = as_map(secrets.as_stored(secret or {}).get("data"))
+    return {key: secrets.decoded(value) for key, value in data.items() if value}
 
 
 def _scaled_field(subject: Subject) -> Iterator[Fault]:
@@ -166,8 +181,12 @@ def _scaled_field(subject: Subject) -> Iterator[Fault]:
         return
     scaler = subject.world.autoscaler_of(subject.ref)
     if scaler := scaler or replicas.last_scaler_of(subject.live, subject.last_applied):
-        message = f"apply sets replicas, while {scaler} scales the object"
-        yield Fault(message, f"forget {subject.name} --field spec.replicas", replicas.REPLICAS)
+        yield Fault(
+            f"apply sets replicas, while {scaler} scales the object",
+            subject.command(f"forget {subject.name} --field spec.replicas"),
+            "take replicas out of the manifest too",
+            replicas.REPLICAS,
+        )
 
 
 def _ambiguous_key(subject: Subject) -> Iterator[Fault]:
@@ -180,38 +199,20 @@ def _ambiguous_key(subject: Subject) -> Iterator[Fault]:
         schema = root.at(path)
         lists = [value_at(obj, path, root) for obj in (subject.last_applied, live)]
         steps = [step for items in lists for step in children(items, schema)]
+        words, advice = "apply --server-side -f FILE", _STAY_SERVER_SIDE
         # The server tells ports apart by protocol too, but refuses items that are true repeats.
-        has_repeats = any(isinstance(step, Item) and step.occurrence for step in steps)
-        yield Fault(
-            f"items share a {schema.merge_key}, so kubectl apply will mis-merge this list",
-            f"edit {subject.name} --apply" if has_repeats else "apply --server-side -f FILE",
-            path,
-        )
+        if any(isinstance(step, Item) and step.occurrence for step in steps):
+            words = f"edit {subject.name} --apply"
+            advice = "delete the repeated item in the editor, and in the manifest too"
+        message = f"items share a {schema.merge_key}, so kubectl apply will mis-merge this list"
+        yield Fault(message, subject.command(words), advice, path)
 
 
-def _drift(subject: Subject) -> Iterator[Fault]:
-    if not subject.is_served:
-        return
-    is_annotated = LAST_APPLIED in annotation.annotations_of(subject.live)
-    for change in find_drift(subject.last_applied, *subject.as_applied, subject.drift_filter):
-        is_added, is_removed = change.before is MISSING, change.after is MISSING
-        verb = "added" if is_added else "removed" if is_removed else "changed"
-        # Without a record of old values, a change looks like an addition.
-        message = f"{verb if is_annotated else 'set'} outside apply"
-        if change.manager:
-            message += f" by {change.manager}" + (f" at {change.time}" if change.time else "")
-        command = (
-            "apply -f FILE" if is_annotated else "apply --server-side --force-conflicts -f FILE"
-        )
-        if is_added and is_annotated:
-            # Apply leaves an added field alone, so it has to be adopted before it can be dropped.
-            command = f"edit {subject.name} --apply"
-            command += " --show-secrets" if secrets.is_secret(subject.live) else ""
-        yield Fault(NOBODY_ELSE if change.is_own else message, command, change.path, change)
-
-
-OF_ANY_OBJECT: dict[str, Check] = {"near-limit": _near_limit}
-OF_STAND_IN: dict[str, Check] = {"drift": _drift}
+OF_ANY_OBJECT: dict[str, Check] = {
+    "secret-data": _secret_data,
+    "near-limit": _near_limit,
+    "deprecated-api": _deprecated_api,
+}
 OF_OWN_ANNOTATION: dict[str, Check] = {
     "unserved-api": _unserved_api,
     "nested": _nested,
@@ -219,7 +220,7 @@ OF_OWN_ANNOTATION: dict[str, Check] = {
     "secret-data": _secret_data,
     "scaled-field": _scaled_field,
     "ambiguous-key": _ambiguous_key,
-    "drift": _drift,
+    "drift": drift,
 }
 
 

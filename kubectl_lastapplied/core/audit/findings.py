@@ -1,10 +1,8 @@
-"""What an audit comes back with."""
+"""The checks' names, and what one of them finds."""
 
-from collections import Counter
-from dataclasses import dataclass, field
-from enum import IntEnum
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
 
-from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
 
 
@@ -13,21 +11,37 @@ class Severity(IntEnum):
     WARNING = 1
     ERROR = 2
 
+    @property
+    def word(self) -> str:
+        return self.name.lower()
+
+
+SEVERITIES = {each.word: each for each in Severity}
 
 CHECKS = {
-    "corrupt": Severity.ERROR,
-    "mismatch": Severity.ERROR,
-    "unserved-api": Severity.ERROR,
-    "drift": Severity.WARNING,
-    "nested": Severity.WARNING,
-    "server-fields": Severity.WARNING,
-    "near-limit": Severity.WARNING,
-    "secret-data": Severity.WARNING,
-    "ambiguous-key": Severity.WARNING,
-    "scaled-field": Severity.WARNING,
-    "missing": Severity.INFO,
+    "corrupt": (Severity.ERROR,),
+    "mismatch": (Severity.ERROR,),
+    "unserved-api": (Severity.ERROR,),
+    "drift": (Severity.WARNING,),
+    "nested": (Severity.WARNING,),
+    "server-fields": (Severity.WARNING,),
+    "near-limit": (Severity.WARNING,),
+    "secret-data": (Severity.WARNING, Severity.INFO),
+    "ambiguous-key": (Severity.WARNING,),
+    "scaled-field": (Severity.WARNING,),
+    "missing": (Severity.INFO,),
+    "deprecated-api": (Severity.INFO, Severity.ERROR),
 }
+"""The severities that each check can give, the usual one first."""
 FIXABLE = ("nested", "server-fields")
+
+
+class Standing(StrEnum):
+    """What a baseline says of a finding."""
+
+    NEW = "new"
+    EXPIRED = "expired"
+    ACCEPTED = "accepted"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,35 +49,23 @@ class Finding:
     ref: Ref
     context: str
     check: str
+    severity: Severity
     message: str
     remedy: str
+    """A shell command that clears the finding."""
+    advice: str = ""
+    """How to keep it from coming back."""
     path: str = ""
     manager: str | None = None
     time: str | None = None
     fixed: bool = False
+    standing: Standing | None = None
+    reason: str = ""
+    """Why the baseline accepts it, or did."""
 
     @property
-    def severity(self) -> Severity:
-        return CHECKS[self.check]
+    def is_open(self) -> bool:
+        return not self.fixed and self.standing is not Standing.ACCEPTED
 
-
-@dataclass(frozen=True)
-class Unreadable:
-    context: str
-    what: str
-    """A type, an API version or an object. Empty for a whole cluster."""
-    error: Failure
-
-
-@dataclass
-class Audit:
-    findings: list[Finding] = field(default_factory=list)
-    unreadable: list[Unreadable] = field(default_factory=list)
-    origins: Counter[str] = field(default_factory=Counter)
-    """How many objects were seen, by who looks after them."""
-    clusters: int = 1
-
-    def add(self, other: "Audit") -> None:
-        self.findings += other.findings
-        self.unreadable += other.unreadable
-        self.origins += other.origins
+    def fails(self, threshold: Severity | None) -> bool:
+        return threshold is not None and self.severity >= threshold and self.is_open

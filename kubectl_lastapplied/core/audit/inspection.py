@@ -1,26 +1,23 @@
 """Auditing one object: which checks apply to it, and their faults as findings."""
 
-import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kubectl_lastapplied.core.audit.checks import (
-    OF_ANY_OBJECT,
-    OF_OWN_ANNOTATION,
-    OF_STAND_IN,
-    Check,
-    Fault,
-    Subject,
-    Surroundings,
-)
-from kubectl_lastapplied.core.audit.findings import Finding
-from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.audit.checks import OF_ANY_OBJECT, OF_OWN_ANNOTATION
+from kubectl_lastapplied.core.audit.deprecations import Release
+from kubectl_lastapplied.core.audit.drift import drift
+from kubectl_lastapplied.core.audit.findings import CHECKS, Finding
+from kubectl_lastapplied.core.audit.subject import Check, Fault, Subject, Surroundings, Unanswerable
+from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model.errors import Failure, as_failure
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.model.values import Config, Live, dig
+from kubectl_lastapplied.core.model.values import Config, Live, dig, without_metadata
 from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
-from kubectl_lastapplied.core.ownership.managers import is_controllers_copy, origin_of
+from kubectl_lastapplied.core.ownership.managers import is_controllers_copy, managers_of, origin_of
+
+_OWN_CHECKS = OF_OWN_ANNOTATION | OF_ANY_OBJECT
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +27,9 @@ class Inspected:
     """Who looks after the object."""
     findings: tuple[Finding, ...]
     errors: tuple[Failure, ...] = ()
-    """Why some checks could not be run."""
+    """Why some checks failed."""
+    skipped: tuple[tuple[str, str], ...] = ()
+    """Each check that the source had no answer for, and why."""
 
 
 @dataclass(frozen=True)
@@ -41,67 +40,104 @@ class Inspector:
     context: str
     flags: tuple[str, ...] = ()
     """Those with which a remedy reaches this cluster."""
+    target_version: Release | None = None
 
     def inspect(self, live: Live) -> Inspected:
         """Runs the checks. One that fails, even by a bug, does not hide what the others find."""
         ref, findings, errors = Ref.of(live), list[Finding](), list[Failure]()
-        origin = "applied"
+        origin, skipped = "applied", list[tuple[str, str]]()
         try:
             origin, last_applied, checks = self._triage(live, ref)
         except Exception as error:
             last_applied, checks, errors = None, {}, [as_failure(error)]
-        subject = Subject(live, last_applied or Config({}), self.drift_filter, self.world)
+        subject = self._subject(live, ref, last_applied)
         for name, check in checks.items():
             try:
-                faults = check(subject) if name in self.checks else ()
-                findings.extend(self._finding(ref, name, fault) for fault in faults)
+                for fault in check(subject) if name in self.checks else ():
+                    findings.append(self._finding(ref, name, fault))
+            except Unanswerable as cause:
+                skipped.append((name, str(cause)))
             except Exception as error:
                 errors.append(as_failure(error))
-        return Inspected(dig(live, "metadata", "uid") or "", origin, tuple(findings), tuple(errors))
+        uid = str(dig(live, "metadata", "uid") or "")
+        return Inspected(uid, origin, tuple(findings), tuple(errors), tuple(skipped))
 
     def deleted(self, ref: Ref) -> Inspected:
         """The drift of an object that a file names and the cluster lacks."""
-        finding = self._finding(ref, "drift", Fault("deleted, or never applied", "apply -f FILE"))
+        remedy = self._subject(Live({}), ref, None).command("apply -f FILE")
+        advice = "if it is meant to be gone, take it out of the manifest instead"
+        finding = self._finding(ref, "drift", Fault("deleted, or never applied", remedy, advice))
         return Inspected("", "deleted", (finding,))
+
+    def _subject(self, live: Live, ref: Ref, last_applied: Config | None) -> Subject:
+        config = last_applied or Config({})
+        return Subject(
+            live, ref, config, self.drift_filter, self.world, self.target_version, self.flags
+        )
 
     def _triage(self, live: Live, ref: Ref) -> tuple[str, Config | None, dict[str, Check]]:
         """Returns the object's origin, its own last-applied configuration, and its checks."""
         try:
             last_applied = annotation.read(live)
         except Failure:
-            return "applied", None, _certain("corrupt", "the annotation is not a JSON object")
+            advice = "stop whatever writes the annotation, other than apply"
+            return "applied", None, _faulty("corrupt", "is not a JSON object", advice)
         if last_applied is None:
             return self._without_annotation(live, ref)
         if annotation.describes(last_applied, ref):
-            return "applied", last_applied, OF_OWN_ANNOTATION | OF_ANY_OBJECT
+            return "applied", last_applied, _OWN_CHECKS
         if is_controllers_copy(live):
-            return origin_of(live), None, {}
-        message = f"the annotation {annotation.subject_of(last_applied)}"
-        return "applied", None, _certain("mismatch", message)
+            return _origin(live), None, {}
+        advice = "copy objects with `export`, which leaves the annotation behind"
+        return "applied", None, _faulty("mismatch", annotation.subject_of(last_applied), advice)
 
     def _without_annotation(
         self, live: Live, ref: Ref
     ) -> tuple[str, Config | None, dict[str, Check]]:
-        origin = origin_of(live)
+        origin = _origin(live)
         if origin == "hand":
-            message = "made by hand with kubectl, so apply cannot tell what to remove"
-            return origin, None, _certain("missing", message, "set --create-annotation -f FILE")
+            return origin, None, {"missing": _missing, **OF_ANY_OBJECT}
         if "drift" not in self.checks:
             return origin, None, OF_ANY_OBJECT
         found = last_applied_of(live, lambda: self.world.in_version(live, ref.api_version)[1])
         if found is None:
             return origin, None, OF_ANY_OBJECT
-        return origin, found.config, OF_STAND_IN | OF_ANY_OBJECT
+        return origin, found.config, {"drift": drift, **OF_ANY_OBJECT}
 
     def _finding(self, ref: Ref, check: str, fault: Fault) -> Finding:
-        flags = [*(("-n", ref.namespace) if ref.namespace else ()), *self.flags]
-        remedy = f"{fault.program} {fault.command} {shlex.join(flags)}".rstrip()
-        manager, time = (fault.change.manager, fault.change.time) if fault.change else (None, None)
-        return Finding(
-            ref, self.context, check, fault.message, remedy, spell(fault.path), manager, time
-        )
+        severity = CHECKS[check][0] if fault.severity is None else fault.severity
+        texts = fault.message, fault.remedy, fault.advice, spell(fault.path)
+        return Finding(ref, self.context, check, severity, *texts, fault.manager, fault.time)
 
 
-def _certain(name: str, message: str, command: str = "set -f FILE") -> dict[str, Check]:
+def _origin(live: Live) -> str:
+    """Says who looks after the object. Helm's label on a child was only copied from its parent."""
+    origin = origin_of(live)
+    if origin != "helm":
+        return origin
+    writers = [each for each in managers_of(live) if not each.subresource]
+    is_child = is_controllers_copy(live) or (writers and all(m.is_kubernetes for m in writers))
+    return origin_of(without_metadata(live, "labels")) if is_child else origin
+
+
+def _faulty(name: str, problem: str, advice: str) -> dict[str, Check]:
     """The checks of an object whose annotation is already known to be at fault."""
-    return {name: lambda _: iter([Fault(message, command)]), **OF_ANY_OBJECT}
+
+    def check(subject: Subject) -> Iterator[Fault]:
+        yield Fault(f"the annotation {problem}", subject.command("set -f FILE"), advice)
+
+    return {name: check, **OF_ANY_OBJECT}
+
+
+def _missing(subject: Subject) -> Iterator[Fault]:
+    export, record = f"export {subject.name}", "set --create-annotation -f -"
+    advice = "save what `export` prints as its manifest, and apply that from now on"
+    if secrets.is_secret(subject.live):
+        # An annotation would hold its values.
+        export, record = f"{export} --show-secrets", "apply --server-side -f -"
+        advice += ", with --server-side"
+    yield Fault(
+        "made by hand with kubectl, so apply cannot tell what to remove",
+        f"{subject.command(export)} | {subject.command(record)}",
+        advice,
+    )

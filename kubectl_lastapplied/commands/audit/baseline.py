@@ -1,0 +1,65 @@
+"""Judging an audit by a baseline file, and recording it in one."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from kubectl_lastapplied.core.audit.baseline import Baseline
+from kubectl_lastapplied.core.audit.baseline_file import EMPTY, BaselineFile
+from kubectl_lastapplied.core.audit.result import Audit
+from kubectl_lastapplied.core.config.manifests import decode
+from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.model.errors import Code, Failure, InputError
+from kubectl_lastapplied.local.files import locked, write_atomically
+
+
+class Baselines:
+    """The files of --baseline and --write-baseline. A bad one is refused before the scan."""
+
+    def __init__(self, to_read: str | None, to_write: str | None) -> None:
+        self._given = None if to_read is None else _read(to_read, is_needed=True).baseline
+        self._to_write = to_write
+        if to_write is not None:
+            _read(to_write, is_needed=False).rewritten(Audit())
+
+    def judge(self, audit: Audit, listener: Listener) -> None:
+        """With no --baseline, the file just written is the one that judges."""
+        today = datetime.now(UTC).date()
+        if self._given:
+            self._given.judge(audit, today)
+        if self._to_write is not None and (audit.origins or not audit.unreadable):
+            written = _write(self._to_write, audit, listener)
+            if not self._given:
+                written.judge(audit, today)
+
+
+def _read(name: str, *, is_needed: bool) -> BaselineFile:
+    path = Path(name)
+    try:
+        is_new = not is_needed and not path.exists() and path.parent.is_dir()
+        text = "" if is_new else decode(path.read_bytes())
+    except OSError as error:
+        raise InputError(name, error.strerror or str(error)) from None
+    if "\ufffd" in text:
+        raise InputError(name, "it has bytes that are not UTF-8; save it as UTF-8")
+    return BaselineFile(name, text if text.strip() or is_needed else EMPTY)
+
+
+def _write(name: str, audit: Audit, listener: Listener) -> Baseline:
+    """Reads the file anew, since a person or another shard may have changed it during the scan."""
+    path = Path(name)
+    try:
+        with locked(path):
+            old = _read(name, is_needed=False)
+            text = old.rewritten(audit)
+            new = BaselineFile(name, text).baseline
+            if not path.exists():
+                path.touch()  # With the usual mode: it is for others to read.
+            write_atomically(path, text.encode())
+    except OSError as error:
+        raise Failure(Code.WRITE_BACK, f"{name} cannot be written: {error.strerror}") from None
+    before, after = ({(e.context, e.id) for e in each.entries} for each in (old.baseline, new))
+    listener.note(
+        f"{name}: {len(after - before)} added, {len(before - after)} removed, "
+        f"{len(after & before)} kept"
+    )
+    return new

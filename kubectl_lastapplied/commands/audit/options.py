@@ -1,0 +1,36 @@
+"""What the command line asks of an audit."""
+
+from dataclasses import dataclass
+
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.core.audit.checks import NEED_WHOLE_OBJECT
+from kubectl_lastapplied.core.audit.deprecations import Release
+from kubectl_lastapplied.core.audit.inspection import Inspector
+from kubectl_lastapplied.core.audit.scope import Scope, Shard
+from kubectl_lastapplied.core.audit.subject import Surroundings
+from kubectl_lastapplied.core.diff.drift import DriftFilter
+from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.write.options import WriteOptions
+
+
+@dataclass(frozen=True)
+class AuditOptions:
+    query: Query
+    scope: Scope
+    shard: Shard
+    drift_filter: DriftFilter
+    fix: WriteOptions | None
+
+    @property
+    def metadata_only(self) -> bool:
+        return NEED_WHOLE_OBJECT.isdisjoint(self.scope.checks)
+
+    @property
+    def target_version(self) -> Release | None:
+        return Release.parse(self.scope.target_version) if self.scope.target_version else None
+
+    def inspector(self, world: Surroundings, connection: Connection, context: str) -> Inspector:
+        given = {"--kubeconfig": connection.kubeconfig, "--context": connection.context}
+        flags = tuple(word for flag, value in given.items() if value for word in (flag, value))
+        checks = frozenset(self.scope.checks)
+        return Inspector(checks, self.drift_filter, world, context, flags, self.target_version)

@@ -1,0 +1,87 @@
+"""What a check is given, and what it gives back."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from kubectl_lastapplied.core.audit.deprecations import Release
+from kubectl_lastapplied.core.audit.findings import Severity
+from kubectl_lastapplied.core.diff.drift import DriftFilter
+from kubectl_lastapplied.core.model.paths import Path
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import Config, Live
+
+PLUGIN = "kubectl lastapplied"
+
+
+class Unanswerable(Exception):
+    """The source cannot tell what a check asks. That is worth a note, and is no failure."""
+
+
+class Surroundings(Protocol):
+    """What the checks need to know beyond the object. Each is asked only when it matters."""
+
+    def serves(self, api_version: str, kind: str) -> bool: ...
+    def in_version(self, live: Live, api_version: str) -> tuple[Live, Schema]: ...
+    def autoscaler_of(self, ref: Ref) -> str | None: ...
+    def deprecation_warning(self, ref: Ref) -> str | None: ...
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One object under audit."""
+
+    live: Live
+    ref: Ref
+    last_applied: Config
+    """Empty unless it is the object's own."""
+    drift_filter: DriftFilter
+    world: Surroundings
+    target_version: Release | None = None
+    flags: tuple[str, ...] = ()
+    """Those with which a command reaches this cluster."""
+
+    @property
+    def name(self) -> str:
+        """As a word of a remedy."""
+        return shlex.quote(self.ref.label)
+
+    def command(self, words: str, program: str = PLUGIN) -> str:
+        """A command line that is aimed at the object's namespace and cluster."""
+        flags = [*(("-n", self.ref.namespace) if self.ref.namespace else ()), *self.flags]
+        return f"{program} {words} {shlex.join(flags)}".rstrip()
+
+    @cached_property
+    def applied_version(self) -> str:
+        return Ref.of(self.last_applied).api_version
+
+    @cached_property
+    def is_served(self) -> bool:
+        """Whether the server has the API version of the last-applied configuration."""
+        named = self.applied_version
+        return named == self.ref.api_version or bool(
+            named and self.world.serves(named, self.ref.kind)
+        )
+
+    @cached_property
+    def as_applied(self) -> tuple[Live, Schema]:
+        return self.world.in_version(self.live, self.applied_version)
+
+
+class Fault(NamedTuple):
+    """What a check found, the command that mends it, and how to keep it mended."""
+
+    message: str
+    remedy: str
+    advice: str
+    path: Path = ()
+    manager: str | None = None
+    time: str | None = None
+    severity: Severity | None = None
+    """If it is not the check's usual one."""
+
+
+Check = Callable[[Subject], Iterator[Fault]]

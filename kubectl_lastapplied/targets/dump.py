@@ -1,0 +1,78 @@
+"""A dump in the place of a cluster: the objects that a query means, with no request."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.label_selector import Selector
+from kubectl_lastapplied.core.model.ref import DEFINITION, Ref
+from kubectl_lastapplied.core.model.values import Live
+from kubectl_lastapplied.core.ownership import replicas
+from kubectl_lastapplied.local.sources import Inputs
+from kubectl_lastapplied.targets.dump_reader import DumpReader
+from kubectl_lastapplied.targets.dump_types import DumpTypes
+from kubectl_lastapplied.targets.query import Query
+
+
+class Dump:
+    """Is read twice, since the CRD or autoscaler of an object may come after it."""
+
+    def __init__(self, inputs: Inputs, listener: Listener) -> None:
+        self._reader = DumpReader(inputs)
+        self._listener = listener
+        self.types = DumpTypes()
+        self.scale_targets: dict[str, replicas.ScaleTargets] = {}
+        """By namespace."""
+        for each in self._reader.objects(lambda _: None, (DEFINITION[1], replicas.AUTOSCALER[1])):
+            if isinstance(each, Failure):
+                continue
+            ref = Ref.of(each)
+            if ref.group_kind == DEFINITION:
+                self.types.define(each)
+            elif ref.group_kind == replicas.AUTOSCALER:
+                targets = self.scale_targets.setdefault(ref.namespace, {})
+                targets.update(replicas.scale_targets([each]))
+
+    def select(self, query: Query, namespace: str | None) -> Iterator[Live | Failure]:
+        """Yields the objects that the query means, and what could not be read or found.
+
+        With no namespace it means all. An object that the dump has twice is given twice.
+        """
+        selector, names = Selector.parse(query.selector or ""), query.names
+        words = [word for word, _ in names] or query.types
+        namespace = None if query.all_namespaces else namespace
+        unfound, unused = dict.fromkeys(names), dict.fromkeys(words)
+        is_empty, lacks_namespace = True, bool(namespace)
+
+        @cache
+        def words_for(api_version: str, kind: str) -> list[str]:
+            return [w for w in words if self.types.is_named(Ref(api_version, kind, "", ""), w)]
+
+        for each in self._reader.objects(self._listener.warn):
+            is_empty = False
+            if isinstance(each, Failure):
+                yield each
+                continue
+            ref = Ref.of(each)
+            meant = words_for(ref.api_version, ref.kind)
+            for word in meant:
+                unused.pop(word, None)
+            # As in a cluster, -n leaves out the objects that have no namespace, unless by type.
+            if namespace and ref.namespace != namespace and (ref.namespace or not meant):
+                continue
+            lacks_namespace = False
+            named = [(word, ref.name) for word in meant if (word, ref.name) in names]
+            for pair in named:
+                unfound.pop(pair, None)
+            if (named if names else meant or not words) and selector.matches(each):
+                yield each
+        if is_empty:
+            yield Failure(Code.NO_OBJECTS, "the dump holds no objects")
+        elif lacks_namespace:
+            yield Failure(Code.NOT_FOUND, f"the dump has nothing in namespace {namespace}")
+        elif names:
+            yield from (Failure(Code.NOT_FOUND, f"the dump has no {w}/{n}") for w, n in unfound)
+        else:
+            for word in (word for word in unused if not self.types.knows(word)):
+                yield Failure(Code.UNKNOWN_KIND, f'the dump has no resource type "{word}"')

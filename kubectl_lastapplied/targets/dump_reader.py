@@ -1,0 +1,170 @@
+"""The objects in `kubectl get` output, or in a folder of such files, one at a time."""
+
+import codecs
+import contextlib
+import glob
+import json
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import ijson
+
+from kubectl_lastapplied.core.config.manifests import Source, read_manifests
+from kubectl_lastapplied.core.model.errors import Code, Failure, InputError, UsageError
+from kubectl_lastapplied.core.model.values import Json, Live, as_list, dig
+from kubectl_lastapplied.core.text.block_list import block_list
+from kubectl_lastapplied.local.files import no_temporary_file, read_text
+from kubectl_lastapplied.local.sources import EXTENSIONS, Inputs
+
+# Up to this size a file is read like any manifest, which gives the line of a mistake.
+_SMALL_BYTES = 1024 * 1024
+_CHUNK_BYTES = 64 * 1024
+_STDIN = "STDIN"
+
+Warn = Callable[[str], None]
+
+
+class DumpReader:
+    """Can be read again and again, so that nothing has to be kept."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        if not inputs.filenames or any("://" in name for name in inputs.filenames):
+            raise UsageError("--local needs -f with a file, a folder or - for stdin")
+        self._names = inputs.filenames
+        self._pipes: dict[str, IO[bytes]] = {}
+
+    def objects(self, warn: Warn, kinds: tuple[str, ...] = ()) -> Iterator[Live | Failure]:
+        """Yields each object, or what ends a file early. `kinds` may be used to skip others."""
+        for name in self._files():
+            try:
+                with self._open(name) as stream:
+                    yield from _objects_in(stream, name, warn, kinds)
+            except OSError as error:
+                yield InputError(name, error.strerror or str(error))
+            except Failure as error:
+                yield error
+
+    def _files(self) -> Iterator[str]:
+        for name in self._names:
+            if name == "-":
+                yield _STDIN
+                continue
+            matches = [] if Path(name).exists() else sorted(glob.glob(name))  # noqa: PTH207
+            yield from (str(file) for each in matches or [name] for file in _under(Path(each)))
+
+    def _open(self, name: str) -> AbstractContextManager[IO[bytes]]:
+        if name not in self._pipes:
+            stream = sys.stdin.buffer if name == _STDIN else Path(name).open("rb")  # noqa: SIM115
+            if name != _STDIN and stream.seekable():
+                return stream
+            self._pipes[name] = _kept(stream, name)
+        return nullcontext(self._pipes[name])
+
+
+def _under(path: Path) -> Iterator[Path]:
+    """A folder that cannot be listed is given as it is, so that opening it says why."""
+    try:
+        names = sorted(each.name for each in path.iterdir())
+    except OSError:
+        yield path
+        return
+    for each in (path / name for name in names):
+        if each.is_dir() and not each.is_symlink():
+            yield from _under(each)
+        elif each.name.endswith(EXTENSIONS):
+            yield each
+
+
+def _kept(pipe: IO[bytes], name: str) -> IO[bytes]:
+    """Copies a pipe to a file that has no name, and so is gone when we are."""
+    try:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        shutil.copyfileobj(pipe, file)
+    except OSError as error:
+        raise no_temporary_file(Code.BAD_INPUT, name, error) from None
+    return file
+
+
+def _objects_in(stream: IO[bytes], name: str, warn: Warn, kinds: tuple[str, ...]) -> Iterator[Live]:
+    stream.seek(0)
+    head = stream.read(_SMALL_BYTES)
+    encoding = json.detect_encoding(head)
+    if len(head) == _SMALL_BYTES and head.decode(encoding, "replace").lstrip().startswith("{"):
+        yield from _streamed(stream, name, encoding)
+        return
+    if head.startswith(b"\x1f\x8b"):
+        raise InputError(name, "it is compressed; unpack it first")
+    stream.seek(0)
+    try:
+        text = read_text(stream, name)
+    except InputError:
+        raise InputError(name, "YAML is over the limit of 64 MiB; dump with -o json") from None
+    for source in _pieces(name, text):
+        if not kinds or any(kind in source.text for kind in kinds):
+            yield from (Live(each.value) for each in read_manifests(source, warn))
+
+
+def _pieces(name: str, text: str) -> Iterator[Source]:
+    """Makes a document of each item in a long YAML List, which is past one document's limits."""
+    rest, position, line = [], 0, 1
+    while len(text) > _SMALL_BYTES // 2 and (block := block_list(text, "items", position)):
+        rest.append(text[position : block.items[0][0]])
+        for item in block.items:
+            line += text.count("\n", position, item[0])
+            position = item[0]
+            yield Source(name, block.standing_alone(text, item), first_line=line)
+        line += text.count("\n", position, block.items[-1][1])
+        position = block.items[-1][1]
+        rest.append("\n" * text.count("\n", block.items[0][0], position))
+    yield Source(name, "".join([*rest, text[position:]]))
+
+
+def _streamed(stream: IO[bytes], name: str, encoding: str) -> Iterator[Live]:
+    def at(prefix: str) -> Iterator[Json]:
+        stream.seek(0)
+        chunks = codecs.iterdecode(iter(partial(stream.read, _CHUNK_BYTES), b""), encoding)
+        source = ijson.from_iter(codecs.iterencode(chunks, "utf-8"))
+        yield from ijson.items(source, prefix, use_float=True, multiple_values=True)
+
+    count = 0
+    try:
+        # kubectl says that it is a List only after the items, and a file may hold several.
+        kinds = set[str]()
+        with contextlib.suppress(ijson.JSONError, UnicodeError):
+            kinds.update(map(str, at("kind")))
+        objects: Iterator[Json]
+        if len(kinds) > 1 or not all(kind.endswith("List") for kind in kinds):
+            objects = (each for value in at("") for each in _items_of(value))
+        elif kinds <= {"List"}:
+            objects = at("items.item")
+        else:
+            typed = {"apiVersion": next(at("apiVersion"), ""), "kind": kinds.pop()}
+            objects = (_item_of(typed, each) for each in at("items.item"))
+        for count, each in enumerate(objects, 1):
+            identity = dig(each, "apiVersion"), dig(each, "kind"), dig(each, "metadata", "name")
+            if not all(part and isinstance(part, str) for part in identity):
+                raise InputError(name, f"object {count} lacks apiVersion, kind or metadata.name")
+            yield each
+    except (ijson.JSONError, UnicodeError):
+        # The parser's own words quote the text, which may be a Secret's.
+        raise InputError(name, f"not valid JSON, or cut short, after {count} objects") from None
+    if not count:
+        raise InputError(name, "it holds no Kubernetes object")
+
+
+def _items_of(value: Json) -> list[Json]:
+    if not str(dig(value, "kind")).endswith("List") or "items" not in value:
+        return [value]
+    return [_item_of(value, each) for each in as_list(value["items"])]
+
+
+def _item_of(holder: Json, item: Json) -> Json:
+    """The server's own lists leave out the type of their items."""
+    typed = {"apiVersion": holder.get("apiVersion"), "kind": holder["kind"].removesuffix("List")}
+    return typed | item if isinstance(item, dict) else item
