@@ -1,6 +1,7 @@
 """view: the last-applied configuration of objects."""
 
 from functools import partial
+from typing import Protocol
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.core.config import comments, secrets
@@ -8,8 +9,10 @@ from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.paths import listed
+from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Printout, Result
+from kubectl_lastapplied.core.ownership.last_applied import LastApplied
 from kubectl_lastapplied.core.roundtrip.comments import with_comments
 from kubectl_lastapplied.core.text.dump import to_yaml
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
@@ -29,17 +32,29 @@ def _view(context: ObjectContext, commented: bool) -> Outcome:
     last_applied = load_last_applied(context, stand_in=True)
     if last_applied is None:
         return context.outcome(Result.UNCHANGED)
-    config, live = last_applied.config, context.target.existing
+    shown = printout(context, context.target.existing, last_applied, commented)
+    return context.outcome(Result.UNCHANGED, shown)
+
+
+class _Context(Protocol):
+    @property
+    def schema(self) -> Schema: ...
+    def note(self, *messages: str) -> None: ...
+    def warn(self, *messages: str) -> None: ...
+
+
+def printout(context: _Context, live: Live, last_applied: LastApplied, commented: bool) -> Printout:
+    config = last_applied.config
     if last_applied.stand_in:
         taken = find_drift(config, live, context.schema, DriftFilter(all_managers=True))
         if taken:
             names = listed(change.path for change in taken)
             context.note(f"not shown, since others have changed or added them: {names}")
     text = _with_stored_comments(context, live, config) if commented else None
-    return context.outcome(Result.UNCHANGED, Printout(config, text))
+    return Printout(config, text)
 
 
-def _with_stored_comments(context: ObjectContext, live: Live, config: Config) -> str | None:
+def _with_stored_comments(context: _Context, live: Live, config: Config) -> str | None:
     stored = comments.read(live, context.warn)
     if not stored or not stored.comments or secrets.is_secret(live) or secrets.is_secret(config):
         return None

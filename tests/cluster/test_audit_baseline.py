@@ -1,0 +1,116 @@
+"""A baseline through the nights: written, reviewed, expired and rewritten."""
+
+import csv
+import io
+import json
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from dev.lab.binaries import ROOT
+from tests.support.by_hand import audit, create, found, patch, with_annotation
+from tests.support.objects import config_map, secret
+
+KNOWN, WRITE = "--baseline=known.yaml", "--write-baseline=known.yaml"
+SCHEMA = json.loads((ROOT / "docs/report.schema.json").read_text())
+
+
+def drifted(name):
+    return with_annotation(config_map(name, a="2"), config_map(name, a="1"))
+
+
+def standings(report):
+    return {each["name"]: each["baseline"] for each in report["findings"]}
+
+
+def test_only_new_and_expired_findings_fail(user):
+    create(user, drifted("first"), drifted("second"))
+    user.apply(secret(word="dummy-word"))
+    assert "3 added" in user.run("audit", "cm,secrets", WRITE).err
+    file = user.folder / "known.yaml"
+    assert "dummy" not in file.read_text() and file.stat().st_mode & 0o044
+
+    patch(user, "cm/first", {"data": {"a": "3"}})
+    run = user.run("audit", "cm,secrets", KNOWN)
+    assert run.out == "" and run.err.endswith(": 0 new, 0 expired, 3 accepted\n")
+
+    reviewed = file.read_text().replace(
+        "reason:\n  expires:", "reason: sale\n  expires: 2020-01-01", 1
+    )
+    file.write_text(reviewed := reviewed.replace("- id: secret", "# Ask security.\n- id: secret"))
+    create(user, drifted("third"))
+    user.kubectl("delete", "cm/second")
+    run = user.run("audit", "cm,secrets", KNOWN, "-o=json", code=1)
+    jsonschema.validate(run.json, SCHEMA)
+    assert standings(run.json) == {"first": "expired", "third": "new", "login": "accepted"}
+    assert "(configmap/second, " in run.err and "matches nothing" in run.err
+    assert len(run.json["baseline"]["unmatched"]) == 1
+
+    # The Secret is outside this scan, and the expired entry still fails.
+    assert "1 added, 1 removed, 2 kept" in user.run("audit", "cm", WRITE, code=1).err
+    text = file.read_text()
+    assert "reason: sale" in text and "# Ask security.\n- id: secret" in text
+    assert "configmap/second" not in text and "configmap/third" in text
+
+
+def test_what_could_not_be_read_keeps_its_entries(user):
+    create(user, drifted("first"))
+    user.apply(secret(word="dummy-word"))
+    user.run("audit", "cm,secrets", WRITE)
+    user.kubectl("delete", "cm/first")
+    user.grant("list", "configmaps")
+    assert "1 removed, 1 kept" in user.run("audit", "cm,secrets", WRITE, "--as=viewer", code=2).err
+    assert "secret/login" in (user.folder / "known.yaml").read_text()
+
+
+def test_each_format_tells_accepted_from_new(user):
+    create(user, drifted("old"))
+    user.run("audit", "cm", WRITE)
+    create(user, drifted("young"))
+
+    def printed(style, *flags, code=1):
+        return user.run("audit", "cm", KNOWN, f"-o={style}", *flags, code=code).out
+
+    assert [line.split()[3] for line in printed("table").splitlines()[1:]] == ["configmap/young"]
+    rows = csv.DictReader(io.StringIO(printed("csv")))
+    assert [(row["baseline"], row["id"][:6]) for row in rows] == [
+        ("accepted", "drift-"),
+        ("new", "drift-"),
+    ]
+    [suite] = ElementTree.fromstring(printed("junit"))
+    assert [case[0].tag for case in suite] == ["skipped", "failure"]
+
+    text = printed("prometheus", "--context=admin", "--context=other", code=2)
+    samples = {
+        (each.name.removeprefix("lastapplied_audit_"), *each.labels.values()): each.value
+        for family in text_string_to_metric_families(text)
+        for each in family.samples
+    }
+    assert {key: value for key, value in samples.items() if value} == {
+        ("findings", "drift", "admin", "warning"): 1,
+        ("accepted_findings", "drift", "admin", "warning"): 1,
+        ("complete", "admin"): 1,
+        ("unreadable", "other"): 1,
+        ("objects",): 2,
+    }
+    assert samples["complete", "other"] == samples["findings", "corrupt", "admin", "error"] == 0
+
+
+def test_namespaces_are_excluded_by_glob(user):
+    label = {"labels": {"test": user.namespace}}
+    for name in (f"{user.namespace}-a", f"{user.namespace}-b"):
+        space = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, **label}}
+        inside = config_map(name, {"namespace": name, **label})
+        user.kubectl("create", "-f", user.file([space, inside]))
+    flags = ("ns,cm", "-A", f"-l=test={user.namespace}", "--exclude-namespace=kube-*,t-*-[a]")
+    assert found(audit(user, *flags, code=0)) == [(f"{user.namespace}-b", "missing")] * 2
+
+
+@pytest.mark.parametrize("flag", [KNOWN, "--write-baseline=input.yaml", "--write-baseline=no/such"])
+def test_a_wrong_file_is_refused_before_the_scan_and_left_alone(user, flag):
+    before = (user.folder / user.file(config_map())).read_text()
+    run = user.run("audit", "cm", flag, "-v=6", code=2)
+    assert len(run.err.splitlines()) == 1 and flag.partition("=")[2] in run.err
+    assert (user.folder / "input.yaml").read_text() == before
