@@ -1,5 +1,6 @@
 """The story that `make demo` tells, with kubectl as the launcher."""
 
+import re
 import shlex
 import subprocess
 import sys
@@ -27,6 +28,14 @@ spec:
             - name: LEGACY_CHECKOUT
               value: "on"
 """
+BANNER = """\
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: banner
+data:
+  text: Summer sale
+"""
 
 
 class Story:
@@ -48,6 +57,15 @@ class Story:
         if status != code:
             sys.exit(f"the demo expected exit code {code}")
 
+    def plan(self, flags):
+        """Shows the plan, and returns its digest."""
+        command = f"kubectl lastapplied plan {flags}"
+        self.run(command, code=1)
+        again = subprocess.run(
+            shlex.split(command), cwd=self.folder, env=self.env, capture_output=True, text=True
+        )
+        return re.search(r"Digest: (\w+)", again.stdout)[1]
+
     def change(self, name, old, new):
         path = self.folder / name
         path.write_text(path.read_text().replace(old, new))
@@ -59,6 +77,30 @@ class Story:
     def make_file_changes(self):
         self.change("web.yaml", "web:1.0", "web:1.1")
         self.change("web.yaml", WEB[WEB.index("            - name: LEGACY") :], "")
+
+
+def deploy(story):
+    flags = "-f shop --applyset shop --prune"
+    apply = f"kubectl lastapplied apply {flags} --rollback-on-failure"
+    folder = story.folder / "shop"
+    folder.mkdir()
+    (folder / "cart.yaml").write_text(WEB.replace("web", "cart"))
+    (folder / "banner.yaml").write_text(BANNER)
+
+    story.say("A pipeline applies a folder as one set, and succeeds only once it runs.")
+    story.run(apply)
+
+    story.say("A pull request changes the image and deletes a file. This is what would happen.")
+    story.change("shop/cart.yaml", "cart:1.0", "cart:1.1")
+    (folder / "banner.yaml").unlink()
+    digest = story.plan(flags)
+
+    story.say("After the review, the deploy does just that, or nothing.")
+    story.run(f"{apply} --expect-plan {digest}")
+
+    story.say("The next release names an image that does not exist, and is taken back.")
+    story.change("shop/cart.yaml", "cart:1.1", "cart:missing")
+    story.run(f"{apply} --timeout 5s", code=1)
 
 
 def tell_story(lab):
@@ -94,6 +136,8 @@ def tell_story(lab):
     story.say("Meanwhile the file has moved on. What would the next apply do?")
     story.make_file_changes()
     story.run("kubectl lastapplied diff --three-way -f web.yaml", code=1)
+
+    deploy(story)
 
     story.say("audit asks such questions of everything, and names the command that mends each.")
     story.run("kubectl create configmap handmade --from-literal=colour=blue")

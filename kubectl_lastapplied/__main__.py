@@ -39,7 +39,7 @@ def _hang_up(*_: object) -> NoReturn:
 def _run(arguments: list[str]) -> int:
     from kubectl_lastapplied.cli.app import dispatch
     from kubectl_lastapplied.cli.invocation import Invocation
-    from kubectl_lastapplied.core.model.errors import Code, Failure, Interrupted, as_failure
+    from kubectl_lastapplied.core.model.errors import Failure, as_failure
 
     invocation = Invocation()
     failure_code = code = exit_codes.for_failure(arguments)
@@ -49,8 +49,7 @@ def _run(arguments: list[str]) -> int:
         invocation.finish(None)
         code = result
     except KeyboardInterrupt as error:
-        message = error.message if isinstance(error, Interrupted) else "interrupted"
-        failure, code = Failure(Code.INTERRUPTED, message), exit_codes.INTERRUPTED
+        failure, code = as_failure(error), exit_codes.INTERRUPTED
     except BrokenPipeError:
         pass
     except Exception as error:

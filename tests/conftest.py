@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from dev.lab.kubelet import Kubelet
 from dev.lab.server import Lab
-from tests.support.user import User
+from tests.support.user import User, eventually
 
 
 @pytest.fixture(scope="session")
@@ -29,6 +30,14 @@ def user(lab, tmp_path):
 @pytest.fixture
 def user_with_controllers(lab_with_controllers, tmp_path):
     return User(lab_with_controllers, tmp_path)
+
+
+@pytest.fixture
+def user_with_kubelet(user_with_controllers):
+    user = user_with_controllers
+    eventually(lambda: user.live("serviceaccount/default"))
+    with Kubelet(user.lab, user.namespace):
+        yield user
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,13 @@
-"""A thousand objects, and one, beside kubectl at its fastest settings."""
+"""A thousand objects, and one, beside kubectl and Helm at their fastest settings."""
 
+import shutil
 import sys
+from pathlib import Path
 
 from dev.benchmarks.bench import OURS
 from dev.benchmarks.delay import delayed
 from dev.benchmarks.workload import check_release, manifests
+from dev.lab.binaries import program
 
 COUNT = 1000
 APPLY = {
@@ -40,6 +43,29 @@ def _writing(bench, command, namespace_of, release_of, **checked):
     return contestant
 
 
+def _helm(bench, namespace_of, release_of):
+    """The same objects as a chart, with Helm's own rate limit out of the way."""
+    templates = bench.folder / "chart" / "templates"
+    templates.mkdir(parents=True, exist_ok=True)
+    bench.write("chart/Chart.yaml", "{apiVersion: v2, name: bench, version: 1.0.0}")
+    command = (program("helm"), "upgrade", "--install", "bench", "chart", "--qps=10000")
+
+    def contestant(number):
+        namespace, release = namespace_of(number), release_of(number)
+        shutil.copy(bench.folder / manifests(bench, COUNT, release), templates / "all.yaml")
+        timed = bench.time(*command, "--burst-limit=10000", "-n", namespace)
+        check_release(bench, namespace, COUNT, release)
+        return timed
+
+    return contestant
+
+
+def _floor(bench, namespace, release_of=None):
+    lab, script = bench.lab, Path(__file__).with_name("floor.py")
+    command = (sys.executable, script, lab.url, lab.certificate, lab.tokens["admin"], namespace)
+    return lambda number: bench.time(*command, *([release_of(number)] if release_of else []))
+
+
 def many(bench):
     home = {tool: tool.replace(" ", "-") for tool in APPLY}
     new = {
@@ -48,7 +74,8 @@ def many(bench):
         )
         for tool, command in APPLY.items()
     }
-    bench.compare("apply, all new", new, {"kubectl": None, "kubectl server-side": 1.3})
+    new["helm"] = _helm(bench, lambda n: bench.namespace(f"helm-{n}"), lambda n: "r0")
+    bench.compare("apply, all new", new, {"kubectl": None, "kubectl server-side": 1.3, "helm": None})
 
     place = {tool: ("-n", f"{home[tool]}-0") for tool in APPLY}
     file = ("-f", manifests(bench, COUNT, "r0"))
@@ -59,13 +86,17 @@ def many(bench):
             for tool in ("ours", "kubectl")
         }
 
-    bench.compare("apply, nothing changed", unchanged(), {"kubectl": 3}, bench.short_rounds)
+    bench.time(OURS, "apply", "-n", bench.namespace("floor"), *file)
+    same = unchanged() | {"floor": _floor(bench, "floor")}
+    bench.compare("apply, nothing changed", same, {"kubectl": 5, "floor": None}, bench.short_rounds)
+    same = {"ours": same["ours"], "helm": _helm(bench, lambda n: "helm-0", lambda n: "r0")}
+    bench.compare("apply, nothing changed", same, {"helm": None})
     with delayed(bench.lab.port, 0.025) as url:
         bench.compare("the same, 25 ms away", unchanged("--server", url), {"kubectl": 10})
 
     view = {"ours": (OURS, "view"), "kubectl": ("kubectl", "apply", "view-last-applied")}
     viewing = {t: _counting(bench, "release: r0", *view[t], *place[t], *file) for t in view}
-    bench.compare("view -f", viewing, {"kubectl": 2}, bench.short_rounds)
+    bench.compare("view -f", viewing, {"kubectl": 4}, bench.short_rounds)
 
     other = ("-f", manifests(bench, COUNT, "next"))
     rival = "kubectl server-side"
@@ -90,7 +121,10 @@ def many(bench):
         tool: _writing(bench, command, lambda n, t=tool: place[t][1], lambda n: f"r{n + 1}")
         for tool, command in APPLY.items()
     }
-    bench.compare("apply, all changed", changed, {"kubectl": 1.5, rival: 1})
+    changed["helm"] = _helm(bench, lambda n: "helm-0", lambda n: f"r{n + 1}")
+    changed["floor"] = _floor(bench, "floor", lambda n: f"r{n + 1}")
+    targets = {"kubectl": 2, rival: 1, "helm": None, "floor": None}
+    bench.compare("apply, all changed", changed, targets)
 
     set_ = {"ours": (OURS, "set"), "kubectl": ("kubectl", "apply", "set-last-applied")}
     setting = {

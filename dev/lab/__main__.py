@@ -7,12 +7,13 @@ from pathlib import Path
 
 from dev.demo import tell_story
 from dev.lab.binaries import program
+from dev.lab.kubelet import Kubelet
 from dev.lab.picture import draw
 from dev.lab.server import Lab
 
 
 def serve():
-    with Lab(controllers="*") as lab:
+    with Lab(controllers="*") as lab, Kubelet(lab):
         folders = f"{Path(sys.executable).parent}:{program('kubectl').parent}"
         print("The lab is up until Ctrl-C. In another terminal:\n")
         print(f'  export KUBECONFIG={lab.kubeconfig} PATH="{folders}:$PATH"')
@@ -20,16 +21,21 @@ def serve():
         signal.pause()
 
 
-def in_a_lab(work):
+def demo():
+    with Lab(controllers="*") as lab, Kubelet(lab):
+        tell_story(lab)
+
+
+def picture():
     with Lab() as lab:
-        work(lab)
+        draw(lab)
 
 
 ACTIONS = {
     "install": lambda: program("kube-apiserver"),
     "serve": serve,
-    "demo": lambda: in_a_lab(tell_story),
-    "picture": lambda: in_a_lab(draw),
+    "demo": demo,
+    "picture": picture,
 }
 
 signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -11,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 VERSION = os.environ.get("LASTAPPLIED_KUBERNETES", "1.34")
 _CLUSTER = [f"kubernetes-server={VERSION}", f"kubernetes-client={VERSION}", "etcd"]
-_TOOLS = {"kubectl-krew": "kubectl-krew=0.5", "actionlint": "actionlint"}
+_TOOLS = {"kubectl-krew": "kubectl-krew=0.5", "actionlint": "actionlint", "helm": "kubernetes-helm"}
 
 
 def program(name):

@@ -1,8 +1,9 @@
-"""The phases of an apply, in order: read, preflight, record the set, write, prune."""
+"""The phases of an apply, in order: read, preflight, record the set, write, wait, prune."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
+from typing import TYPE_CHECKING
 
 from kubectl_lastapplied.apply.order import FIRST_STAGE
 from kubectl_lastapplied.apply.pruning import by_selector
@@ -18,11 +19,15 @@ from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import NAMESPACE, Key, Ref
-from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result, digest_of
+from kubectl_lastapplied.core.outcome import Amendment, Outcome, Outcomes, Result, digest_of
+from kubectl_lastapplied.core.readiness import rules
 from kubectl_lastapplied.core.readiness.options import WaitOptions
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
 from kubectl_lastapplied.targets.select import Selected, Target, ref_of, targets_of, with_live
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
+
+if TYPE_CHECKING:
+    from kubectl_lastapplied.apply.undo.rollback import Rollback
 
 
 @frozen
@@ -38,6 +43,7 @@ class Phases:
     expected_digest: str | None = None
     is_plan: bool = False
     wait: WaitOptions | None = None
+    rollback: "Rollback | None" = None
 
 
 class Run:
@@ -58,12 +64,14 @@ class Run:
 
     def outcomes(self, options: WriteOptions) -> Outcomes:
         """Runs the phases. Outcomes come in input order, then those of pruned objects."""
-        phases, expected, may_prune = self._phases, None, None
+        session, phases, expected, may_prune = self._session, self._phases, None, None
+        for message in phases.wait.warnings(self._refs) if phases.wait else ():
+            session.listener.warn(message)
         if phases.expected_digest or (phases.preflight and not options.is_dry):
             trial, forecast = self._rehearse(options)
             if failures := [outcome for outcome in forecast if outcome.error]:
                 yield from failures
-                self._session.listener.note("nothing was written, since not all would succeed")
+                session.listener.note("nothing was written, since not all would succeed")
                 return
             if phases.expected_digest:
                 expected = {
@@ -72,48 +80,56 @@ class Run:
                     if each.before or not each.is_unchecked
                 }
                 may_prune = {each.ref.key for each in forecast if each.result is Result.PRUNED}
+        if rollback := phases.rollback:
+            options = rollback.arm(session, options, self._ready_before())
         writing = Pass(
-            self._session, self._targets, options, is_forecast=phases.is_plan, expected=expected
+            session,
+            self._targets,
+            options,
+            is_forecast=phases.is_plan,
+            expected=expected,
+            stops_at_failure=rollback is not None,
         )
         has_failed = False
-        for outcome in self._once_ready(writing, self._write(writing, options)):
+        for outcome in self._write(writing, options):
             has_failed |= outcome.error is not None
             yield outcome
+        if phases.wait and not has_failed:
+            found = self._await_ready(writing, phases.wait)
+            has_failed = any(each.error for each in found)
+            yield from found
         if has_failed:
             self._note_unpruned(options)
         else:
             yield from self._prune(options, may_prune)
 
-    def _once_ready(self, writing: Pass, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
-        if not (wait := self._phases.wait):
-            yield from outcomes
-            return
-        for message in wait.warnings(self._refs):
-            self._session.listener.warn(message)
-        written = list(outcomes)
-        awaited = [
-            Awaited(
-                writing.resources[o.ref.key], o.ref, writing.applied[o.ref.key].after, o.changed
-            )
-            for o in written
-            if not o.error
+    def _ready_before(self) -> list[Target]:
+        tests = self._phases.wait.ready_when if self._phases.wait else ()
+        return [
+            each
+            for each in self._targets
+            if isinstance(each, Target) and each.live and rules.status_of(each.live, tests).is_ready
         ]
-        found = await_ready(self._session, awaited, wait)
-        yield from (each if each.error else found[each.ref].added_to(each) for each in written)
 
-    def _once_gone(
-        self, stage: list[Selected], outcomes: Iterator[Outcome], options: WriteOptions
-    ) -> Iterator[Outcome]:
-        if not self._phases.wait or options.is_dry:
-            return outcomes
-        done = list(outcomes)
-        deleted = [
-            Awaited(target.resource, target.ref, target.existing)
-            for target, outcome in zip(stage, done, strict=True)
-            if isinstance(target, Target) and outcome.result is Result.PRUNED
-        ]
-        left = await_gone(self._session, deleted, options.timeout)
-        return (replace(each, error=each.error or left.get(each.ref)) for each in done)
+    def _await_ready(self, writing: Pass, wait: WaitOptions) -> list[Amendment]:
+        """Waits for every object, and stands the rollback down if the release is not to blame."""
+        rollback, awaited = self._phases.rollback, []
+        were_ready = {each.ref.key for each in self._ready_before()} if rollback else set()
+        for ref in self._refs:
+            applied = writing.applied[ref.key]
+            is_changed = applied.result is not Result.UNCHANGED
+            is_decisive = not rollback or is_changed or ref.key in were_ready
+            resource = writing.resources[ref.key]
+            awaited.append(Awaited(resource, ref, applied.after, is_changed, is_decisive))
+        found = await_ready(self._session, awaited, wait)
+        pairs = zip(awaited, found, strict=True)
+        if rollback and not any(each.ends_wait and readiness.error for each, readiness in pairs):
+            rollback.stand_down()
+            if any(each.error for each in found):
+                self._session.listener.note(
+                    "nothing is taken back: what is not ready is unchanged, and was so before"
+                )
+        return found
 
     def _as_member(self, target: Selected, applyset: ApplySet) -> Selected:
         if target.ref.key == applyset.parent.key:
@@ -130,7 +146,7 @@ class Run:
         trial = Pass(self._session, self._targets, dry, is_forecast=bool(digest))
         forecast = list(self._write(trial, dry))
         if not any(outcome.error for outcome in forecast):
-            forecast += self._prune(dry, None)
+            forecast += [each for each in self._prune(dry, None) if isinstance(each, Outcome)]
         if digest and digest != (now := digest_of(forecast)):
             raise Failure(
                 Code.PLAN_CHANGED,
@@ -148,6 +164,9 @@ class Run:
             while position in waiting:
                 yield waiting.pop(position)
                 position += 1
+        yield from (waiting[index] for index in sorted(waiting))
+        if unapplied := len(self._targets) - position - len(waiting):
+            self._session.listener.note(f"after that failure, {unapplied} more were not applied")
 
     def _record_and_write(
         self, writing: Pass, options: WriteOptions
@@ -193,7 +212,7 @@ class Run:
                 message += f"; after that, {', '.join(doomed)} would go" if doomed else ""
         self._session.listener.note(message)
 
-    def _prune(self, options: WriteOptions, planned: set[Key] | None) -> Iterator[Outcome]:
+    def _prune(self, options: WriteOptions, planned: set[Key] | None) -> Outcomes:
         """Everything is listed before anything is deleted. With `planned`, only those may go."""
         if not self._phases.prune:
             return
@@ -211,8 +230,14 @@ class Run:
             pruned = attempt_each(
                 session, stage, work, workers=session.concurrency, is_real=not options.is_dry
             )
-            for outcome in self._once_gone(stage, pruned, options):
-                staying += [] if outcome.result is Result.PRUNED else [outcome.ref]
+            deleted = []
+            for target, outcome in zip(stage, pruned, strict=True):
+                if isinstance(target, Target) and outcome.result is Result.PRUNED:
+                    deleted.append(Awaited(target.resource, target.ref, target.existing))
+                else:
+                    staying.append(outcome.ref)
                 yield outcome
+            if self._phases.wait and not options.is_dry:
+                yield from await_gone(session, deleted, options.timeout)
         if self._set and not options.is_dry:
             self._set.narrow(Scope.of(staying, self._set.parent), options)

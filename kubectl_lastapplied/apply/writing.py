@@ -36,6 +36,7 @@ class Pass:
         *,
         is_forecast: bool = False,
         expected: Mapping[Key, Applied] | None = None,
+        stops_at_failure: bool = False,
     ) -> None:
         """A forecast's outcomes say all that is planned. `expected` is what one has said."""
         self._session = session
@@ -43,6 +44,8 @@ class Pass:
         self._options = options
         self._is_forecast = is_forecast
         self._expected = expected or {}
+        self._stops_at_failure = stops_at_failure
+        self._has_stopped = False
         self._planner = Planner(options, targets)
         self._definitions = Definitions(session, options, [target.ref for target in targets])
         self._unwritten = Unwritten(session)
@@ -85,11 +88,15 @@ class Pass:
 
     def _in_waves(self, indices: list[int]) -> Iterator[tuple[int, Outcome]]:
         for wave in waves({index: self._targets[index].ref for index in indices}):
+            if self._has_stopped:
+                return
             targets = [self._targets[index] for index in wave]
             started = in_order(self._start, targets, self._session.concurrency)
             for index, step in zip(wave, started, strict=True):
                 self._session.listener.advance()
-                yield index, step if isinstance(step, Outcome) else self._finish(*step)
+                outcome = step if isinstance(step, Outcome) else self._finish(*step)
+                self._has_stopped |= self._stops_at_failure and outcome.error is not None
+                yield index, outcome
 
     def _start(self, target: Selected) -> Outcome | _Deferred:
         if isinstance(target, Outcome):

@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from kubectl_lastapplied.cli.flags import KeepComments, Text, Texts, flag
-from kubectl_lastapplied.cli.kubectl_syntax import comma_separated, seconds
+from kubectl_lastapplied.cli.kubectl_syntax import comma_separated
+from kubectl_lastapplied.cli.wait_flags import WaitFlags
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.model.frozen import frozen
@@ -13,8 +14,6 @@ from kubectl_lastapplied.write.options import WriteOptions
 
 if TYPE_CHECKING:
     from kubectl_lastapplied.apply.runner import Phases
-
-_FOREVER = 7 * 24 * 3600
 
 
 @frozen
@@ -25,9 +24,6 @@ class ApplyFlags:
     cascade: Annotated[
         Literal["background", "foreground", "orphan"] | None,
         flag("--cascade", "On delete: background, foreground or orphan.", "MODE"),
-    ] = None
-    timeout: Annotated[
-        str | None, flag("--timeout", "For readiness (5m), a delete or a CRD (60s).", "TIME")
     ] = None
     no_fallback: Annotated[
         bool, flag("--no-fallback", "Fail rather than PUT, repair a clash or go server-side.")
@@ -52,6 +48,9 @@ class ApplyFlags:
     preflight: Annotated[
         bool, flag("--preflight", "Dry-run all first; write nothing if any would fail.")
     ] = False
+    rollback_on_failure: Annotated[
+        bool, flag("--rollback-on-failure", "Preflight, wait, and undo a release that fails.")
+    ] = False
 
     def check(self, query: Query) -> None:
         query.require_files()
@@ -71,7 +70,7 @@ class ApplyFlags:
             if is_wrong:
                 raise UsageError(message)
 
-    def options(self, base: WriteOptions) -> WriteOptions:
+    def options(self, base: WriteOptions, waiting: WaitFlags) -> WriteOptions:
         return replace(
             base,
             keep_comments=self.keep_comments,
@@ -82,21 +81,25 @@ class ApplyFlags:
             force_conflicts=self.force_conflicts,
             force=self.force,
             cascade=self.cascade,
-            timeout=self.given_timeout or 60,
+            timeout=waiting.write_timeout,
         )
 
-    @property
-    def given_timeout(self) -> float | None:
-        return None if self.timeout is None else seconds("--timeout", self.timeout) or _FOREVER
-
-    def phases(self, query: Query) -> "Phases":
+    def phases(self, query: Query, waiting: WaitFlags, *, is_dry: bool) -> "Phases":
         from kubectl_lastapplied.apply.pruning.common import parse_kind
         from kubectl_lastapplied.apply.runner import Phases
 
+        allowlist = list(map(parse_kind, comma_separated(self.prune_allowlist)))
+        wait, rollback = waiting.options(is_dry=is_dry, is_implied=self.rollback_on_failure), None
+        if wait and self.rollback_on_failure:
+            from kubectl_lastapplied.apply.undo.rollback import Rollback
+
+            rollback = Rollback(wait, allowlist)
         return Phases(
             self.prune,
             query.selector,
-            list(map(parse_kind, comma_separated(self.prune_allowlist))),
+            allowlist,
             None if self.applyset is None else parent_named(self.applyset),
-            self.preflight,
+            self.preflight or self.rollback_on_failure,
+            wait=wait,
+            rollback=rollback,
         )

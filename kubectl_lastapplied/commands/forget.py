@@ -20,6 +20,7 @@ from kubectl_lastapplied.targets.select import Target, each_once, open_targets
 from kubectl_lastapplied.write.annotation import write_annotation
 from kubectl_lastapplied.write.options import WriteOptions
 from kubectl_lastapplied.write.result import annotation_outcome_of
+from kubectl_lastapplied.write.sending import begin_journal
 
 
 def forget(
@@ -42,6 +43,7 @@ def forget(
             return context.outcome(Result.UNCHANGED)
         return _forget(context, fields, options, context.target.manifest if to_file else None)
 
+    begin_journal(session, options)
     # Objects may share a file, so write-back takes them one by one.
     workers = 1 if to_file else session.concurrency
     yield from attempt_each(session, each_once(targets), work, workers=workers, metadata_only=True)

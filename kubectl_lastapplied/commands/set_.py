@@ -2,8 +2,10 @@
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.core.config import annotation, secrets
+from kubectl_lastapplied.core.config.applyset_parent import as_member, set_of
 from kubectl_lastapplied.core.export.manifest import note_on_dumps
 from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Detail, Outcome, Outcomes, Result
 from kubectl_lastapplied.targets.context import ObjectContext, attempt, attempt_each
 from kubectl_lastapplied.targets.query import Query
@@ -11,6 +13,7 @@ from kubectl_lastapplied.targets.select import Target, each_once, open_targets
 from kubectl_lastapplied.write.annotation import comments_to_keep, write_annotation
 from kubectl_lastapplied.write.options import WriteOptions
 from kubectl_lastapplied.write.result import annotation_outcome_of
+from kubectl_lastapplied.write.sending import begin_journal
 
 
 def set_annotation(
@@ -22,6 +25,8 @@ def set_annotation(
     if note := note_on_dumps([t.manifest for t in targets if isinstance(t, Target) and t.manifest]):
         listener.note(note)
 
+    begin_journal(session, options)
+
     def check(context: ObjectContext) -> Outcome:
         secrets.check_values(context.target.config)
         has_one = annotation.LAST_APPLIED in annotation.annotations_of(context.target.existing)
@@ -31,9 +36,12 @@ def set_annotation(
 
     def write(context: ObjectContext) -> Outcome:
         target, revision = context.target, comments_to_keep(context, options)
-        written = write_annotation(
-            context, target.existing, lambda _: target.config, revision, options
-        )
+
+        def config_for(live: Live) -> Config:
+            set_id = set_of(annotation.read_if_sound(live))
+            return as_member(target.config, set_id) if set_id else target.config
+
+        written = write_annotation(context, target.existing, config_for, revision, options)
         return annotation_outcome_of(context, written)
 
     # As in kubectl, one object that cannot be set stops all before the first write.

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Generator, Iterable
+from dataclasses import replace
 from enum import StrEnum
 from typing import TypeAlias
 
@@ -123,7 +124,22 @@ class Outcome:
         return self.result not in (Result.UNCHANGED, Result.FAILED)
 
 
-Outcomes: TypeAlias = Generator[Outcome, None, None]
+@frozen
+class Amendment:
+    """What a wait found out about an object whose outcome has been shown."""
+
+    ref: Ref
+    ready: bool | None = None
+    """None if that is not known, which is no failure."""
+    error: Failure | None = None
+    note: str | None = None
+
+    def made_to(self, outcome: Outcome) -> Outcome:
+        notes = (*outcome.notes, self.note) if self.note else outcome.notes
+        return replace(outcome, ready=self.ready, error=outcome.error or self.error, notes=notes)
+
+
+Outcomes: TypeAlias = Generator[Outcome | Amendment, None, None]
 """What a command returns. It works as they are taken, and stops when they are closed."""
 
 

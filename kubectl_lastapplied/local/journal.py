@@ -5,6 +5,7 @@ import errno
 import fcntl
 import json
 import os
+import shlex
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
@@ -33,7 +34,7 @@ class Journal:
                 raise Failure(
                     Code.UNDO_FILE, f"{path} exists, and an undo file is never overwritten"
                 )
-        self.paths = list(paths)
+        self._paths = list(paths)
         self._files: list[int] = []
         self._header = b""
         self._lines = 0
@@ -41,11 +42,12 @@ class Journal:
         self._is_sealed = False
         self._lock = threading.Condition()
 
-    def begin(self, server: str) -> None:
+    def begin(self, server: str, *more: Path) -> None:
         """Creates the files. Each stays locked, so that other runs can tell that it is in use."""
+        self._paths += more
         head = {"apiVersion": "kubectl-lastapplied/v1", "kind": _KIND, "version": VERSION}
         self._header = json.dumps({**head, "server": server})[:-1].encode() + b', "lines": '
-        for path in self.paths:
+        for path in self._paths[len(self._files) :]:
             with _failing_as(path):
                 self._files.append(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
                 fcntl.flock(self._files[-1], fcntl.LOCK_EX)
@@ -88,7 +90,7 @@ class Journal:
 
     def _append(self, record: Object) -> None:
         line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
-        for path, file in zip(self.paths, self._files, strict=True):
+        for path, file in zip(self._paths, self._files, strict=True):
             with _failing_as(path):
                 end = os.lseek(file, 0, os.SEEK_END)
                 try:
@@ -102,7 +104,7 @@ class Journal:
     def _sync(self) -> None:
         """The header counts the lines known to be on disk, which tells a cut file from a crash."""
         count = self._lines
-        for path, file in zip(self.paths, self._files, strict=True):
+        for path, file in zip(self._paths, self._files, strict=True):
             with _failing_as(path):
                 os.fsync(file)
                 os.pwrite(file, str(count).encode().ljust(_COUNT_WIDTH), len(self._header))
@@ -185,6 +187,10 @@ class Journals:
     def left_over(self) -> list[Path]:
         found = sorted(self._folder.glob("*.jsonl")) if os.access(self._folder, os.R_OK) else []
         return [path for path in found if not _is_in_use(path)]
+
+
+def undo_command(path: Path) -> str:
+    return f"kubectl lastapplied undo {shlex.quote(str(path))}"
 
 
 def _is_in_use(path: Path) -> bool:

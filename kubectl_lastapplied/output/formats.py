@@ -4,8 +4,10 @@ from collections import Counter
 
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.frozen import frozen
+from kubectl_lastapplied.core.model.ref import Key
 from kubectl_lastapplied.core.model.values import Json
 from kubectl_lastapplied.core.outcome import (
+    Amendment,
     Detail,
     Kept,
     Outcome,
@@ -18,7 +20,9 @@ from kubectl_lastapplied.core.outcome import (
 from kubectl_lastapplied.core.text.dump import in_key_order, to_json, to_yaml
 from kubectl_lastapplied.output.console import Console, printable
 from kubectl_lastapplied.output.masking import masked
-from kubectl_lastapplied.output.report import report
+from kubectl_lastapplied.output.report import item_of, report
+
+_SUFFIXES = {"client": " (dry run)", "server": " (server dry run)", "rollback": " (rollback)"}
 
 
 class Format:
@@ -32,6 +36,13 @@ class Format:
 
     def show(self, outcome: Outcome) -> None:
         """Called for each outcome as it comes, failures too."""
+
+    def amend(self, amendment: Amendment) -> None:
+        """Called for each object that was waited for."""
+
+    def begin_rollback(self) -> "Format":
+        """Returns what shows the rollback's outcomes."""
+        return Format(self.console)
 
     def finish(self, error: Failure | None) -> None:
         """Called once, also after an error that ended the run."""
@@ -51,7 +62,7 @@ def present(outcomes: Outcomes, output: Format) -> Verdict:
         for outcome in outcomes:
             _show(outcome, output)
             console.unshown.pop(outcome.ref.key, None)
-            changed |= outcome.changed
+            changed |= isinstance(outcome, Outcome) and outcome.changed
             failed |= outcome.error is not None
     except (KeyboardInterrupt, Exception):
         outcomes.close()  # So that no more writes start.
@@ -62,8 +73,21 @@ def present(outcomes: Outcomes, output: Format) -> Verdict:
     return Verdict(changed, failed)
 
 
-def _show(outcome: Outcome, output: Format) -> None:
+def present_rollback(outcomes: Outcomes, output: Format) -> None:
+    shown = output.begin_rollback()
+    for outcome in outcomes:
+        _show(outcome, shown)
+
+
+def _show(outcome: Outcome | Amendment, output: Format) -> None:
     console, about = output.console, outcome.ref.described
+    if isinstance(outcome, Amendment):
+        if outcome.note:
+            console.note(f"{about}: {outcome.note}")
+        if outcome.error:
+            console.failure(outcome.error, about)
+        output.amend(outcome)
+        return
     if output.shows_remarks and console.is_terminal:
         console.has_warned |= bool(outcome.warnings)
     else:
@@ -88,12 +112,10 @@ def _printout(outcome: Outcome) -> Printout | None:
 
 class Lines(Format):
     def __init__(
-        self, console: Console, dry_run: str | None, *, names_only: bool, totals: bool
+        self, console: Console, mode: str | None, *, names_only: bool, totals: bool
     ) -> None:
         super().__init__(console)
-        self._suffix = {"client": " (dry run)", "server": " (server dry run)"}.get(
-            dry_run or "", ""
-        )
+        self._suffix = _SUFFIXES[mode] if mode else ""
         self._names_only = names_only
         self._has_totals = totals
         self._totals: Counter[str] = Counter()
@@ -106,6 +128,16 @@ class Lines(Format):
         result = self.console.paint(word, "green" if outcome.changed else None)
         label = printable(outcome.ref.label)
         self.console.print(label if self._names_only else f"{label} {result}{self._suffix}")
+
+    def amend(self, amendment: Amendment) -> None:
+        if amendment.ready is False:
+            self._totals["not ready"] += 1
+
+    def begin_rollback(self) -> Format:
+        self._has_totals = False
+        if self._names_only:
+            return super().begin_rollback()
+        return Lines(self.console, "rollback", names_only=False, totals=False)
 
     def finish(self, error: Failure | None) -> None:
         if self._has_totals and self._totals:
@@ -164,11 +196,31 @@ class Report(Format):
         self._dry_run = dry_run
         self._is_plan = is_plan
         self._outcomes: list[Outcome] = []
+        self._amendments: dict[Key, Amendment] = {}
+        self._rollback: Report | None = None
 
     def show(self, outcome: Outcome) -> None:
         self._outcomes.append(outcome)
 
+    def amend(self, amendment: Amendment) -> None:
+        self._amendments[amendment.ref.key] = amendment
+
+    def begin_rollback(self) -> Format:
+        self._rollback = Report(self.console)
+        return self._rollback
+
+    def _amended(self) -> list[Outcome]:
+        """A rollback also waits for objects that it has not written."""
+        left = dict(self._amendments)
+        outcomes = [
+            left.pop(each.ref.key).made_to(each) if each.ref.key in left else each
+            for each in self._outcomes
+        ]
+        return outcomes + [e.made_to(Outcome(e.ref, Result.UNCHANGED)) for e in left.values()]
+
     def finish(self, error: Failure | None) -> None:
         digest = digest_of(self._outcomes) if self._is_plan and not error else None
-        content = report(self._outcomes, error, self.console.warnings, self._dry_run, digest)
+        content = report(self._amended(), error, self.console.warnings, self._dry_run, digest)
+        if self._rollback:
+            content["rollback"] = [item_of(each) for each in self._rollback._amended()]
         self.console.print(to_json(content))

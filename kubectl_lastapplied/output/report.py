@@ -56,11 +56,11 @@ def report(
         "changed": any(outcome.changed for outcome in outcomes),
         "summary": dict(Counter(outcome.result.value for outcome in outcomes)),
         **applicable(dryRun=dry_run, digest=digest, error=error_of(error), warnings=warnings),
-        "items": [_item(outcome) for outcome in outcomes],
+        "items": [item_of(outcome) for outcome in outcomes],
     }
 
 
-def _item(outcome: Outcome) -> Object:
+def item_of(outcome: Outcome) -> Object:
     return identity(outcome.ref) | applicable(
         result=outcome.result.value,
         ready=outcome.ready,

@@ -21,7 +21,7 @@ from kubectl_lastapplied.core.model.ref import Ref, kinds_defined_by
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome, failed
 from kubectl_lastapplied.local.backups import Backups
-from kubectl_lastapplied.local.journal import Journals
+from kubectl_lastapplied.local.journal import Journals, undo_command
 from kubectl_lastapplied.targets.query import Query
 
 # A list is worth it from this many objects, while it reads at most so many for each one wanted.
@@ -76,7 +76,7 @@ def open_session(connection: Connection, listener: Listener) -> Session:
     for journal in Journals(session.transport.server).left_over():
         listener.warn(
             "a run with --rollback-on-failure has not finished; take it back with "
-            f"`kubectl lastapplied undo {shlex.quote(str(journal))}`, or delete that file"
+            f"`{undo_command(journal)}`, or delete that file"
         )
     return session
 

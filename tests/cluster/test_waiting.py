@@ -7,33 +7,18 @@ import pty
 
 import pytest
 
-from dev.lab.kubelet import NO_NODE, Kubelet
+from dev.lab.kubelet import NO_NODE
 from kubectl_lastapplied.core.readiness.rules import status_of
 from tests.cluster.test_report import VALIDATOR
-from tests.support.objects import CustomKind, config_map, port, service, workload
+from tests.support.objects import CustomKind, config_map, port, service
 from tests.support.proxy import Proxy
+from tests.support.running import job, plain, running
 from tests.support.user import eventually
 
 
 @pytest.fixture
-def user(user_with_controllers):
-    user = user_with_controllers
-    eventually(lambda: user.live("serviceaccount/default"))
-    with Kubelet(user.lab, user.namespace):
-        yield user
-
-
-def running(name, image="1", kind="Deployment", **spec):
-    return workload(name, kind, container={"image": f"example.invalid/shop:{image}"}, **spec)
-
-
-def plain(api_version, kind, name, **fields):
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
-
-
-def job(name, image="1", **spec):
-    template = running(name, image, pod={"restartPolicy": "Never"})["spec"]["template"]
-    return plain("batch/v1", "Job", name, spec={"template": template, "backoffLimit": 0, **spec})
+def user(user_with_kubelet):
+    return user_with_kubelet
 
 
 def wait(user, objects, *flags, code=0):

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from kubectl_lastapplied.apply.pruning.applyset import ApplySet
 from kubectl_lastapplied.apply.pruning.common import Kind, prune
 from kubectl_lastapplied.apply.undo.objects import ObjectUndo, Undone
+from kubectl_lastapplied.apply.wait.awaited import Awaited
+from kubectl_lastapplied.apply.wait.gone import await_gone
+from kubectl_lastapplied.apply.wait.ready import await_ready
 from kubectl_lastapplied.cluster.concurrency import poll_until
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.session import Session
@@ -12,7 +15,8 @@ from kubectl_lastapplied.core.config.applyset_parent import Scope, is_parent, sc
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import GroupKind, Ref, group_of, kinds_defined_by
 from kubectl_lastapplied.core.model.values import Live
-from kubectl_lastapplied.core.outcome import Kept, Outcome, Result, failed
+from kubectl_lastapplied.core.outcome import Amendment, Kept, Outcome, Result, failed
+from kubectl_lastapplied.core.readiness.options import WaitOptions
 from kubectl_lastapplied.core.undo.history import History, Recorded, histories
 from kubectl_lastapplied.targets.context import ObjectContext, attempt
 from kubectl_lastapplied.targets.select import Target
@@ -32,7 +36,7 @@ class Undo:
         self._parents = [h for h in found if is_parent(h.writes[0].wanted or {})]
         self._members = [history for history in found if history not in self._parents]
         self._redefined: set[GroupKind] = set()
-        self.undone: list[tuple[Resource, Undone]] = []
+        self._undone: list[tuple[Resource, Undone]] = []
 
     def outcomes(self) -> Iterator[Outcome]:
         """One object at a time, since a replace has to hear Ctrl-C."""
@@ -44,6 +48,23 @@ class Undo:
         for history, (applyset, first) in zip(self._parents, sets, strict=True):
             yield self._restored(history, applyset, first)
 
+    def await_ready(self, wait: WaitOptions) -> list[Amendment]:
+        """Waits for all that is now as it was, but not for what is kept as the run left it."""
+        awaited = [
+            Awaited(resource, each.outcome.ref, each.live, each.outcome.changed)
+            for resource, each in self._undone
+            if each.live
+        ]
+        return await_ready(self._session, awaited, wait)
+
+    def await_gone(self) -> list[Amendment]:
+        deleted = [
+            Awaited(resource, each.outcome.ref, each.deleted)
+            for resource, each in self._undone
+            if each.deleted
+        ]
+        return await_gone(self._session, deleted, self._options.timeout)
+
     def _undo(self, history: History) -> Outcome:
         try:
             resource = self._resource(history.ref)
@@ -53,7 +74,7 @@ class Undo:
 
         def work(context: ObjectContext) -> Outcome:
             undone = ObjectUndo(context, history, self._options, self._allowlist).run()
-            self.undone.append((resource, undone))
+            self._undone.append((resource, undone))
             if undone.outcome.result is Result.CREATED and undone.live:
                 self._redefined.update((group_of(v), k) for v, k in kinds_defined_by(undone.live))
             return undone.outcome
@@ -85,7 +106,7 @@ class Undo:
         def work(context: ObjectContext) -> Outcome:
             if first is None:
                 return context.outcome(Result.UNCHANGED)
-            gone = {u.outcome.ref.key for _, u in self.undone if u.deleted}
+            gone = {u.outcome.ref.key for _, u in self._undone if u.deleted}
             members = [m.ref for m in applyset.members(applyset.scope) if m.ref.key not in gone]
             if history.before is None and not members:
                 return prune(context, self._options)

@@ -1,16 +1,13 @@
-"""What is waited for, and what came of it."""
+"""What is waited for, and following it."""
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.watch import Feed, Place, Watcher
-from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Live
-from kubectl_lastapplied.core.outcome import Outcome
 
 TICK_SECONDS = 0.25
 LAST_LOOK_SECONDS = 3
@@ -30,20 +27,6 @@ class Awaited:
     @property
     def place(self) -> Place:
         return Place(self.resource, self.ref.namespace)
-
-
-@frozen
-class Readiness:
-    ready: bool | None
-    """None if that is not known, which is no failure."""
-    error: Failure | None = None
-    note: str | None = None
-    was_cut_short: bool = False
-    """It was still on its way when another object's failure ended the wait."""
-
-    def added_to(self, outcome: Outcome) -> Outcome:
-        notes = (*outcome.notes, self.note) if self.note else outcome.notes
-        return replace(outcome, ready=self.ready, error=outcome.error or self.error, notes=notes)
 
 
 def follow(

@@ -15,11 +15,12 @@ from kubectl_lastapplied.cluster.watch import Feed, Watcher
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import as_list, dig
+from kubectl_lastapplied.core.outcome import Amendment
 from kubectl_lastapplied.core.readiness.status import State, Status, waiting
 from kubectl_lastapplied.write.delete import uid_of
 
 
-def await_gone(session: Session, deleted: Sequence[Awaited], timeout: float) -> dict[Ref, Failure]:
+def await_gone(session: Session, deleted: Sequence[Awaited], timeout: float) -> list[Amendment]:
     """Returns a failure for each object that is still there. A new one of its name is another."""
     deadline = time.monotonic() + timeout
     with Watcher(session) as watcher:
@@ -40,15 +41,16 @@ def await_gone(session: Session, deleted: Sequence[Awaited], timeout: float) -> 
                 left = look()
         finally:
             session.listener.awaiting({})
-        return {
-            each.ref: Failure(
-                Code.TIMEOUT,
-                f"deleted, but not gone after {timeout:g}s: "
-                f"{doubt_about(feeds[each.place]) or left[each.ref]}",
-            )
+        reasons = {
+            each.ref: doubt_about(feeds[each.place]) or left[each.ref]
             for each in deleted
             if each.ref in left
         }
+    overdue = f"deleted, but not gone after {timeout:g}s"
+    return [
+        Amendment(ref, error=Failure(Code.TIMEOUT, f"{overdue}: {reason}"))
+        for ref, reason in reasons.items()
+    ]
 
 
 def _status(deleted: Awaited, feed: Feed) -> Status:

@@ -7,7 +7,6 @@ from kubectl_lastapplied.apply.wait.awaited import (
     LAST_LOOK_SECONDS,
     TICK_SECONDS,
     Awaited,
-    Readiness,
     doubt_about,
     follow,
 )
@@ -17,6 +16,7 @@ from kubectl_lastapplied.cluster.watch import Feed, Place, Watcher
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Live, dig
+from kubectl_lastapplied.core.outcome import Amendment
 from kubectl_lastapplied.core.readiness import rules
 from kubectl_lastapplied.core.readiness.options import WaitOptions
 from kubectl_lastapplied.core.readiness.status import (
@@ -37,7 +37,7 @@ _DELETED = Status(State.FAILED, "it was deleted meanwhile")
 
 def await_ready(
     session: Session, objects: Sequence[Awaited], options: WaitOptions
-) -> dict[Ref, Readiness]:
+) -> list[Amendment]:
     """Returns each object's readiness. What the cluster does or refuses is never raised."""
     with Watcher(session) as watcher:
         try:
@@ -64,7 +64,7 @@ class _Wait:
         self._doubted_since: dict[Ref, float] = {}
         self._is_last_look = False
 
-    def run(self) -> dict[Ref, Readiness]:
+    def run(self) -> list[Amendment]:
         deadline = time.monotonic() + self._options.timeout
         self._judge()
         if self._having(State.WAITING, State.FAILED, State.UNKNOWN):
@@ -78,7 +78,7 @@ class _Wait:
                 self._gather_evidence(patience=1)
             self._show()
         culprit = None if self._is_last_look else self._culprit()
-        return {each.ref: self._readiness(each, culprit) for each in self._objects}
+        return [self._readiness(each, culprit) for each in self._objects]
 
     def _watch_until(self, deadline: float) -> bool:
         """Returns whether the matter was settled in time."""
@@ -176,15 +176,15 @@ class _Wait:
     def _show(self) -> None:
         self._listener.awaiting({each.ref: self._explained(each) for each in self._followed})
 
-    def _readiness(self, awaited: Awaited, culprit: Ref | None) -> Readiness:
-        status = self._explained(awaited)
+    def _readiness(self, awaited: Awaited, culprit: Ref | None) -> Amendment:
+        ref, status = awaited.ref, self._explained(awaited)
         doubt = doubt_about(self._feeds.get(awaited.place))
         if status.is_ready:
-            return Readiness(True, note=status.reason or None)
+            return Amendment(ref, True, note=status.reason or None)
         if status.state is State.UNKNOWN and not doubt:
-            return Readiness(None, note=status.reason)
+            return Amendment(ref, note=status.reason)
         if status.state is State.FAILED:
-            return Readiness(False, Failure(Code.NOT_READY, f"not ready: {status.reason}"))
+            return Amendment(ref, False, Failure(Code.NOT_READY, f"not ready: {status.reason}"))
         when = f"when {culprit.label} failed" if culprit else f"after {self._options.timeout:g}s"
         message = "; ".join(filter(None, [f"not ready {when}: {status.reason}", doubt]))
-        return Readiness(False, Failure(Code.NOT_READY, message), was_cut_short=bool(culprit))
+        return Amendment(ref, False, Failure(Code.NOT_READY, message))

@@ -2,13 +2,17 @@
 
 import re
 from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from kubectl_lastapplied.cli.apply_flags import ApplyFlags
 from kubectl_lastapplied.cli.flags import CommonFlags, ObjectFlags, Output, Text, WriteFlags, flag
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.wait_flags import WaitFlags
-from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.errors import Interrupted, UsageError, as_failure
+from kubectl_lastapplied.output.formats import Format, present_rollback
+
+if TYPE_CHECKING:
+    from kubectl_lastapplied.apply.undo.rollback import Rollback
 
 
 def apply(
@@ -29,7 +33,7 @@ def apply(
     Examples:
       kubectl lastapplied apply -f web.yaml
       kubectl lastapplied apply -R -f manifests --detailed-exitcode -o report
-      kubectl lastapplied apply -R -f manifests --applyset shop --prune --preflight
+      kubectl lastapplied apply -R -f manifests --applyset shop --prune --rollback-on-failure
       kubectl lastapplied apply -f job.yaml --force --dry-run=server
     """
     connection, query = common.start(run.console), objects.query()
@@ -37,12 +41,35 @@ def apply(
     # An unset variable in a pipeline must not turn the check off.
     if expect_plan is not None and not re.fullmatch("[0-9a-f]+", expect_plan):
         raise UsageError("--expect-plan takes the digest that `plan` ends with")
-    options = applying.options(writing.options())
-    wait = waiting.options(applying.given_timeout, is_dry=options.is_dry)
-    phases = replace(applying.phases(query), expected_digest=expect_plan, wait=wait)
+    options = applying.options(writing.options(), waiting)
+    phases = applying.phases(query, waiting, is_dry=options.is_dry)
+    phases = replace(phases, expected_digest=expect_plan)
     from kubectl_lastapplied.commands.apply import apply
 
     outcomes = apply(connection, query, run.console, options, phases)
-    return writing.exit_code(
-        run.present(outcomes, writing.format(run.console, output, totals=True))
-    )
+    shown = writing.format(run.console, output, totals=True)
+    ending: BaseException | None = None
+    try:
+        verdict = run.present(outcomes, shown)
+    except (KeyboardInterrupt, Exception) as error:
+        if not (phases.rollback and phases.rollback.is_due):
+            raise
+        ending = error
+    if phases.rollback and phases.rollback.is_due:
+        raise _after_rollback(phases.rollback, shown, ending)
+    return writing.exit_code(verdict)
+
+
+def _after_rollback(
+    rollback: "Rollback", shown: Format, ending: BaseException | None
+) -> BaseException:
+    """Takes the run back, and returns the error to end with. `ending` cut the run short."""
+    is_interrupted = isinstance(ending, KeyboardInterrupt)
+    try:
+        if ending:
+            shown.console.failure(as_failure(ending))
+        present_rollback(rollback.outcomes(), shown)
+    except KeyboardInterrupt:
+        is_interrupted = True
+    verdict = rollback.verdict()
+    return Interrupted(verdict.message, verdict.code) if is_interrupted else verdict

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from kubectl_lastapplied.cli import exit_codes
 from kubectl_lastapplied.cli.apply_flags import ApplyFlags
-from kubectl_lastapplied.cli.flags import CommonFlags, FieldManager, ObjectFlags, flag
+from kubectl_lastapplied.cli.flags import CommonFlags, FieldManager, ObjectFlags, UndoFile, flag
 from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.cli.wait_flags import WaitFlags
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.output.formats import Format, Report
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
@@ -15,6 +16,7 @@ from kubectl_lastapplied.write.options import DryRun, WriteOptions
 def plan(
     run: Invocation,
     applying: ApplyFlags,
+    waiting: WaitFlags,
     objects: ObjectFlags,
     common: CommonFlags,
     output: Annotated[
@@ -26,11 +28,13 @@ def plan(
         DryRun, flag("--dry-run", "server (default), or client with read rights alone.", "MODE")
     ] = DryRun.SERVER,
     field_manager: FieldManager = None,
+    undo_file: UndoFile = None,
 ) -> int:
     """Show all that an apply would do, and write nothing.
 
     Exits 0 if nothing would change, 1 if something would, and 2 on failure,
-    the apply's included.
+    the apply's included. It takes apply's flags; those about waiting and undoing
+    change nothing here.
 
     \b
     Examples:
@@ -44,8 +48,8 @@ def plan(
         raise UsageError("plan writes nothing; its --dry-run is client or server")
     if stat and full:
         raise UsageError("--stat and --full exclude each other")
-    options = applying.options(WriteOptions(dry_run, field_manager))
-    phases = replace(applying.phases(query), is_plan=True)
+    options = applying.options(WriteOptions(dry_run, field_manager), waiting)
+    phases = replace(applying.phases(query, waiting, is_dry=True), is_plan=True)
     from kubectl_lastapplied.commands.apply import apply
     from kubectl_lastapplied.output.plan.content import UNFORESEEN
     from kubectl_lastapplied.output.plan.markdown import MarkdownPlan

@@ -6,11 +6,13 @@ from typing import Annotated, Literal
 from kubectl_lastapplied.cli.flags import CommonFlags, Names, Texts, WriteFlags, flag
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.kubectl_syntax import comma_separated
+from kubectl_lastapplied.cli.wait_flags import WaitFlags
 from kubectl_lastapplied.core.model.errors import UsageError
 
 
 def undo(
     run: Invocation,
+    waiting: WaitFlags,
     writing: WriteFlags,
     common: CommonFlags,
     names: Names = None,
@@ -38,8 +40,9 @@ def undo(
     from kubectl_lastapplied.commands.undo import undo
 
     allowlist = list(map(parse_kind, comma_separated(prune_allowlist)))
-    options = writing.options(force_conflicts=force_conflicts)
-    outcomes = undo(connection, Path(names[0]), run.console, options, allowlist)
+    options = writing.options(force_conflicts=force_conflicts, timeout=waiting.write_timeout)
+    wait = waiting.options(is_dry=options.is_dry)
+    outcomes = undo(connection, Path(names[0]), run.console, options, allowlist, wait)
     return writing.exit_code(
         run.present(outcomes, writing.format(run.console, output, totals=True))
     )

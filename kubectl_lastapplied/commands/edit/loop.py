@@ -25,6 +25,7 @@ from kubectl_lastapplied.targets.last_applied import load_own_last_applied
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import each_once, open_targets
 from kubectl_lastapplied.write.options import WriteOptions
+from kubectl_lastapplied.write.sending import begin_journal
 
 _TOP_COMMENTS = re.compile(r"\A(?:[ \t]*(?:#.*)?(?:\n|\Z))*+")
 _HEADER_LINE = re.compile(r"^#\|.*\n?", re.MULTILINE)
@@ -64,6 +65,7 @@ def edit(
                 others.append(context.outcome(Result.UNCHANGED))
         except Failure as error:
             others.append(context.failure(error))
+    begin_journal(session, options)
     yield from others
     if edits and not any(outcome.error for outcome in others):
         yield from _Loop(edits, how, listener).outcomes()

@@ -88,15 +88,17 @@ class InputError(Failure):
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C at a moment that leaves the user something to know."""
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, code: Code | Reason = Code.INTERRUPTED) -> None:
         super().__init__(message)
-        self.message = message
+        self.failure = Failure(code, message)
 
 
-def as_failure(error: Exception) -> Failure:
+def as_failure(error: BaseException) -> Failure:
     """A bug's own text may quote a Secret, so only its type and place are given."""
     if isinstance(error, Failure):
         return error
+    if isinstance(error, KeyboardInterrupt):
+        return (error if isinstance(error, Interrupted) else Interrupted("interrupted")).failure
     *_, (frame, line) = traceback.walk_tb(error.__traceback__)
     place = f"{frame.f_globals.get('__name__')}:{line}"
     failure = Failure(Code.INTERNAL, f"internal error: {type(error).__name__} at {place}")
