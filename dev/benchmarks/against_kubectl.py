@@ -75,7 +75,9 @@ def many(bench):
         for tool, command in APPLY.items()
     }
     new["helm"] = _helm(bench, lambda n: bench.namespace(f"helm-{n}"), lambda n: "r0")
-    bench.compare("apply, all new", new, {"kubectl": None, "kubectl server-side": 1.3, "helm": None})
+    bench.compare(
+        "apply, all new", new, {"kubectl": None, "kubectl server-side": 1.3, "helm": None}
+    )
 
     place = {tool: ("-n", f"{home[tool]}-0") for tool in APPLY}
     file = ("-f", manifests(bench, COUNT, "r0"))

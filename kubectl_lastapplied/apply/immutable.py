@@ -8,14 +8,15 @@ from kubectl_lastapplied.core.merge import recreate
 from kubectl_lastapplied.core.merge.exclusive_fields import server_path
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.paths import listed, overlap
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Object
 
-_IMMUTABLE = re.compile(
+_IMMUTABLE = regex(
     r"immutable|may not change|may not be (changed|updated)|can ?not (be )?change"
     r"|updates to .* are forbidden"
 )
 # The server prints the whole value that it refuses, which may take thousands of characters.
-_REFUSED_VALUE = re.compile(r"\AInvalid value: .*: (?=[^:]*\Z)", re.DOTALL)
+_REFUSED_VALUE = regex(r"\AInvalid value: .*: (?=[^:]*\Z)", re.DOTALL)
 
 
 def refusal(error: ApiError, plan: ObjectPlan) -> Failure:

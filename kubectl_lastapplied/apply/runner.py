@@ -9,9 +9,6 @@ from kubectl_lastapplied.apply.order import FIRST_STAGE
 from kubectl_lastapplied.apply.pruning import by_selector
 from kubectl_lastapplied.apply.pruning.applyset import ApplySet
 from kubectl_lastapplied.apply.pruning.common import Kind, prune
-from kubectl_lastapplied.apply.wait.awaited import Awaited
-from kubectl_lastapplied.apply.wait.gone import await_gone
-from kubectl_lastapplied.apply.wait.ready import await_ready
 from kubectl_lastapplied.apply.writing import Pass
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config.applyset_parent import Scope
@@ -19,8 +16,7 @@ from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import NAMESPACE, Key, Ref
-from kubectl_lastapplied.core.outcome import Amendment, Outcome, Outcomes, Result, digest_of
-from kubectl_lastapplied.core.readiness import rules
+from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result, digest_of
 from kubectl_lastapplied.core.readiness.options import WaitOptions
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
 from kubectl_lastapplied.targets.select import Selected, Target, ref_of, targets_of, with_live
@@ -81,7 +77,7 @@ class Run:
                 }
                 may_prune = {each.ref.key for each in forecast if each.result is Result.PRUNED}
         if rollback := phases.rollback:
-            options = rollback.arm(session, options, self._ready_before())
+            options = rollback.arm(session, options, self._targets)
         writing = Pass(
             session,
             self._targets,
@@ -95,41 +91,15 @@ class Run:
             has_failed |= outcome.error is not None
             yield outcome
         if phases.wait and not has_failed:
-            found = self._await_ready(writing, phases.wait)
+            from kubectl_lastapplied.apply.wait.release import await_release
+
+            found = await_release(session, writing, self._refs, phases.wait, rollback)
             has_failed = any(each.error for each in found)
             yield from found
         if has_failed:
             self._note_unpruned(options)
         else:
             yield from self._prune(options, may_prune)
-
-    def _ready_before(self) -> list[Target]:
-        tests = self._phases.wait.ready_when if self._phases.wait else ()
-        return [
-            each
-            for each in self._targets
-            if isinstance(each, Target) and each.live and rules.status_of(each.live, tests).is_ready
-        ]
-
-    def _await_ready(self, writing: Pass, wait: WaitOptions) -> list[Amendment]:
-        """Waits for every object, and stands the rollback down if the release is not to blame."""
-        rollback, awaited = self._phases.rollback, []
-        were_ready = {each.ref.key for each in self._ready_before()} if rollback else set()
-        for ref in self._refs:
-            applied = writing.applied[ref.key]
-            is_changed = applied.result is not Result.UNCHANGED
-            is_decisive = not rollback or is_changed or ref.key in were_ready
-            resource = writing.resources[ref.key]
-            awaited.append(Awaited(resource, ref, applied.after, is_changed, is_decisive))
-        found = await_ready(self._session, awaited, wait)
-        pairs = zip(awaited, found, strict=True)
-        if rollback and not any(each.ends_wait and readiness.error for each, readiness in pairs):
-            rollback.stand_down()
-            if any(each.error for each in found):
-                self._session.listener.note(
-                    "nothing is taken back: what is not ready is unchanged, and was so before"
-                )
-        return found
 
     def _as_member(self, target: Selected, applyset: ApplySet) -> Selected:
         if target.ref.key == applyset.parent.key:
@@ -233,11 +203,13 @@ class Run:
             deleted = []
             for target, outcome in zip(stage, pruned, strict=True):
                 if isinstance(target, Target) and outcome.result is Result.PRUNED:
-                    deleted.append(Awaited(target.resource, target.ref, target.existing))
+                    deleted.append(target)
                 else:
                     staying.append(outcome.ref)
                 yield outcome
             if self._phases.wait and not options.is_dry:
-                yield from await_gone(session, deleted, options.timeout)
+                from kubectl_lastapplied.apply.wait.release import await_pruned
+
+                yield from await_pruned(session, deleted, options.timeout)
         if self._set and not options.is_dry:
             self._set.narrow(Scope.of(staying, self._set.parent), options)

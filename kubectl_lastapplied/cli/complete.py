@@ -12,7 +12,6 @@ from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.kubectl_syntax import Words
 from kubectl_lastapplied.cli.verbs.table import VERBS, Verb
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection, Kubeconfig
-from kubectl_lastapplied.core.audit.findings import CHECKS
 from kubectl_lastapplied.output.console import Console, printable
 
 # What the shell is to do besides offering the candidates.
@@ -104,6 +103,8 @@ class _Line:
         if choices := self._words.command.choices_of(option):
             return choices
         if option.name in ("check", "skip"):
+            from kubectl_lastapplied.core.audit.findings import CHECKS
+
             return self._after_comma(CHECKS)
         if option.name in ("context", "cluster", "user"):
             return Kubeconfig(self._words.last("--kubeconfig")).entries[option.name]

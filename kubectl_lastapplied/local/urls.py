@@ -10,11 +10,13 @@ import string
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
+from kubectl_lastapplied.core.model.regex import regex
+
 MOST_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_USER_INFO = re.compile(r"(?<=://)([^/?#]*)@")
-_HOST_AND_PORT = re.compile(r"\[(.*)\]:(.*)|([^:]*):([^:]*)")
+_USER_INFO = regex(r"(?<=://)([^/?#]*)@")
+_HOST_AND_PORT = regex(r"\[(.*)\]:(.*)|([^:]*):([^:]*)")
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 

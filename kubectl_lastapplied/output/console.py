@@ -15,12 +15,13 @@ import typer
 
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.outcome import Detail, Outcome
 from kubectl_lastapplied.core.readiness.status import Status
 from kubectl_lastapplied.core.text.dump import UNSAFE_BEYOND_ASCII
 from kubectl_lastapplied.output import waiting
 
-_UNPRINTABLE = re.compile(f"[\x00-\x08\x0a-\x1f{UNSAFE_BEYOND_ASCII}\ud800-\udfff]")
+_UNPRINTABLE = regex(f"[\x00-\x08\x0a-\x1f{UNSAFE_BEYOND_ASCII}\ud800-\udfff]")
 _LONGEST_MESSAGE = 2000
 _TRACE_LEVEL = 6
 _TRACEBACK = "LASTAPPLIED_TRACEBACK"
@@ -30,6 +31,8 @@ _BAR_WIDTH = 30
 
 def printable(text: str) -> str:
     """For text that others wrote: it stays one line, and cannot steer the terminal."""
+    if text.isascii() and text.isprintable():
+        return text
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

@@ -7,7 +7,6 @@ from kubectl_lastapplied.core.config.annotation import COMMENTS, annotations_of
 from kubectl_lastapplied.core.config.comments import FromFile, Revision
 from kubectl_lastapplied.core.model.values import Config, Live, Object
 from kubectl_lastapplied.core.ownership import transfer
-from kubectl_lastapplied.core.roundtrip.comments import file_comments
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.write.options import WriteOptions
 from kubectl_lastapplied.write.result import Written
@@ -18,6 +17,8 @@ def comments_to_keep(context: ObjectContext, options: WriteOptions) -> FromFile 
     manifest = context.target.manifest
     if not (options.keep_comments and manifest):
         return None
+    from kubectl_lastapplied.core.roundtrip.comments import file_comments
+
     return FromFile(file_comments(manifest, context.schema))
 
 

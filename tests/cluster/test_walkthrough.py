@@ -1,4 +1,4 @@
-"""docs/walkthrough.md, typed in as it stands. Its output is held to the page, where … is any text."""
+"""docs/walkthrough.md, typed in as it stands, and held to its output, in which … is any text."""
 
 import re
 

@@ -1,6 +1,5 @@
 """What a dry run has not really written, and so which objects the server cannot judge yet."""
 
-import re
 from collections.abc import Iterator
 
 from kubectl_lastapplied.apply.ladder import Applied
@@ -18,6 +17,7 @@ from kubectl_lastapplied.core.model.ref import (
     group_of,
     kinds_defined_by,
 )
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import as_list, as_map, dig
 from kubectl_lastapplied.targets.select import Target
 
@@ -29,7 +29,7 @@ _NAMED_BY_PODS = {
 }
 _WATCHED_GROUPS = (RBAC, DEFINITION[0])
 _WATCHED_KINDS = (NAMESPACE, *_NAMED_BY_PODS.values())
-_UNGRANTED = re.compile(r"cannot \w+ resource|not currently held")
+_UNGRANTED = regex(r"cannot \w+ resource|not currently held")
 
 
 class Unwritten:

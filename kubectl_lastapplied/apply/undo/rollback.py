@@ -9,12 +9,12 @@ from kubectl_lastapplied.apply.wait.awaited import Awaited
 from kubectl_lastapplied.apply.wait.ready import await_ready
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.model.errors import Code, Failure, as_failure
-from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.outcome import Amendment, Kept, Outcome, Outcomes, Result
 from kubectl_lastapplied.core.readiness import rules
 from kubectl_lastapplied.core.readiness.options import WaitOptions
 from kubectl_lastapplied.local.journal import Journal, Journals, read_journal, undo_command
-from kubectl_lastapplied.targets.select import Target, with_live
+from kubectl_lastapplied.targets.select import Selected, Target, with_live
 from kubectl_lastapplied.write.options import WriteOptions
 
 _SETTLE_SECONDS = 10
@@ -33,16 +33,23 @@ class Rollback:
         self.is_due = False
         self._wait = wait
         self._allowlist = allowlist
-        self._were_ready: list[Target] = []
+        self.were_ready: dict[Key, Target] = {}
         self._undone: list[Outcome] = []
         self._unsettled: list[Ref] = []
         self._obstacle: str | None = "it was interrupted"
         """What keeps the journal alive besides objects that failed. None once all are tried."""
         self._is_awaited = False
 
-    def arm(self, session: Session, options: WriteOptions, ready: list[Target]) -> WriteOptions:
+    def arm(self, session: Session, options: WriteOptions, targets: list[Selected]) -> WriteOptions:
         """Starts the journal, and returns the options that write to it."""
-        self._session, self._were_ready = session, ready
+        self._session = session
+        self.were_ready = {
+            each.ref.key: each
+            for each in targets
+            if isinstance(each, Target)
+            and each.live
+            and rules.status_of(each.live, self._wait.ready_when).is_ready
+        }
         self._options = WriteOptions(field_manager=options.field_manager, timeout=options.timeout)
         self._journal = options.journal or Journal()
         self._path = Journals(session.transport.server).new_path()
@@ -84,7 +91,7 @@ class Rollback:
         written = {each.ref.key for each in self._undone if each.changed}
         targets = [
             each
-            for each in self._were_ready
+            for each in self.were_ready.values()
             if each.ref.key not in left and rules.can_change(each.existing, self._wait.ready_when)
         ]
         found = with_live(self._session, targets)

@@ -1,5 +1,6 @@
 """The commands, as the parser, the help and completion know them."""
 
+import importlib
 import inspect
 from collections.abc import Callable
 from functools import partial
@@ -10,20 +11,6 @@ import typer
 from kubectl_lastapplied.cli import flag_groups
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.kubectl_syntax import Command
-from kubectl_lastapplied.cli.verbs import (
-    apply,
-    audit,
-    completion,
-    diff,
-    edit,
-    export,
-    forget,
-    plan,
-    set_,
-    settle,
-    undo,
-    view,
-)
 from kubectl_lastapplied.core.model.frozen import frozen
 
 _A_FILE = "FILE"
@@ -33,8 +20,16 @@ _BY_NAME = ("(TYPE/NAME... | TYPE NAME...)", "TYPE[,TYPE...] (-l LABELS | --all)
 
 @frozen
 class Verb:
-    function: Callable[..., int]
+    location: str
+    """The module beside this one, and the function in it. A run loads only its own."""
     usages: tuple[str, ...]
+
+    @property
+    def function(self) -> Callable[..., int]:
+        module, name = self.location.split(".")
+        return cast(
+            Callable[..., int], getattr(importlib.import_module(f".{module}", __package__), name)
+        )
 
     @property
     def description(self) -> str:
@@ -65,20 +60,22 @@ class Verb:
 
 
 VERBS = {
-    "view": Verb(view.view, (*_BY_NAME, _BY_FILE)),
-    "export": Verb(export.export, ("[TYPE[,TYPE...]] [-l LABELS] [-A]", _BY_NAME[0], _BY_FILE)),
-    "set": Verb(set_.set_, (_BY_FILE,)),
-    "edit": Verb(edit.edit, (*_BY_NAME, _BY_FILE)),
-    "forget": Verb(forget.forget, tuple(f"{each} --field PATH" for each in (*_BY_NAME, _BY_FILE))),
+    "view": Verb("view.view", (*_BY_NAME, _BY_FILE)),
+    "export": Verb("export.export", ("[TYPE[,TYPE...]] [-l LABELS] [-A]", _BY_NAME[0], _BY_FILE)),
+    "set": Verb("set_.set_", (_BY_FILE,)),
+    "edit": Verb("edit.edit", (*_BY_NAME, _BY_FILE)),
+    "forget": Verb(
+        "forget.forget", tuple(f"{each} --field PATH" for each in (*_BY_NAME, _BY_FILE))
+    ),
     "diff": Verb(
-        diff.diff,
+        "diff.diff",
         (f"[--three-way] {_BY_FILE}", *(f"--drift {each}" for each in (*_BY_NAME, _BY_FILE))),
     ),
-    "accept": Verb(settle.accept, (*_BY_NAME, _BY_FILE)),
-    "revert": Verb(settle.revert, (*_BY_NAME, _BY_FILE)),
-    "plan": Verb(plan.plan, (_BY_FILE,)),
-    "apply": Verb(apply.apply, (_BY_FILE,)),
-    "undo": Verb(undo.undo, (_A_FILE,)),
-    "audit": Verb(audit.audit, ("[TYPE[,TYPE...]] [-l LABELS] [-A]", _BY_NAME[0], _BY_FILE)),
-    "completion": Verb(completion.completion, ("[--install DIR]",)),
+    "accept": Verb("settle.accept", (*_BY_NAME, _BY_FILE)),
+    "revert": Verb("settle.revert", (*_BY_NAME, _BY_FILE)),
+    "plan": Verb("plan.plan", (_BY_FILE,)),
+    "apply": Verb("apply.apply", (_BY_FILE,)),
+    "undo": Verb("undo.undo", (_A_FILE,)),
+    "audit": Verb("audit.audit", ("[TYPE[,TYPE...]] [-l LABELS] [-A]", _BY_NAME[0], _BY_FILE)),
+    "completion": Verb("completion.completion", ("[--install DIR]",)),
 }

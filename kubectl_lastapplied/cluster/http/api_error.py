@@ -5,14 +5,13 @@ from collections.abc import Callable
 from http import HTTPStatus
 
 from kubectl_lastapplied.core.model.errors import Failure, Reason
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Object, as_list, as_map, dig
 
 # A patch that does not decode is answered with the whole patched object, Secret values included.
-_QUOTED_OBJECT = re.compile(r'^.*?patch: Invalid value: "(?:[^"\\]|\\.)*+": ', re.DOTALL)
-_UNGRANTED = re.compile(r"cannot (patch|update) resource")
-_DENIAL = re.compile(
-    r'admission webhook ".*?" denied the request|AdmissionPolicy .* denied request'
-)
+_QUOTED_OBJECT = regex(r'^.*?patch: Invalid value: "(?:[^"\\]|\\.)*+": ', re.DOTALL)
+_UNGRANTED = regex(r"cannot (patch|update) resource")
+_DENIAL = regex(r'admission webhook ".*?" denied the request|AdmissionPolicy .* denied request')
 
 
 class ApiError(Failure):

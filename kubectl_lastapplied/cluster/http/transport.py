@@ -28,6 +28,7 @@ from kubectl_lastapplied.cluster.http.sockets import Deadline
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.frozen import frozen
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.local.urls import MOST_REDIRECTS, redirect_target, without_credentials
 
@@ -37,11 +38,11 @@ _RETRIES_OTHERWISE = 4
 _LONGEST_WAIT_SECONDS = 30
 _CONNECT_SECONDS = 30
 # Refusals that come with a status of 429 or more, though asking again would not help.
-_FINAL = re.compile(
+_FINAL = regex(
     rb"failed to create typed (patch|live) object|request is too large"
     rb"|failed calling webhook|admission webhook .{1,300} denied the request"
 )
-_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
+_WARNING = regex(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
 @frozen

@@ -1,11 +1,11 @@
 """The last-applied annotation: what is recorded, and kubectl's exact bytes for it."""
 
 import json
-import re
 from decimal import Decimal
 
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import (
     Config,
     Json,
@@ -30,8 +30,8 @@ SERVER_FIELDS = (
     "selfLink",
 )
 
-_ESCAPED_BY_GO = re.compile("[<>&\u2028\u2029]")
-_MAYBE_FLOAT = re.compile(r"[:,\[]-?[0-9]+[.e][0-9e+-]+[,\]}]")
+_ESCAPED_BY_GO = regex("[<>&\u2028\u2029]")
+_MAYBE_FLOAT = regex(r"[:,\[]-?[0-9]+[.e][0-9e+-]+[,\]}]")
 _quote = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
 
 

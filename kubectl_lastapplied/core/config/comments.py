@@ -1,7 +1,6 @@
 """The annotation that holds comments. docs/formats.md describes it."""
 
 import json
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -16,6 +15,7 @@ from kubectl_lastapplied.core.config.annotation import (
 from kubectl_lastapplied.core.model.fields import children
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, spell
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Json, Object, dig, same
 from kubectl_lastapplied.core.text.dump import UNSAFE_BEYOND_ASCII
@@ -30,7 +30,7 @@ Comments: TypeAlias = dict[Slot, tuple[str, ...]]
 Warn: TypeAlias = Callable[[str], None]
 
 # A stored line is printed into YAML, so it must not be able to end the comment.
-_UNSAFE = re.compile(f"[\x00-\x08\x0a-\x1f{UNSAFE_BEYOND_ASCII}]")
+_UNSAFE = regex(f"[\x00-\x08\x0a-\x1f{UNSAFE_BEYOND_ASCII}]")
 
 
 @dataclass(frozen=True)

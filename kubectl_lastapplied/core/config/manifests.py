@@ -11,6 +11,7 @@ from kubectl_lastapplied.core.model.errors import InputError
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.ref import is_valid_name
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Json, Object, as_map
 from kubectl_lastapplied.core.text.json_reader import read_json_value
 from kubectl_lastapplied.core.text.limits import (
@@ -23,11 +24,11 @@ from kubectl_lastapplied.core.text.limits import (
 from kubectl_lastapplied.core.text.yaml_reader import Expansion, read_yaml
 
 # Looking back for the line's start is many times faster than trying `^` at every character.
-_SEPARATOR = re.compile(r"---(?<![^\n]---)(.*)\n?")
-_JSON_START = re.compile(r'\{\s*"')
+_SEPARATOR = regex(r"---(?<![^\n]---)(.*)\n?")
+_JSON_START = regex(r'\{\s*"')
 _BLOCK = 4096
-_SPACE = re.compile(r"\s*")
-_CONTENT = re.compile(r"^[ \t]*[^\s#]", re.MULTILINE)
+_SPACE = regex(r"\s*")
+_CONTENT = regex(r"^[ \t]*[^\s#]", re.MULTILINE)
 
 
 def decode(data: bytes) -> str:

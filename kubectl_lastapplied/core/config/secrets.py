@@ -12,6 +12,7 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import leaves
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import (
     MISSING,
@@ -52,7 +53,7 @@ _COPIES = {
         "openshift.io/token-secret.value",
     )
 }
-_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
+_BASE64 = regex(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 
 
 def is_secret(obj: Object) -> bool:

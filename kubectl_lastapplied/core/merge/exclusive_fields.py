@@ -6,15 +6,16 @@ from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.model.fields import matching_steps, value_at
 from kubectl_lastapplied.core.model.paths import Path
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Json, Object, as_map
 
 # Only wordings that mean "these exclude each other". A range or a format never matches.
-_DEPENDS_ON_SIBLING = re.compile(
+_DEPENDS_ON_SIBLING = regex(
     r"(may not be (specified|used|set) when|only allowed for|can only be set when)\b(?P<rest>.*)"
 )
-_ONE_OF_SIBLINGS = re.compile(r"may not specify more than 1 \w+ type")
-_ONE_OF_CHILDREN = re.compile(r"may not have more than one field specified")
+_ONE_OF_SIBLINGS = regex(r"may not specify more than 1 \w+ type")
+_ONE_OF_CHILDREN = regex(r"may not have more than one field specified")
 
 
 def clashing_field(cause: Object, wanted: Object, file: Object, schema: Schema) -> Path | None:

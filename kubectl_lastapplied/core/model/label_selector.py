@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 
 from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Object, as_map, dig
 
 _KEY = r"[A-Za-z0-9][-\w./]*"
-_REQUIREMENT = re.compile(
+_REQUIREMENT = regex(
     rf"\s*(?:!\s*(?P<absent>{_KEY})|(?P<key>{_KEY})\s*(?:"
     r"(?P<operator>==|=|!=)\s*(?P<value>[-\w.]*)"
     r"|(?P<order>[<>])\s*(?P<number>-?\d{1,18})"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.regex import regex
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +34,8 @@ _MOST_LISTED = 8
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _NAME = r"[A-Za-z0-9_$-]+"
 _VALUE = r'[^\s,=\[\]"\\]+'
-_KEY = re.compile(rf"({_NAME}|{_QUOTED})=({_VALUE}|{_QUOTED})")
-_STEP = re.compile(
+_KEY = regex(rf"({_NAME}|{_QUOTED})=({_VALUE}|{_QUOTED})")
+_STEP = regex(
     rf"\.(?P<name>{_NAME})|\[(?P<quoted>{_QUOTED})\]|\[(?P<index>[0-9]{{1,9}})\]"
     rf"|(?P<any>\.\*|\[\*\])|\[(?P<keys>{_KEY.pattern}(?:,{_KEY.pattern})*)\]"
 )

@@ -1,13 +1,13 @@
 """Resource quantities, which the server respells: `0.5` is stored as `500m`."""
 
 import math
-import re
 from fractions import Fraction
 from functools import lru_cache
 
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Json
 
-_QUANTITY = re.compile(r"([+-]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40})(?:[eE][+-]?\d{1,2})?)([A-Za-z]*)")
+_QUANTITY = regex(r"([+-]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40})(?:[eE][+-]?\d{1,2})?)([A-Za-z]*)")
 _FACTORS = {
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate("num", start=-3)},
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate(["", *"kMGTPE"])},

@@ -1,17 +1,17 @@
 """--ready-when: the user's own test of readiness for a kind."""
 
 import json
-import re
 
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Item, Path, Step
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Json, Object, as_list, dig
 
 # The path ends at the first = outside brackets.
-_FORM = re.compile(r'([\w.-]+):((?:[^=\[]|\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\])+)=(?!=)(.+)')
+_FORM = regex(r'([\w.-]+):((?:[^=\[]|\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\])+)=(?!=)(.+)')
 _ANY = "*"
 
 

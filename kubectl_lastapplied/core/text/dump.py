@@ -1,25 +1,25 @@
 """Values as YAML or JSON text that kubectl reads back the same."""
 
 import json
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 
 import yaml
 
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Json, Mask
 from kubectl_lastapplied.core.text import libyaml
 from kubectl_lastapplied.core.text.scalars import needs_quotes
 
 # C1 controls, line separators and direction overrides: JSON allows them raw, a terminal obeys them.
 UNSAFE_BEYOND_ASCII = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff\ufffe\uffff"
-_UNSAFE = re.compile(f"[{UNSAFE_BEYOND_ASCII}]")
-_UNFIT_FOR_BLOCK = re.compile(f"[\x00-\x08\x0b-\x1f{UNSAFE_BEYOND_ASCII}]")
+_UNSAFE = regex(f"[{UNSAFE_BEYOND_ASCII}]")
+_UNFIT_FOR_BLOCK = regex(f"[\x00-\x08\x0b-\x1f{UNSAFE_BEYOND_ASCII}]")
 # Stand-ins for the lines of a block. In any other string these characters are between double
 # quotes, and so never end a line.
 _LINE, _INDENTED_LINE = "\u202a", " \u202b"
-_STAND_IN = re.compile(f"(?:{_LINE}|{_INDENTED_LINE})(?=\n)")
-_DIGITS = re.compile(r"([0-9]{1,18})")
+_STAND_IN = regex(f"(?:{_LINE}|{_INDENTED_LINE})(?=\n)")
+_DIGITS = regex(r"([0-9]{1,18})")
 
 
 def to_json(value: Json, indent: int | str | None = 2) -> str:

@@ -1,16 +1,16 @@
 """JSON with kubectl's reading of numbers, repeated keys and broken surrogates."""
 
 import json
-import re
 from collections.abc import Callable
 
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Json, Object
 from kubectl_lastapplied.core.text.limits import MAX_DEPTH, TOO_DEEP, TextError
 from kubectl_lastapplied.core.text.scalars import as_json_number
 
-_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_STRUCTURE = re.compile(r'("(?:[^"\\]|\\.)*+")\s*(:)?|[{}]')
+_SURROGATE_ESCAPE = regex(r"\\u[dD][89a-fA-F]")
+_SURROGATE = regex("[\ud800-\udfff]")
+_STRUCTURE = regex(r'("(?:[^"\\]|\\.)*+")\s*(:)?|[{}]')
 
 
 def _integer(text: str) -> float:

@@ -2,10 +2,10 @@
 
 import base64
 import math
-import re
 import struct
 from decimal import Decimal
 
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Json
 
 _TAG = "tag:yaml.org,2002:"
@@ -25,15 +25,13 @@ _WORDS: dict[str, Json] = {
     for spelling in (word, word.title(), word.upper())
 } | dict.fromkeys([".nan", ".NaN", ".NAN"], math.nan)
 _NUMBER_START = frozenset("+-.0123456789")
-_INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|0|[1-9][0-9]{0,19})")
-_OLD_OCTAL = re.compile(r"[-+]?0[0-7]+")
-_SIGNED_BINARY = re.compile(r"0b([-+][01]+)")
-_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
-_DOT_FLOAT = re.compile(r"\.[0-9]+(?:_[0-9]+)*(?:[eE][-+]?[0-9]+(?:_[0-9]+)*)?")
+_INTEGER = regex(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|0|[1-9][0-9]{0,19})")
+_OLD_OCTAL = regex(r"[-+]?0[0-7]+")
+_SIGNED_BINARY = regex(r"0b([-+][01]+)")
+_FLOAT = regex(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+_DOT_FLOAT = regex(r"\.[0-9]+(?:_[0-9]+)*(?:[eE][-+]?[0-9]+(?:_[0-9]+)*)?")
 # Strings to kubectl, but times, dates or errors to other readers of what we print.
-_RISKY_ELSEWHERE = re.compile(
-    r"[-+]?[0-9][0-9_]*(:[0-9_.]+)+|[0-9]{4}-[0-9]+-[0-9].*|<<|=|0[xXbB].*"
-)
+_RISKY_ELSEWHERE = regex(r"[-+]?[0-9][0-9_]*(:[0-9_.]+)+|[0-9]{4}-[0-9]+-[0-9].*|<<|=|0[xXbB].*")
 
 
 def resolve_plain(text: str) -> Json:

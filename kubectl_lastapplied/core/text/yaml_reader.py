@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Json, Object
 from kubectl_lastapplied.core.text import libyaml, scalars
 from kubectl_lastapplied.core.text.json_reader import repeated_key
@@ -20,8 +21,8 @@ from kubectl_lastapplied.core.text.limits import (
     TextError,
 )
 
-_CONTENT_LINE = re.compile(r"^[ \t]*(?!\.\.\.\s)[^\s#]", re.MULTILINE)
-_NO_BREAK_SPACE = re.compile("[:\\n-]\xa0")
+_CONTENT_LINE = regex(r"^[ \t]*(?!\.\.\.\s)[^\s#]", re.MULTILINE)
+_NO_BREAK_SPACE = regex("[:\\n-]\xa0")
 _TOO_MANY = f"more than {MAX_VALUES:,} values in one document, aliases expanded, which is the limit"
 
 
