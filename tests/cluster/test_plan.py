@@ -79,7 +79,7 @@ def test_a_plan_shows_all_with_the_dangerous_first_and_the_apply_agrees(user, re
     assert run.out.count("restarts its pods") == 2 and "dummy-" not in run.out + run.err
     totals, _, printed = run.lines[-1].partition(" Digest: ")
     assert totals.startswith("Plan: 1 to replace, 1 to prune, 3 to change, 1 to create, 1 kept, ")
-    assert totals.endswith(" 1 unchanged, 2 restarting pods.")
+    assert totals.endswith(" 1 unchanged, 2 with a restart.")
     assert "covers which keys change" in run.out
     assert (
         len([line for line in plan(user, release, *flags, "--stat").lines if " in " in line]) == 7

@@ -54,7 +54,7 @@ def test_a_release_that_does_not_come_up_is_taken_back(user):
     objects = [*NEW[:-1], running("web", "missing", progressDeadlineSeconds=2)]
     report = release(user, objects, *SET, "--force", "--undo-file=run.undo")
     assert report["error"]["code"] == "RolledBack"
-    assert "taken back: deployment.apps/web, service/resolver" in report["error"]["message"]
+    assert "taken back: deployment.apps/web, configmap/fixed" in report["error"]["message"]
     assert "ImagePullBackOff" in report["items"][-1]["error"]["message"]
     assert rolled_back(report)["web"]["ready"] is True
     assert content_of(user) == original and not journals(user)

@@ -66,17 +66,16 @@ class _Wait:
 
     def run(self) -> list[Amendment]:
         deadline = time.monotonic() + self._options.timeout
-        self._judge()
-        if self._having(State.WAITING, State.FAILED, State.UNKNOWN):
-            self._feeds = follow(self._watcher, self._followed)
+        # Also if all looked ready: that was read before the run wrote what it depends on.
+        self._feeds = follow(self._watcher, self._followed)
+        self._watcher.await_answers(LAST_LOOK_SECONDS)
+        if not self._watch_until(deadline):
+            self._is_last_look = True
+            self._watcher.renew()
             self._watcher.await_answers(LAST_LOOK_SECONDS)
-            if not self._watch_until(deadline):
-                self._is_last_look = True
-                self._watcher.renew()
-                self._watcher.await_answers(LAST_LOOK_SECONDS)
-                self._judge()
-                self._gather_evidence(patience=1)
-            self._show()
+            self._judge()
+            self._gather_evidence(patience=1)
+        self._show()
         culprit = None if self._is_last_look else self._culprit()
         return [self._readiness(each, culprit) for each in self._objects]
 
@@ -142,6 +141,8 @@ class _Wait:
         status = rules.status_of(live, self._options.ready_when)
         if is_gone:
             return self._once_gone(live, status)
+        if status.is_ready and self._feeds[awaited.place].objects is None:
+            return waiting("it was ready when last read")
         storage_class = rules.unused_claims_class(live)
         is_tested = any(each.covers(awaited.ref) for each in self._options.ready_when)
         if storage_class and status.state is State.WAITING and not is_tested:

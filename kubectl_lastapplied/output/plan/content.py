@@ -105,7 +105,7 @@ class PlanFormat(Format):
             (counts[Result.CREATED], "to create"),
             (kept, "kept"),
             (counts[Result.UNCHANGED] - kept, "unchanged"),
-            (sum(each.restarts_pods for each in planned), "restarting pods"),
+            (sum(each.restarts_pods for each in planned), "with a restart"),
             (sum(each.is_unchecked for each in planned), "unchecked"),
         ]
         return ", ".join(f"{count} {words}" for count, words in parts if count)
