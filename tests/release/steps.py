@@ -1,6 +1,7 @@
 """What the tests of an installed copy have in common."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -63,5 +64,51 @@ def use_every_command(user):
     plugin("forget", "cm/settings", "--field", "data.mode")
     assert user.last_applied("cm/settings")["data"] == {"city": "Zürich"}
 
+    deploy_and_settle(user, plugin)
+    audit_in_every_way(user, plugin)
     plugin("completion", "--install", user.folder / "tools")
     assert user.kubectl("__complete", "lastapplied", "view", "cm", "").lines == ["settings", ":4"]
+
+
+def deploy_and_settle(user, plugin):
+    plugin("export", "--out-dir", "manifests")
+    (file,) = (user.folder / "manifests").rglob("*.yaml")
+    assert plugin("export", "cm/settings", "-ojson").json["data"]["mode"] == "fast"
+    file.write_text(file.read_text().replace("fast", "safe"))
+    flags = ("-Rf", "manifests", "--applyset=shop", "--prune")
+    assert "fast → safe" in plugin("plan", *flags, code=1).out
+    assert "<details" in plugin("plan", *flags, "-o=markdown", code=1).out
+    digest = plugin("plan", *flags, "-o=report", code=1).json["digest"]
+    plugin("apply", *flags, "--expect-plan", digest, "--rollback-on-failure", "--undo-file=undo")
+    assert user.live("cm/settings")["data"]["mode"] == "safe"
+    plugin("undo", "undo", "--wait")
+    assert user.live("cm/settings")["data"]["mode"] == "fast"
+
+    plugin("apply", "-f", file)
+    user.kubectl("patch", "cm/settings", "-p", '{"data": {"mode": "hot", "city": "Bern"}}')
+    plugin("accept", "-f", file, "--write-back", "--field=data.mode")
+    plugin("revert", "cm/settings")
+    assert "mode: hot" in file.read_text()
+    assert user.live("cm/settings")["data"] == {"mode": "hot", "city": "Zürich"}
+
+
+def audit_in_every_way(user, plugin):
+    def audit(*flags, code=1):
+        return plugin("audit", *flags, code=code).out
+
+    user.kubectl("patch", "cm/settings", "-p", '{"data": {"city": "Bern"}}')
+    for name in ("table", "csv", "junit", "html"):
+        assert "data.city" in audit("cm", "-o", name), name
+    assert re.search(r'check="drift".*\} 1', audit("cm", "-o=prometheus"))
+    audit("cm", "--write-baseline=known.yaml", code=None)
+    audit("cm", "--baseline=known.yaml", code=0)
+
+    user.write("dump.json", user.kubectl("get", "cm", "-o=json", "--show-managed-fields").out)
+    assert "data.city" in audit("--local", "-f", "dump.json", "--target-version=1.32")
+    assert "Zürich" in plugin("view", "--local", "-f", "dump.json").out
+
+    for shard in range(2):
+        user.write(f"{shard}.json", audit("cm", f"--shard={shard}/2", "-o=json", code=None))
+    assert "data.city" in audit("--combine=0.json", "--combine=1.json")
+    user.grant("list", "configmaps")
+    assert audit("cm", "--context=admin", "--context=viewer", "-o=csv").count("drift,") == 2
