@@ -18,11 +18,13 @@ from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.values import dig
 from kubectl_lastapplied.core.outcome import Outcome, Result
+from kubectl_lastapplied.core.undo.history import Recorded
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.select import Selected, Target, target_of, with_live
 from kubectl_lastapplied.write.annotation import comments_to_keep
 from kubectl_lastapplied.write.options import WriteOptions
 from kubectl_lastapplied.write.result import write_of
+from kubectl_lastapplied.write.update import version_of
 
 _Deferred = tuple[Ladder, Replacement]
 
@@ -84,7 +86,16 @@ class Pass:
         for index, target in zip(
             stale, with_live(self._session, list(stale.values())), strict=True
         ):
+            self._record_pruning(self._targets[index], target)
             self._targets[index] = target
+
+    def _record_pruning(self, first: Selected, again: Selected) -> None:
+        """A CRD that drops a field takes it out of its objects, and undo has to put it back."""
+        journal = None if self._options.is_dry else self._options.journal
+        old, new = (each.live if isinstance(each, Target) else None for each in (first, again))
+        if journal and old and new and old != new and version_of(old) == version_of(new):
+            write = Recorded(again.ref, self._options.client_side.manager, old, new)
+            journal.settle(journal.announce(write), after=new)
 
     def _in_waves(self, indices: list[int]) -> Iterator[tuple[int, Outcome]]:
         for wave in waves({index: self._targets[index].ref for index in indices}):

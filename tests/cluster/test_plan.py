@@ -23,7 +23,7 @@ from tests.support.objects import (
     workload,
 )
 from tests.support.proxy import Proxy
-from tests.support.user import User
+from tests.support.user import User, eventually
 from tests.support.writes import job, label, live_map, map_path, meddle, on_write
 
 SCHEMA = Path(__file__).parents[2] / "docs" / "report.schema.json"
@@ -183,6 +183,31 @@ def test_a_binding_to_a_role_of_the_same_run_is_unchecked(user):
     assert "1 unchecked" in plan(user, [role, binding], "--context=viewer").out
     plan(user, binding, "--context=viewer", code=2)
     user.apply([role, binding], "--context=viewer", "--preflight")
+
+
+def test_what_needs_a_limit_raised_in_the_same_run_is_unchecked(user_with_controllers):
+    user = user_with_controllers
+
+    def limits(size):
+        head = {"apiVersion": "v1", "metadata": {"name": "limits"}}
+        most = {"type": "PersistentVolumeClaim", "max": {"storage": f"{size}Gi"}}
+        return [
+            {**head, "kind": "ResourceQuota", "spec": {"hard": {"services": int(size)}}},
+            {**head, "kind": "LimitRange", "spec": {"limits": [most]}},
+        ]
+
+    user.apply(limits(0.5))
+    eventually(lambda: user.live("quota/limits").get("status"))
+    plan(user, [service(port(80)), claim()], code=2)
+    assert "2 unchecked" in plan(user, [*limits(2), service(port(80)), claim()]).out
+
+
+def test_a_very_long_line_is_shown_where_it_differs(user):
+    user.apply(config_map(text=f"{'a' * 9000}old{'b' * 9000}"))
+    changed = config_map(text=f"{'a' * 9000}new{'b' * 9000}")
+    out = plan(user, changed).out
+    assert len(out) < 1000 and "aoldb" in out and "anewb" in out
+    assert "a" * 9000 in plan(user, changed, "--full").out
 
 
 def test_markdown_keeps_values_in_their_place_and_fits_a_comment(user):

@@ -138,6 +138,15 @@ def test_a_refused_prune_leaves_the_release(user):
     assert user.live("cm/settings")["data"] == {"a": "2"} and not journals(user)
 
 
+def test_a_stateful_set_that_stays_stuck_is_named_with_its_pod(user):
+    user.apply(running("db", kind="StatefulSet"), "--wait")
+    report = release(user, running("db", "missing", "StatefulSet"), "--timeout=6s")
+    assert report["error"]["code"] == "RollbackFailed" and not journals(user)
+    assert re.search("pod db-0: .* delete that pod", rolled_back(report)["db"]["error"]["message"])
+    user.kubectl("delete", "pod/db-0")
+    user.apply(running("db", kind="StatefulSet"), "--wait", "--fail-when-unchanged", code=2)
+
+
 def waiting_release(user):
     """A run that has written all, and waits for a pod that never becomes ready."""
     user.apply([config_map(a="1"), running("web")], "--wait")

@@ -1,5 +1,6 @@
 """--undo-file and undo."""
 
+import base64
 import json
 import signal
 import stat
@@ -13,6 +14,7 @@ from tests.support.cutting import cut_short
 from tests.support.editors import Editor, sed
 from tests.support.objects import CustomKind, claim, config_map, port, secret, service, workload
 from tests.support.proxy import Proxy
+from tests.support.user import eventually
 from tests.support.writes import frozen, items, job, live_map, map_path, meddle
 
 SET = ("--applyset=shop", "--prune")
@@ -102,6 +104,54 @@ def test_what_cannot_come_back_safely_is_named(user):
         user.live(f"crd/{kind.plural}")["spec"]
     )
     assert results(undo(user, allowed))["new"] == "pruned"
+
+
+def with_fields(kind, *names):
+    schema = kind.definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    schema["properties"]["spec"] = {
+        "type": "object",
+        "properties": {name: {"type": "string"} for name in names},
+    }
+    return kind.definition
+
+
+@pytest.mark.parametrize("gained", [(), ("shape",)], ids=["dropped", "dropped and gained"])
+def test_a_field_that_the_crd_dropped_comes_back_or_is_named(user, gained):
+    kind = CustomKind()
+    user.apply([with_fields(kind, "size", "colour"), kind.resource(size="1", colour="red")])
+    user.apply([with_fields(kind, "size", *gained), kind.resource(size="2")], RECORD)
+    found = undo(user, code=1 if gained else 0)
+    if gained:
+        assert "spec.colour" in found["office"]["error"]["message"]
+        user.apply(with_fields(kind, "size", "colour", *gained))
+        eventually(lambda: user.run("undo", "run.undo", code=None).code == 0)
+    assert user.live(f"{kind.plural}/office")["spec"] == {"size": "1", "colour": "red"}
+
+
+def test_what_the_run_made_immutable_is_replaced(user):
+    user.apply(config_map(colour="blue"))
+    original = content_of(user, with_owners=True)
+    user.apply(frozen("red"), RECORD)
+    assert results(undo(user)) == {"settings": "replaced"}
+    assert content_of(user, with_owners=True) == original
+    assert results(undo(user)) == {"settings": "unchanged"}
+
+
+def test_a_pruned_account_comes_back_with_a_token_that_works(user_with_controllers):
+    user = user_with_controllers
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "robot"}}
+    token = secret("robot", {"annotations": {"kubernetes.io/service-account.name": "robot"}})
+    user.apply([token | {"type": "kubernetes.io/service-account-token"}, account], *SET)
+
+    def current():
+        return eventually(lambda: user.live("secret/robot").get("data", {}).get("token"))
+
+    old = current()
+    user.apply(config_map(), *SET, RECORD)
+    undo(user)
+    assert current() != old
+    flag = f"--token={base64.b64decode(current()).decode()}"
+    assert f"{user.namespace}:robot" in user.kubectl("auth", "whoami", flag).out
 
 
 @pytest.mark.parametrize("is_ours", [True, False])

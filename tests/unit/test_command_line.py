@@ -142,7 +142,7 @@ def test_the_manual_has_exactly_the_real_flags(name):
     if name in ("set", "edit", "forget", "accept", "revert", "apply", "undo"):
         documented |= flags("Writing")
     if name == "plan":
-        documented |= flags("apply") - {"--expect-plan", "--wait", "--ready-when"}
+        documented |= flags("apply") - {"--expect-plan"} | {"--undo-file"}
     if name in ("set", "plan", "apply"):
         documented -= {"-A", "--all-namespaces"}
     assert documented == set(Words(COMMANDS[name], []).options)

@@ -28,7 +28,9 @@ _NAMED_BY_PODS = {
     "runtimeClassName": ("node.k8s.io", "RuntimeClass"),
 }
 _WATCHED_GROUPS = (RBAC, DEFINITION[0])
-_WATCHED_KINDS = (NAMESPACE, *_NAMED_BY_PODS.values())
+_LIMITS = {("", "ResourceQuota"): "quota", ("", "LimitRange"): " per "}
+"""Each with words that its refusals have."""
+_WATCHED_KINDS = (NAMESPACE, *_LIMITS, *_NAMED_BY_PODS.values())
 _UNGRANTED = regex(r"cannot \w+ resource|not currently held")
 
 
@@ -60,6 +62,10 @@ class Unwritten:
         namespace = self._changed.get((*NAMESPACE, "", ref.namespace))
         if namespace and (namespace.before is None or "PodSecurity" in error.message):
             return "Namespace"
+        for group, limit, place, _ in list(self._changed):
+            words = _LIMITS.get((group, limit))
+            if words and place == ref.namespace and words in error.message:
+                return limit
         for kind, name in _needs(target):
             if any((*kind, place, name) in self._changed for place in (ref.namespace, "")):
                 return kind[1]

@@ -1,16 +1,19 @@
 """Taking back what a run did to one object."""
 
+import contextlib
 from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.apply.pruning.common import Kind, is_protected, protection_note, prune
 from kubectl_lastapplied.apply.replace.recreate import Recreation
 from kubectl_lastapplied.cluster.concurrency import poll_until
+from kubectl_lastapplied.cluster.discovery import Resource
+from kubectl_lastapplied.core.config.annotation import annotations_of, with_annotation
 from kubectl_lastapplied.core.diff.definitions import is_narrowed
 from kubectl_lastapplied.core.merge.recreate import backup_of, reason_never_to_replace
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path, listed
-from kubectl_lastapplied.core.model.ref import CLAIM, DEFINITION, VOLUME
-from kubectl_lastapplied.core.model.values import Live, Object, dig, same
+from kubectl_lastapplied.core.model.ref import CLAIM, DEFINITION, SECRET, VOLUME
+from kubectl_lastapplied.core.model.values import Live, Object, as_map, dig, omit, same
 from kubectl_lastapplied.core.outcome import Kept, Method, Outcome, Result
 from kubectl_lastapplied.core.ownership import transfer
 from kubectl_lastapplied.core.ownership.managers import managers_of
@@ -21,6 +24,8 @@ from kubectl_lastapplied.core.undo.reversal import (
     changed_since_creation,
     fields_of,
     is_as_created,
+    needs_replacing,
+    not_stored,
     reversal_of_replace,
     reversal_of_updates,
 )
@@ -29,6 +34,9 @@ from kubectl_lastapplied.write.delete import is_intact, uid_of
 from kubectl_lastapplied.write.options import WriteOptions
 from kubectl_lastapplied.write.result import Moved, Written, outcome_of
 from kubectl_lastapplied.write.update import Mutation, Writer, update
+
+_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts", True)
+_ACCOUNT_UID = "kubernetes.io/service-account.uid"
 
 
 @dataclass(frozen=True)
@@ -47,8 +55,8 @@ class ObjectUndo:
     options: WriteOptions
     allowlist: list[Kind]
 
-    def run(self) -> Undone:
-        before, live = self.history.before, self.context.api.get()
+    def run(self, live: Live | None) -> Undone:
+        before = self.history.before
         self.context.api.hide(live, before, *(each.wanted for each in self.history.writes))
         if before is None:
             return self._delete(live)
@@ -100,9 +108,18 @@ class ObjectUndo:
         is_definition = context.target.ref.group_kind == DEFINITION
         if is_definition and is_narrowed(live, reversal_of_updates(writes, live, schema).wanted):
             return self._kept("kept as it is, since its old schema would erase stored fields")
+        if needs_replacing(live, wanted := reverted(live)):
+            return self._recreate(live, backup_of(wanted, schema), writes[0].before or live)
         written = update(context, live, reverted, self.options)
         before = written.before or live
-        return self._with_owners(written, lambda now: with_former_owners(now, before, writes))
+        undone = self._with_owners(written, lambda now: with_former_owners(now, before, writes))
+        if not self.options.is_dry and (lost := not_stored(before, wanted, written.after, schema)):
+            raise Failure(
+                Code.INVALID,
+                f"all else was taken back, but the server no longer stores {listed(lost)}; "
+                "put that back into its CRD, and undo again",
+            )
+        return undone
 
     def _with_owners(self, written: Written, mutation: Mutation) -> Undone:
         if self.options.is_dry:
@@ -137,12 +154,26 @@ class ObjectUndo:
         return self._replace(before, live)
 
     def _create(self, before: Live) -> Undone:
-        original = backup_of(before, self.context.schema)
+        original = self._for_its_account(backup_of(before, self.context.schema))
         if self.options.is_dry:
             return self._done(Written(Result.CREATED, None, Live(original)))
         with Writer(self.context, self.options) as writer:
             step = writer.create(original)
-        return self.run() if isinstance(step, Moved) else self._reinstated(step, before)
+        return self.run(step.live) if isinstance(step, Moved) else self._reinstated(step, before)
+
+    def _for_its_account(self, obj: Object) -> Object:
+        """A token of an account that has been created again is void, and would be deleted."""
+        annotations, ref = annotations_of(obj), self.context.target.ref
+        if ref.group_kind != SECRET or _ACCOUNT_UID not in annotations:
+            return obj
+        name = str(annotations.get("kubernetes.io/service-account.name"))
+        with contextlib.suppress(Failure):
+            account = self.context.session.api(_ACCOUNTS, _ACCOUNTS.ref(ref.namespace, name)).get()
+            if account and uid_of(account) != annotations[_ACCOUNT_UID]:
+                self.context.note("it gets a new token, since its ServiceAccount has a new uid")
+                renewed = with_annotation(obj, _ACCOUNT_UID, uid_of(account))
+                return {**renewed, "data": omit(as_map(obj.get("data")), "token")}
+        return obj
 
     def _replace(self, before: Live, live: Live) -> Undone:
         context, schema = self.context, self.context.schema
@@ -160,14 +191,18 @@ class ObjectUndo:
         if same(*(fields_of(obj, schema) for obj in (reversal.wanted, backup_of(live, schema)))):
             return self._done(Written(Result.UNCHANGED, live, live))
         self._check(reversal.conflicts)
+        return self._recreate(live, reversal.wanted, before)
+
+    def _recreate(self, live: Live, wanted: Object, before: Live) -> Undone:
+        context, schema = self.context, self.context.schema
         if reason := reason_never_to_replace(live):
             raise Failure(Code.REPLACE_REFUSED, f"not replaced: {reason}")
         if self.options.is_dry:
-            return self._done(Written(Result.REPLACED, live, Live(reversal.wanted), Method.REPLACE))
+            return self._done(Written(Result.REPLACED, live, Live(wanted), Method.REPLACE))
         recreation = Recreation(context, self.options, live, backup_of(live, schema))
-        created = recreation.run(reversal.wanted, original)
+        created = recreation.run(wanted, backup_of(before, schema))
         if isinstance(created, Moved):
-            return self.run()
+            return self.run(created.live)
         return self._reinstated(Written(Result.REPLACED, live, created, Method.REPLACE), before)
 
     def _reinstated(self, written: Written, before: Live) -> Undone:

@@ -1,19 +1,21 @@
 """Taking back a whole run, last write first."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from kubectl_lastapplied.apply.definitions import Definitions
+from kubectl_lastapplied.apply.order import waves
 from kubectl_lastapplied.apply.pruning.applyset import ApplySet
 from kubectl_lastapplied.apply.pruning.common import Kind, prune
 from kubectl_lastapplied.apply.undo.objects import ObjectUndo, Undone
 from kubectl_lastapplied.apply.wait.awaited import Awaited
 from kubectl_lastapplied.apply.wait.gone import await_gone
 from kubectl_lastapplied.apply.wait.ready import await_ready
-from kubectl_lastapplied.cluster.concurrency import poll_until
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config.applyset_parent import Scope, is_parent, scope_on
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.ref import GroupKind, Ref, group_of, kinds_defined_by
+from kubectl_lastapplied.core.model.ref import DEFINITION, Ref
 from kubectl_lastapplied.core.model.values import Live
 from kubectl_lastapplied.core.outcome import Amendment, Kept, Outcome, Result, failed
 from kubectl_lastapplied.core.readiness.options import WaitOptions
@@ -21,8 +23,7 @@ from kubectl_lastapplied.core.undo.history import History, Recorded, histories
 from kubectl_lastapplied.targets.context import ObjectContext, attempt
 from kubectl_lastapplied.targets.select import Target
 from kubectl_lastapplied.write.options import WriteOptions
-
-_SERVED_WITHIN_SECONDS = 10
+from kubectl_lastapplied.write.result import Written
 
 
 class Undo:
@@ -34,8 +35,8 @@ class Undo:
         self._allowlist = allowlist
         found = histories(writes)
         self._parents = [h for h in found if is_parent(h.writes[0].wanted or {})]
-        self._members = [history for history in found if history not in self._parents]
-        self._redefined: set[GroupKind] = set()
+        self._members = _in_order([history for history in found if history not in self._parents])
+        self._refs = [history.ref for history in found]
         self._undone: list[tuple[Resource, Undone]] = []
 
     def outcomes(self) -> Iterator[Outcome]:
@@ -73,23 +74,20 @@ class Undo:
             return Outcome(history.ref, Result.UNCHANGED) if is_gone else failed(history.ref, error)
 
         def work(context: ObjectContext) -> Outcome:
-            undone = ObjectUndo(context, history, self._options, self._allowlist).run()
+            definitions = Definitions(self._session, self._options, self._refs)
+            live = context.api.get()
+            context.target = replace(context.target, live=live)
+            definitions.before(context)
+            undone = ObjectUndo(context, history, self._options, self._allowlist).run(live)
             self._undone.append((resource, undone))
-            if undone.outcome.result is Result.CREATED and undone.live:
-                self._redefined.update((group_of(v), k) for v, k in kinds_defined_by(undone.live))
+            if undone.outcome.changed and undone.live:
+                definitions.after(context, Written(undone.outcome.result, live, undone.live))
+                definitions.settle()
             return undone.outcome
 
         return attempt(self._session, Target(resource, history.ref), work)
 
     def _resource(self, ref: Ref) -> Resource:
-        """Waits for a kind whose CRD has only just been created again."""
-
-        def is_served() -> bool:
-            self._session.discovery.refresh()
-            return self._session.serves(ref.api_version, ref.kind)
-
-        if ref.group_kind in self._redefined and not self._options.is_dry:
-            poll_until(is_served, _SERVED_WITHIN_SECONDS)
         return self._session.discovery.for_kind(ref.api_version, ref.kind)
 
     def _reopened(self, history: History) -> tuple[ApplySet, Live | None]:
@@ -120,3 +118,14 @@ class Undo:
 
         target = Target(self._resource(history.ref), history.ref, live=applyset.live)
         return attempt(self._session, target, work)
+
+
+def _in_order(found: list[History]) -> list[History]:
+    """Moves to the front what others need: changed CRDs, and the pruned in an apply's order."""
+    first = {
+        index: each.ref
+        for index, each in enumerate(found)
+        if each.before and (each.ref.group_kind == DEFINITION or not each.since_deletion)
+    }
+    order = [index for wave in waves(first) for index in wave]
+    return [found[index] for index in order] + [h for i, h in enumerate(found) if i not in first]

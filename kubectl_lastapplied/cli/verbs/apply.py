@@ -33,7 +33,8 @@ def apply(
     Examples:
       kubectl lastapplied apply -f web.yaml
       kubectl lastapplied apply -R -f manifests --detailed-exitcode -o report
-      kubectl lastapplied apply -R -f manifests --applyset shop --prune --rollback-on-failure
+      kubectl lastapplied apply -R -f manifests --applyset shop --prune --wait
+      kubectl lastapplied apply -k overlays/prod --rollback-on-failure
       kubectl lastapplied apply -f job.yaml --force --dry-run=server
     """
     connection, query = common.start(run.console), objects.query()

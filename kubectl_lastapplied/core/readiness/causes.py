@@ -14,6 +14,7 @@ POD_OWNERS = {
     *(DEPLOYMENT, _STATEFUL_SET, _DAEMON_SET, JOB),
     *(("apps", "ReplicaSet"), ("", "ReplicationController")),
 }
+_STUCK = "a StatefulSet does not replace a broken pod by itself, so delete that pod"
 _STARTING = (None, "ContainerCreating", "PodInitializing")
 
 
@@ -60,12 +61,12 @@ class Evidence:
         owner = self._owner_of_new_pods(workload)
         pods = [each for each in self._owned[_uid(owner)] if not condition(each, "Ready", "True")]
         new = [each for each in pods if _is_new(each, workload)]
+        old = self._of_pods("old pod", pods)
         return (
             self._of_pods("pod", new)
             or explanation(condition(owner, "ReplicaFailure", "True"))
             or self._last_warning(owner, "FailedCreate")
-            # A StatefulSet does not go on while a pod of the last version is broken.
-            or self._of_pods("old pod", pods)
+            or (f"{old}; {_STUCK}" if old and Ref.of(workload).group_kind == _STATEFUL_SET else old)
         )
 
     def _owner_of_new_pods(self, workload: Object) -> Object:

@@ -63,6 +63,24 @@ def reversal_of_replace(before: Live, creation: Recorded, live: Live, schema: Sc
     return _reversal(old, new, backup_of(live, schema), live, schema)
 
 
+def needs_replacing(live: Live, wanted: Object) -> bool:
+    """Whether this is a ConfigMap or Secret that the run made immutable, which no update undoes."""
+    is_frozen = live["apiVersion"] == "v1" and live.get("immutable") is True
+    return is_frozen and not same(omit(live, "metadata"), omit(wanted, "metadata"))
+
+
+def not_stored(live: Live, wanted: Object, after: Live, schema: Schema) -> list[Path]:
+    """The fields that were to come back, and that the server dropped for lack of a schema."""
+    return [
+        change.path
+        for change in changes_between(live, wanted, schema)
+        if change.before is MISSING
+        and change.after
+        and change.path[0] != "metadata"
+        and value_at(after, change.path, schema) is MISSING
+    ]
+
+
 def changed_since_creation(
     creation: Recorded, live: Live, schema: Schema
 ) -> dict[Path, str | None]:

@@ -1,5 +1,6 @@
 """What a plan says, in the order of its danger, whichever way it is laid out."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ _VERSIONS = ("spec", "versions")
 _RESTARTS = "restarts its pods"
 _MOST_LINES = 10
 _LONGEST_INLINE = 70
+_LONGEST_LINE = 200
 
 
 class PlanStep(Enum):
@@ -155,7 +157,9 @@ def _row_lines(row: Row, is_full: bool) -> Iterator[Line]:
     if not is_short:
         changed = [line for line in hunks(*sides) if line[0] in "+-"]
         cut = changed if is_full or len(changed) <= _MOST_LINES else changed[: _MOST_LINES - 1]
-        yield from (Line(line[0], line[1:], is_detail=True) for line in cut)
+        texts = [line[1:] for line in cut]
+        for line, text in zip(cut, texts if is_full else _clipped(texts), strict=True):
+            yield Line(line[0], text, is_detail=True)
         if hidden := len(changed) - len(cut):
             yield Line(" ", f"({hidden} more lines; --full shows them)", is_detail=True)
     if row.action is Action.OVERWRITE:
@@ -163,3 +167,14 @@ def _row_lines(row: Row, is_full: bool) -> Iterator[Line]:
         applied = f"; last applied: {before[0]}" if is_short and len(before) == 1 else ""
         who = author(row.manager, row.time) or "somebody"
         yield Line(" ", f"overwrites a change by {who}{applied}", is_detail=True)
+
+
+def _clipped(lines: list[str]) -> Iterator[str]:
+    """Of each very long line, the part around the place where they begin to differ."""
+    long = [line for line in lines if len(line) > _LONGEST_LINE]
+    start = max(len(os.path.commonprefix(long)) - _LONGEST_LINE // 4, 0) if long[1:] else 0
+    for line in lines:
+        if len(line) > _LONGEST_LINE:
+            end = start + _LONGEST_LINE
+            line = "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
+        yield line
