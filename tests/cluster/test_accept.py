@@ -8,7 +8,7 @@ import yaml
 from kubectl_lastapplied.core.config.applyset import PART_OF
 from tests.support.by_hand import drift, patch
 from tests.support.exporting import contents
-from tests.support.objects import config_map, main_container, port, secret, service
+from tests.support.objects import config_map, main_container, port, secret, service, workload
 from tests.support.proxy import Proxy
 
 FILE = """\
@@ -35,6 +35,7 @@ spec:
             - name: B
               value: two
 """
+SHOP = "deployment/shop"
 SIDECAR = {"name": "side", "image": "example.invalid/side:1"}
 
 
@@ -112,6 +113,87 @@ def test_allocated_values_and_controllers_finalizers_stay_out_of_the_file(user):
     expected = service(mine["ports"][0], port(80), metadata=metadata, type="NodePort")
     assert yaml.safe_load(file.read_text()) == expected
     assert drift(user, "-f", file, code=0) == {}
+
+
+def test_a_list_that_is_replaced_whole_stays_as_kubectl_compares_it(user):
+    group = "rbac.authorization.k8s.io"
+    binding = {
+        "apiVersion": f"{group}/v1",
+        "kind": "RoleBinding",
+        "metadata": {"name": "readers"},
+        "roleRef": {"apiGroup": group, "kind": "Role", "name": "reader"},
+        "subjects": [{"apiGroup": group, "kind": "Group", "name": "staff"}],
+    }
+    file = user.write("binding.yaml", yaml.safe_dump(binding))
+    user.kubectl("apply", "-f", file)
+    user.kubectl("set", "subject", "rolebinding/readers", "--user=night")
+
+    user.run("accept", "-f", file, "--write-back")
+
+    binding["subjects"].append({"apiGroup": group, "kind": "User", "name": "night"})
+    assert yaml.safe_load(file.read_text()) == binding
+    assert user.kubectl("apply", "-f", file).out.endswith(" unchanged\n")
+
+
+def test_blank_maps_in_a_charts_file_take_entries(user):
+    blank = {**config_map(metadata={"annotations": None, "labels": None}), "data": None}
+    file = user.write("map.yaml", yaml.safe_dump(blank))
+    user.kubectl("apply", "-f", file)
+    added = config_map(metadata={"annotations": {"a": "1"}, "labels": {"b": "1"}}, c="1")
+    patch(user, "configmap/settings", added)
+
+    user.run("accept", "-f", file, "--write-back")
+
+    assert yaml.safe_load(file.read_text()) == added
+    assert user.kubectl("apply", "-f", file).out.endswith(" unchanged\n")
+
+
+@pytest.mark.parametrize("verb", ["accept", "revert"])
+def test_what_a_change_displaced_after_a_server_side_apply_is_settled_with_it(user, verb):
+    def shop(source, number, probe, strategy, **others):
+        ports = [{"name": "http", "containerPort": number}]
+        container = {"env": [{"name": "A", **source}], "ports": ports, "readinessProbe": probe}
+        return workload(container=container, strategy={"type": strategy}, **others)
+
+    from_field = {"valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
+    old = (from_field, 80, {"grpc": {"port": 9}}, "Recreate")
+    new = ({"value": "1"}, 81, {"tcpSocket": {"port": 9}}, "RollingUpdate")
+    user.kubectl("apply", "--server-side", "-f", user.file(shop(*old)))
+    applied = contents(user, SHOP)
+    patch(user, SHOP, [{"op": "replace", "path": "/spec", "value": shop(*new)["spec"]}])
+    expected, fields = (contents(user, SHOP), new) if verb == "accept" else (applied, old)
+    file = user.write("shop.yaml", yaml.safe_dump(shop(*old, minReadySeconds=5)))
+
+    run = user.run(verb, "-f", file, "--write-back" if verb == "accept" else "--remove-added")
+
+    assert "only the file has spec.minReadySeconds, which" in run.err
+    assert yaml.safe_load(file.read_text()) == shop(*fields, minReadySeconds=5)
+    assert contents(user, SHOP) == expected
+    assert drift(user, SHOP, code=0) == {}
+    user.kubectl("apply", "--server-side", "-f", user.file(shop(*fields)))
+    assert contents(user, SHOP) == expected
+
+
+@pytest.mark.parametrize("flags", [(), ("--server-side",)], ids=["client-side", "server-side"])
+@pytest.mark.parametrize("verb", ["accept", "revert"])
+def test_a_member_stays_in_its_applyset_and_undo_brings_the_drift_back(user, verb, flags):
+    file = user.write("map.yaml", yaml.safe_dump(config_map(a="1", b="1")))
+    apply = ("apply", "-f", file, "--prune", "--applyset=shop", *flags)
+    name = "configmap/settings"
+    user.run(*apply)
+    patch(user, name, {"metadata": {"labels": {"owner": "night"}}, "data": {"a": "2"}})
+    before = contents(user, name), drift(user, name)
+    assert sorted(before[1]) == ["settings data.a", "settings metadata.labels.owner"]
+
+    everything = "--write-back" if verb == "accept" else "--remove-added"
+    user.run(verb, "-f", file, everything, "--undo-file=settled.undo")
+
+    assert drift(user, name, code=0) == {}
+    assert PART_OF not in file.read_text()
+    assert PART_OF in user.run("view", name, "-o=json").json["metadata"]["labels"]
+    assert user.run(*apply).out == f"{name} unchanged\n"
+    assert user.run("undo", "settled.undo").out == f"{name} configured\n"
+    assert (contents(user, name), drift(user, name)) == before
 
 
 def test_fields_are_chosen_by_flag(user):

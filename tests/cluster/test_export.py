@@ -11,7 +11,15 @@ import yaml
 from kubectl_lastapplied.core.config.applyset import ID, PART_OF
 from tests.support.by_hand import create, patch
 from tests.support.exporting import contents
-from tests.support.objects import config_map, main_container, port, secret, service, workload
+from tests.support.objects import (
+    cluster_role,
+    config_map,
+    main_container,
+    port,
+    secret,
+    service,
+    workload,
+)
 from tests.support.proxy import Proxy
 from tests.support.webhook import rewrite, webhook
 
@@ -196,6 +204,48 @@ def test_a_namespace_gives_what_people_made_and_counts_the_rest(user):
     named = exported(user, "configmaps", "lock", "released")["items"]
     assert named == [config_map("lock", a="1"), maps[3]]
     assert "not found" in user.run("export", "-n", "mistyped", code=1).err
+
+
+def test_peoples_add_ons_are_told_from_the_clusters_own(user):
+    labels = {"kubernetes.io/bootstrapping": "rbac-defaults", "test": user.namespace}
+    role = cluster_role(f"system:{user.namespace}")
+    role["metadata"]["labels"] = labels
+    user.kubectl("create", "-f", user.file(role))
+    bindings = user.live("clusterrolebindings")["items"]
+    known = [b["subjects"][0]["name"] for b in bindings if ":controller:" in b["metadata"]["name"]]
+    assert "job-controller" in known
+    accounts = [
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}}
+        for name in [*known, "snapshot-controller"]
+    ]
+    system = ("-n", "kube-system", "-f", user.file(accounts))
+    user.kubectl("create", *system)
+
+    roles = user.run("export", "clusterroles", "-l=kubernetes.io/bootstrapping", "-o=json")
+    found = names(user.run("export", "serviceaccounts", "-n=kube-system", "-o=json"))
+
+    user.kubectl("delete", "--wait=false", *system)
+    assert roles.json["items"] == [role]
+    assert "snapshot-controller" in found and not set(found) & set(known)
+
+
+def test_a_map_whose_entries_were_removed_is_not_left_empty(user):
+    user.apply(config_map(metadata={"labels": {"a": "1"}}, a="1"))
+    user.kubectl("label", "configmap/settings", "a-")
+
+    assert exported(user, "configmap/settings") == config_map(a="1")
+
+
+@pytest.mark.parametrize("tool", ["kubectl", "kubectl-lastapplied"])
+def test_a_raw_dump_that_was_applied_is_nobodys_spelling(user, tool):
+    written = service({"port": 80}, type="NodePort")
+    user.kubectl("create", "-f", user.file(written))
+    user.shell(tool, "apply", "-f", user.file(user.kubectl("get", "svc/resolver", "-o=yaml").out))
+    before = contents(user, "service/resolver")
+
+    assert exported(user, "service/resolver") == written
+    user.shell(tool, "apply", "-f", user.file(written))
+    assert contents(user, "service/resolver") == before
 
 
 def test_a_reader_gets_what_they_may_list_and_sends_no_write(user):

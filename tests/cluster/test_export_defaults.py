@@ -9,6 +9,7 @@ from dev.lab.server import Lab
 from kubectl_lastapplied.core.export.defaults import DEFAULTS
 from tests.support import exporting
 from tests.support.exporting import by_key, key
+from tests.support.objects import workload
 from tests.support.user import User, eventually
 
 SPARSE = Path(__file__).parents[1] / "support" / "sparse.yaml"
@@ -94,7 +95,15 @@ def test_the_samples_draw_every_field_name_in_the_table(sparse):
     only_in_recent_servers = {"allocationMode", "count", "podReplacementPolicy", "serviceName"}
     behind_feature_gates = {"optional", "pullPolicy"}
     listed = {name for fields in DEFAULTS.values() for name in fields}
+    drawn.add("serviceAccountName")  # It takes an annotation; see the next test.
     assert listed - drawn - only_in_recent_servers <= behind_feature_gates
+
+
+def test_the_old_name_of_the_account_stays_if_its_author_used_it(user):
+    written = workload(metadata={"namespace": user.namespace}, pod={"serviceAccount": "runner"})
+    user.apply(written)
+
+    assert user.run("export", "deployment/shop", "-o=json").json == written
 
 
 def _leaves(live, written, path=()):

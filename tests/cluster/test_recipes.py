@@ -125,5 +125,5 @@ def test_a_namespace_moves_to_server_side_apply(user):
     assert contents(user, source) == before
     for live in user.live(source)["items"]:
         assert "Apply" in [each["operation"] for each in live["metadata"]["managedFields"]]
-    user.kubectl("apply", "--server-side", "-f", user.file(workload("web", replicas=2)))
+    user.apply(workload("web", replicas=2), "--server-side")
     assert "env" not in main_container(user.live("deployment/web"))

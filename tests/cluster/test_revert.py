@@ -107,6 +107,16 @@ def test_a_server_side_object_needs_its_file_for_old_values(user):
     assert main_container(user.live(SHOP))["env"] == [{"name": "A", "value": "3"}]
 
 
+@pytest.mark.parametrize("verb", ["accept", "revert"])
+def test_completion_offers_the_fields_that_drifted(user, verb):
+    user.apply(config_map(a="1", b="1"))
+    patch(user, "configmap/settings", {"data": {"a": "2", "c": "2"}})
+
+    run = user.run("__complete", verb, "configmap/settings", "--field", "")
+
+    assert (run.lines[:-1], run.err) == (["data.a", "data.c"], "")
+
+
 def test_a_custom_resource_is_reverted(user):
     kind = CustomKind()
     user.apply([kind.definition, kind.resource(size=1, cups=["a"], lid={"shut": True})])

@@ -5,6 +5,9 @@ import json
 from tests.support.user import LAST_APPLIED, eventually
 
 _SERVERS = ("uid", "resourceVersion", "creationTimestamp", "managedFields", "generation")
+_STATUS_OF_A_V1_AUTOSCALER = [
+    f"autoscaling.alpha.kubernetes.io/{name}" for name in ("conditions", "current-metrics")
+]
 
 
 def key(obj):
@@ -51,7 +54,8 @@ def contents(user, *source):
         metadata = obj["metadata"]
         for name in _SERVERS:
             metadata.pop(name, None)
-        metadata.setdefault("annotations", {}).pop(LAST_APPLIED, None)
+        for name in (LAST_APPLIED, *_STATUS_OF_A_V1_AUTOSCALER):
+            metadata.setdefault("annotations", {}).pop(name, None)
     return found
 
 

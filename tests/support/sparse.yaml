@@ -31,7 +31,7 @@ spec:
   serviceAccountName: runner
   hostNetwork: true
   tolerations: [{key: spot, operator: Exists}]
-  initContainers: [{name: first, image: "example.invalid:5000/first"}]
+  initContainers: [{name: first, image: "example.invalid:5000/first", resources: {limits: {cpu: "1"}}}]
   containers:
   - name: main
     image: example.invalid/debug:latest
@@ -181,6 +181,14 @@ spec:
   maxReplicas: 5
   behavior: {scaleDown: {stabilizationWindowSeconds: 0}}
 ---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: third, namespace: sparse}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: lost}
+  maxReplicas: 5
+  behavior: {scaleUp: {stabilizationWindowSeconds: 60}}
+---
 apiVersion: autoscaling/v1
 kind: HorizontalPodAutoscaler
 metadata: {name: first, namespace: sparse}
@@ -274,18 +282,19 @@ kind: PersistentVolume
 metadata: {name: iscsi}
 spec:
   capacity: {storage: 1Gi}
-  accessModes: [ReadWriteOnce]
+  accessModes: [ReadOnlyMany]  # So that no claim but `bound` takes it.
   iscsi: {targetPortal: "example.invalid:3260", iqn: "iqn.2001-04.invalid.example:a", lun: 0}
 ---
 apiVersion: v1
 kind: PersistentVolume
 metadata: {name: rbd}
-spec: {capacity: {storage: 2Gi}, accessModes: [ReadWriteOnce], rbd: {monitors: [example.invalid], image: g}}
+spec: {storageClassName: idle, capacity: {storage: 2Gi}, accessModes: [ReadWriteOnce], rbd: {monitors: [example.invalid], image: g}}
 ---
 apiVersion: v1
 kind: PersistentVolume
 metadata: {name: scale}
 spec:
+  storageClassName: idle
   capacity: {storage: 3Gi}
   accessModes: [ReadWriteOnce]
   scaleIO: {gateway: example.invalid, system: h, volumeName: h, secretRef: {name: h}}
@@ -293,7 +302,7 @@ spec:
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: bound, namespace: sparse}
-spec: {storageClassName: "", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+spec: {storageClassName: "", accessModes: [ReadOnlyMany], resources: {requests: {storage: 1Gi}}}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim

@@ -71,7 +71,8 @@ class _Acceptance:
         written = update(context, self._drifted.live, self._mutation, self._options)
         if not to_file:
             context.note(
-                "the next apply of the old file undoes this; -f with --write-back changes it too"
+                "the next apply of the old file undoes this; change the file too, "
+                "as -f with --write-back would have"
             )
         elif file and not self._options.is_dry:
             write_back(file, self._text_of)
@@ -113,7 +114,8 @@ class _Acceptance:
             )
         if before.stand_in:
             # With no old value on record, a change of the file's own cannot be seen.
-            return with_accepted(file.value, self._changes, live, schema)
+            displaced = self._drifted.displaced_by(self._chosen, live)
+            return with_accepted(file.value, self._changes + displaced, live, schema)
         after = with_accepted(before.config, self._changes, live, schema)
         return in_file(file.value, before.config, after, schema)
 

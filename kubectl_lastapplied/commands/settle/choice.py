@@ -3,20 +3,24 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import named_by
+from kubectl_lastapplied.core.edit.file_as_record import displaced, lacking, with_old_values
+from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.frozen import frozen
-from kubectl_lastapplied.core.model.paths import Path, overlap
+from kubectl_lastapplied.core.model.paths import Path, listed, overlap, spell
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Live
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied, last_applied_of
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
 from kubectl_lastapplied.targets.last_applied import load_own_last_applied
-from kubectl_lastapplied.targets.select import Selected, each_once
+from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.targets.select import Selected, each_once, open_targets
 
 Ask = Callable[[Ref, list[Change]], list[Change]]
 """Shows an object's drifted fields to the user, and returns those to act on."""
@@ -39,9 +43,11 @@ class Drifted:
         self.live = context.target.existing
         self.last_applied = last_applied
         self._choice = choice
-        self.changes = find_drift(
-            last_applied.config, self.live, context.schema, choice.drift_filter
+        self.file = (
+            context.target.config if last_applied.stand_in and context.target.manifest else None
         )
+        """The file, where it has the only record of old values."""
+        self.changes = self._drift(last_applied, self.live, choice.drift_filter)
         self.named = self._named_among(self.changes)
         """For each drifted path that a --field covers, that --field."""
 
@@ -49,6 +55,25 @@ class Drifted:
     def offered(self) -> list[Change]:
         """All the drift, or with --field the part that it names."""
         return [each for each in self.changes if each.path in self.named or not self._choice.fields]
+
+    def _drift(self, last_applied: LastApplied, live: Live, shown: DriftFilter) -> list[Change]:
+        schema = self.context.schema
+        drift = find_drift(last_applied.config, live, schema, shown)
+        return with_old_values(drift, self.file, schema) if self.file else drift
+
+    def displaced_by(self, changes: list[Change], live: Live) -> list[Change]:
+        """The removals that came with these changes, and that only the file can show."""
+        schema = self.context.schema
+        return displaced(lacking(self.file, live, schema), changes, schema) if self.file else []
+
+    def note_lacking(self) -> None:
+        gone = lacking(self.file, self.live, self.context.schema) if self.file else []
+        known = displaced(gone, self.changes, self.context.schema)
+        if paths := [each.path for each in gone if each not in known]:
+            self.context.note(
+                f"only the file has {listed(paths)}, which is left to the next apply: after a "
+                "server-side apply, a removal cannot be told from a change to the file"
+            )
 
     def _named_among(self, drift: list[Change]) -> dict[Path, Path]:
         config, schema = self.last_applied.config, self.context.schema
@@ -74,7 +99,21 @@ class Drifted:
         if last_applied is None:
             raise annotation.missing()
         everything = DriftFilter(all_managers=self._choice.drift_filter.all_managers)
-        return last_applied, find_drift(last_applied.config, live, schema, everything)
+        return last_applied, self._drift(last_applied, live, everything)
+
+
+def drifted_paths(connection: Connection, listener: Listener, query: Query) -> list[str]:
+    """What completion offers for --field."""
+    found: set[str] = set()
+
+    def collect(drifted: Drifted) -> Outcome:
+        found.update(spell(change.path) for change in drifted.changes)
+        return drifted.context.outcome(Result.UNCHANGED)
+
+    if "-" not in query.inputs.filenames:
+        session, targets = open_targets(connection, query, listener, metadata_only=False)
+        list(settle_each(session, targets, Choice(DriftFilter()), collect))
+    return sorted(found)
 
 
 def settle_each(
@@ -91,6 +130,7 @@ def settle_each(
             return context.outcome(Result.UNCHANGED)
         drifted = Drifted(context, last_applied, choice)
         drifted.note_other_managers()
+        drifted.note_lacking()
         return settle(drifted)
 
     workers = 1 if one_by_one or choice.ask else session.concurrency

@@ -8,12 +8,7 @@ from kubectl_lastapplied.commands.settle.choice import Choice, Drifted, settle_e
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import still_to_settle, wholly_settled
-from kubectl_lastapplied.core.edit.revert import (
-    guard_of,
-    is_surely_added,
-    reverted,
-    with_old_values,
-)
+from kubectl_lastapplied.core.edit.revert import guard_of, is_surely_added, reverted
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
 from kubectl_lastapplied.core.model.errors import Code, Failure
@@ -82,10 +77,8 @@ def _choose(drifted: Drifted, choice: Choice, *, remove_added: bool) -> list[Cha
 def _with_known_past(drifted: Drifted, *, is_asked_for: bool) -> list[Change]:
     """The drift on offer, less what would be removed for lack of a record of its old value."""
     context, offered = drifted.context, drifted.offered
-    if not drifted.last_applied.stand_in:
+    if drifted.file or not drifted.last_applied.stand_in:
         return offered
-    if context.target.manifest:
-        return with_old_values(offered, context.target.config, context.schema)
     unknown = [c.path for c in offered if not is_surely_added(c, drifted.live, context.schema)]
     if unknown and is_asked_for:
         raise Failure(Code.NO_ANNOTATION, f"{listed(unknown)} {_NEEDS_FILE}")
@@ -96,8 +89,7 @@ def _with_known_past(drifted: Drifted, *, is_asked_for: bool) -> list[Change]:
 
 def _write(drifted: Drifted, chosen: list[Change], options: WriteOptions) -> Written:
     context, schema = drifted.context, drifted.context.schema
-    has_file = drifted.last_applied.stand_in and context.target.manifest
-    config = context.target.config if has_file else drifted.last_applied.config
+    config = drifted.file or drifted.last_applied.config
     clashes: list[Path] = []
     settled: list[Path] = []
     wanted: Object = {}
@@ -105,11 +97,11 @@ def _write(drifted: Drifted, chosen: list[Change], options: WriteOptions) -> Wri
     def mutation(live: Live) -> Object:
         nonlocal wanted
         last_applied, drift = drifted.afresh(live)
-        if has_file:
-            drift = with_old_values(drift, config, schema)
         changes = still_to_settle(chosen, drift, live, schema, reverting=True)
-        settled[:] = wholly_settled([c for c in chosen if c.before is not MISSING], drift, schema)
-        wanted = reverted(live, config if has_file else last_applied.config, changes, schema)
+        displaced = drifted.displaced_by(changes, live)
+        restored = [each for each in chosen + displaced if each.before is not MISSING]
+        settled[:] = wholly_settled(restored, drift, schema)
+        wanted = reverted(live, drifted.file or last_applied.config, changes + displaced, schema)
         for path in clashes:
             wanted = with_value(wanted, path, MISSING, schema)
         return wanted

@@ -17,7 +17,7 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import value_at
 from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import MISSING, Config, Json, Live, Object
+from kubectl_lastapplied.core.model.values import MISSING, Config, Json, Live, Object, with_metadata
 
 
 def as_written(
@@ -28,7 +28,7 @@ def as_written(
     An addition that is itself only a default which came along gets no value, unless it is named.
     """
     trusted = {change.manager for change in changes if change.manager}
-    manifest = export_of(live, schema, trusted=trusted).manifest
+    manifest = export_of(live, schema, trusted=trusted, whole_items=True).manifest
 
     def value_of(change: Change) -> Json:
         is_member = isinstance(change.path[-1], int) and schema.at(change.path[:-1]).is_merged_list
@@ -58,7 +58,11 @@ def in_file(file: Object, before: Config, after: Object, schema: Schema) -> Obje
     """The file with the same change as the annotation. Raises if it has one of its own there."""
     sides = (without_set_label(secrets.as_stored(each)) for each in (before, after))
     old, new = (annotation.completed(Config(each), "") for each in sides)
-    result, conflicts = rebase(old, new, secrets.as_stored(file), schema)
+    theirs = secrets.as_stored(file)
+    is_blank = theirs["metadata"].get("annotations", MISSING) is None
+    if is_blank and annotation.annotations_of(new):
+        theirs = with_metadata(theirs, annotations={})  # As it is on record.
+    result, conflicts = rebase(old, new, theirs, schema)
     if conflicts:
         raise Failure(
             Code.WRITE_BACK,

@@ -1,13 +1,12 @@
 """Putting drifted fields back as they were last applied, and touching no others."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import placed
 from kubectl_lastapplied.core.export.manifest import without_field
-from kubectl_lastapplied.core.merge.merge import managed_part, merge
+from kubectl_lastapplied.core.merge.merge import merge
 from kubectl_lastapplied.core.model.fields import value_at, with_value
 from kubectl_lastapplied.core.model.paths import Path, is_within
 from kubectl_lastapplied.core.model.schema import Schema
@@ -17,7 +16,6 @@ from kubectl_lastapplied.core.model.values import (
     Live,
     Object,
     as_map,
-    is_absent,
     omit,
 )
 from kubectl_lastapplied.core.ownership.managers import Owners
@@ -35,18 +33,6 @@ def guard_of(change: Change, live: Live, is_autoscaled: Callable[[], bool]) -> P
         return _FINALIZERS
     is_replicas = change.path == REPLICAS
     return REPLICAS if is_replicas and (change.before is MISSING or is_autoscaled()) else None
-
-
-def with_old_values(drift: list[Change], file: Config, schema: Schema) -> list[Change]:
-    """Takes from the file what a server-side object has no record of."""
-    config = managed_part(file, schema)
-
-    def with_old_value(change: Change) -> Change:
-        old = value_at(config, change.path, schema)
-        is_member = isinstance(change.path[-1], int)
-        return change if is_absent(old) or is_member else replace(change, before=old)
-
-    return [with_old_value(each) if each.before is MISSING else each for each in drift]
 
 
 def is_surely_added(change: Change, live: Live, schema: Schema) -> bool:

@@ -11,7 +11,9 @@ from kubectl_lastapplied.core.ownership.managers import Manager, managers_of
 _CONTROLLER = re.compile(r"controller|operator|injector|provisioner|certgen|^manager$|^pilot-")
 # They write people's files, whatever their names say.
 _DEPLOYER = re.compile(r"helm|argocd|kustomize-controller|flux|terraform|pulumi|kapp", re.I)
-_INSTALLERS = ("kubeadm", "kube-addon-manager")
+_ADDON_MANAGER = "kube-addon-manager"
+_INSTALLERS = ("kubeadm", "kube-apiserver")
+# People copy these along with an add-on's manifests, so they count only without an author.
 _CLUSTER_LABELS = (
     "addonmanager.kubernetes.io/mode",
     "kube-aggregator.kubernetes.io/automanaged",
@@ -33,8 +35,18 @@ _CLUSTER_NAMES = re.compile(
     | (service|endpoints)/kubernetes\ in\ default
     | namespace/(default|kube-system|kube-public|kube-node-lease)
     | priorityclass\.scheduling\.k8s\.io/system-.*
-    | serviceaccount/(.*-(controller|collector|cleaner|publisher)
-        |bootstrap-signer|horizontal-pod-autoscaler|persistent-volume-binder)\ in\ kube-system
+    | serviceaccount/(
+        ( attachdetach|certificate|clusterrole-aggregation|cronjob|daemon-set|deployment
+        | disruption|endpoint|endpointslice|endpointslicemirroring|ephemeral-volume|expand|job
+        | leader-election|namespace|node|pv-protection|pvc-protection|replicaset|replication
+        | resource-claim|resourcequota|route|selinux-warning|service|service-account
+        | service-cidrs|statefulset|ttl|ttl-after-finished|validatingadmissionpolicy-status
+        | volumeattributesclass-protection
+        )-controller
+        | (generic|pod)-garbage-collector | (legacy-service-account-)?token-cleaner
+        | bootstrap-signer | cloud-provider | horizontal-pod-autoscaler
+        | persistent-volume-binder | root-ca-cert-publisher
+      )\ in\ kube-system
     """,
     re.VERBOSE,
 )
@@ -116,11 +128,11 @@ def reason_to_leave_out(live: Live, *, include_managed: bool) -> LeftOut | None:
         return LeftOut.BOOKKEEPING
     if _was_made_for_its_owner(live, managers):
         return LeftOut.CONTROLLER
-    if any(label in labels for label in _CLUSTER_LABELS):
+    if any(each.name == _ADDON_MANAGER for each in managers):
         return LeftOut.CLUSTER
     has_author = any(m.is_declarative or _DEPLOYER.search(m.name) for m in managers)
     if not has_author and not (annotation.annotations_of(live) and own_last_applied(live)):
-        if _is_the_clusters(ref, managers):
+        if _is_the_clusters(ref, managers) or labels.keys() & _CLUSTER_LABELS:
             return LeftOut.CLUSTER
         if is_controllers_work(live) or (ref.group_kind == ("", "Endpoints") and not managers):
             return LeftOut.CONTROLLER
@@ -144,8 +156,7 @@ def _is_the_clusters(ref: Ref, managers: list[Manager]) -> bool:
         ref.group_kind in _CLUSTER_KINDS
         or bool(_CLUSTER_NAMES.fullmatch(ref.described))
         or any(
-            each.name in (*_INSTALLERS, "kube-apiserver")
-            or each.name.startswith("api-priority-and-fairness")
+            each.name in _INSTALLERS or each.name.startswith("api-priority-and-fairness")
             for each in managers
             if not each.subresource
         )

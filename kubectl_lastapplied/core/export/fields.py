@@ -1,22 +1,27 @@
 """Deciding for each field of a live object whether a person set it."""
 
 import re
-from collections.abc import Collection, Sequence
-from typing import TypeAlias
+from collections.abc import Collection
 
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.diff.server_defaults import is_schema_default
 from kubectl_lastapplied.core.export.authors import PEOPLE, Role, is_controllers_work, role_of
 from kubectl_lastapplied.core.export.defaults import (
     ALLOCATED,
-    BROUGHT_ALONG,
     DEFAULTS,
     Place,
     default_of,
 )
+from kubectl_lastapplied.core.export.holders import (
+    WHOLE,
+    Holders,
+    is_addition,
+    owners_of,
+    was_chosen,
+)
 from kubectl_lastapplied.core.export.order import ordered
 from kubectl_lastapplied.core.model.fields import children
-from kubectl_lastapplied.core.model.paths import Item, Path, Step
+from kubectl_lastapplied.core.model.paths import Item, Path
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     MISSING,
@@ -33,9 +38,6 @@ from kubectl_lastapplied.core.ownership.managers import Manager, managers_of, st
 from kubectl_lastapplied.core.ownership.placeholders import CA_BUNDLE, RESTARTED_AT
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 
-_Owners: TypeAlias = list[tuple[Role, Object | None]]
-"""Who owns a value or part of it, each with its fieldsV1 there: None inside a whole value."""
-
 _IDENTITY = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}
 _ONLY_IF_SPELLED = {("metadata", "generateName"), ("metadata", "ownerReferences")}
 _SERVER_FINALIZERS = ("kubernetes.io/pvc-protection", "kubernetes.io/pv-protection")
@@ -48,9 +50,16 @@ class Sieve:
     """Walks an object, its last-applied configuration and its managedFields side by side."""
 
     def __init__(
-        self, live: Live, schema: Schema, *, is_autoscaled: bool, trusted: Collection[str]
+        self,
+        live: Live,
+        schema: Schema,
+        *,
+        is_autoscaled: bool,
+        trusted: Collection[str],
+        whole_items: bool,
     ) -> None:
         self._live, self._schema, self._is_autoscaled = live, schema, is_autoscaled
+        self._whole_items = whole_items
         self._placeholders: Collection[Path] = ()
         self.in_doubt: list[Path] = []
         managers = managers_of(live)
@@ -70,7 +79,7 @@ class Sieve:
             and (each.is_kubernetes or each.entry.get("apiVersion") == live["apiVersion"])
             for each in writers
         )
-        self._owners: _Owners = [(role(each), each.fields) for each in managers]
+        self._owners: Holders = [(role(each), each.fields) for each in managers]
         # `forget` and the move to server-side apply leave people's fields without an owner.
         was_applied = LAST_APPLIED in annotations_of(live) or any(m.is_server_side for m in writers)
         self._unowned_is_admitted = any(
@@ -82,7 +91,7 @@ class Sieve:
         return self._map(content, spelled, self._schema, self._owners, ())
 
     def _value(
-        self, live: Json, spelled: Json, schema: Schema, owners: _Owners, path: Path
+        self, live: Json, spelled: Json, schema: Schema, owners: Holders, path: Path
     ) -> Json:
         if isinstance(live, dict):
             if schema.definition == "JSONSchemaProps":  # Large, and without defaults.
@@ -93,7 +102,7 @@ class Sieve:
         return live if is_absent(spelled) else spelled
 
     def _map(
-        self, live: Object, spelled: Object, schema: Schema, owners: _Owners, path: Path
+        self, live: Object, spelled: Object, schema: Schema, owners: Holders, path: Path
     ) -> Object:
         is_whole = schema.is_atomic_map or not (schema.properties or schema.is_typed_map)
         if path and (is_whole or not isinstance(path[-1], str)):
@@ -109,13 +118,13 @@ class Sieve:
                 kept[name] = without_nulls(value)
         return kept if schema.is_typed_map else ordered(kept)
 
-    def _field(self, name: str, at: Place, parent: Schema, holders: _Owners) -> Json:
+    def _field(self, name: str, at: Place, parent: Schema, holders: Holders) -> Json:
         live, spelled = at.live[name], at.spelled.get(name)
         schema, path = parent.field(name), (*at.path, name)
         if live is None:
             is_stored = parent.custom or name not in parent.properties
             return None if is_stored and not parent.is_metadata else MISSING
-        owners, default = _owners_of(holders, f"f:{name}"), _default(name, at, parent)
+        owners, default = owners_of(holders, f"f:{name}"), _default(name, at, parent)
         if schema.is_typed_map and default is not MISSING:
             live = _without_default_entries(live, default, as_map(spelled), owners)
         if spelled is not None:
@@ -125,7 +134,7 @@ class Sieve:
             return live
         if self._is_the_systems(name, at, parent, holders, owners):
             return MISSING
-        is_chosen = _is_chosen(name, live, holders, owners)
+        is_chosen = was_chosen(name, live, holders, owners)
         if not is_chosen and (same(default, live) or _is_custom_default(live, schema)):
             return MISSING
         value = self._if_peoples(live, schema, owners, path)
@@ -142,7 +151,7 @@ class Sieve:
         return self._is_autoscaled or not (spec.custom or same(count, 1))
 
     def _list(
-        self, live: list[Json], spelled: list[Json], schema: Schema, owners: _Owners, path: Path
+        self, live: list[Json], spelled: list[Json], schema: Schema, owners: Holders, path: Path
     ) -> list[Json]:
         owners = [(role, fields or None) for role, fields in owners]
         is_whole = any(fields is None for _, fields in owners)
@@ -159,10 +168,12 @@ class Sieve:
         ]
         kept = []
         for step, item in items.items():
-            held = _owners_of(by_step, Item(step.keys) if isinstance(step, Item) else step)
-            if step in written or is_whole or not schema.is_merged_list:
+            held = owners_of(by_step, Item(step.keys) if isinstance(step, Item) else step)
+            if self._whole_items and not schema.is_merged_list and written.get(step) is None:
+                value = item
+            elif step in written or is_whole or not schema.is_merged_list:
                 value = self._value(
-                    item, written.get(step, MISSING), schema.items, held or _WHOLE, (*path, step)
+                    item, written.get(step, MISSING), schema.items, held or WHOLE, (*path, step)
                 )
             elif item in _SERVER_FINALIZERS and not held:
                 continue
@@ -172,7 +183,7 @@ class Sieve:
                 kept.append(_with_keys(value, item, schema))
         return kept
 
-    def _if_peoples(self, live: Json, schema: Schema, owners: _Owners, path: Path) -> Json:
+    def _if_peoples(self, live: Json, schema: Schema, owners: Holders, path: Path) -> Json:
         """The value, unless it is all a controller's or admission's."""
         if not self._has_record or any(role in PEOPLE for role, _ in owners):
             return self._value(live, MISSING, schema, owners, path)
@@ -183,12 +194,12 @@ class Sieve:
         if owners:
             return (
                 MISSING
-                if _is_addition(owners, path)
-                else self._value(live, MISSING, schema, _WHOLE, path)
+                if is_addition(owners, path)
+                else self._value(live, MISSING, schema, WHOLE, path)
             )
         if self._unowned_is_admitted:
             return MISSING
-        value = self._value(live, MISSING, schema, _WHOLE, path)
+        value = self._value(live, MISSING, schema, WHOLE, path)
         # Server-side apply records `stringData`, which is stored as `data`.
         is_secret_value = path[0] == "data" and self._live["kind"] == "Secret"
         if not is_secret_value and (value != {} or not live):
@@ -196,7 +207,7 @@ class Sieve:
         return value
 
     def _is_the_systems(
-        self, name: str, at: Place, parent: Schema, holders: _Owners, owners: _Owners
+        self, name: str, at: Place, parent: Schema, holders: Holders, owners: Holders
     ) -> bool:
         """Whether the field is bookkeeping, allocated or injected."""
         is_peoples = any(role in PEOPLE for role, _ in owners)
@@ -212,7 +223,7 @@ class Sieve:
             return not is_peoples
         return name in ("clusterIP", "clusterIPs") or _USUAL_ADDRESSING.get(name) == at.live[name]
 
-    def _is_injected(self, holders: _Owners, owners: _Owners) -> bool:
+    def _is_injected(self, holders: Holders, owners: Holders) -> bool:
         """An injector writes the bundle and nothing beside it."""
         if any(map(_INJECTION.match, annotations_of(self._live))):
             return True
@@ -221,17 +232,6 @@ class Sieve:
             for role, fields in holders
             if role in PEOPLE and (fields is None or f"f:{CA_BUNDLE}" in fields)
         )
-
-
-_WHOLE: _Owners = [(Role.AUTHOR, None)]
-
-
-def _owners_of(holders: Sequence[tuple[Role, Json]], key: Step) -> _Owners:
-    return [
-        (role, fields and fields[key])
-        for role, fields in holders
-        if fields is None or key in fields
-    ]
 
 
 def _default(name: str, at: Place, parent: Schema) -> Json:
@@ -244,7 +244,7 @@ def _default(name: str, at: Place, parent: Schema) -> Json:
 
 
 def _without_default_entries(
-    live: Object, default: Object, spelled: Object, owners: _Owners
+    live: Object, default: Object, spelled: Object, owners: Holders
 ) -> Object:
     applied = [fields or {} for role, fields in owners if role is Role.APPLIER]
     return {
@@ -256,30 +256,6 @@ def _without_default_entries(
 
 def _is_custom_default(live: Json, schema: Schema) -> bool:
     return schema.custom and is_schema_default(live, schema)
-
-
-def _is_chosen(name: str, live: Json, holders: _Owners, owners: _Owners) -> bool:
-    """Whether somebody spelled the value out, even if it is the default.
-
-    A server-side applier did; so did a hand tool that changed it in what somebody else made.
-    """
-    if any(role is Role.APPLIER and fields is not None for role, fields in owners):
-        return True
-    return (
-        not isinstance(live, dict | list)
-        and name not in BROUGHT_ALONG
-        and any(role is Role.HAND and fields is not None for role, fields in owners)
-        and any(role in (Role.AUTHOR, Role.APPLIER) for role, _ in holders)
-    )
-
-
-def _is_addition(owners: _Owners, path: Path) -> bool:
-    """Whether controllers added what only they own, and did not just change a person's value."""
-    return (
-        all(role is Role.KUBERNETES for role, _ in owners)
-        or "metadata" in path
-        or any(fields and "." in fields for _, fields in owners)
-    )
 
 
 def _with_keys(kept: Json, item: Json, schema: Schema) -> Json:

@@ -7,6 +7,7 @@ from kubectl_lastapplied.core.config import annotation, applyset, secrets
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.diff.against_live import Comparison
+from kubectl_lastapplied.core.diff.server_defaults import without_usual_defaults
 from kubectl_lastapplied.core.export.authors import own_last_applied
 from kubectl_lastapplied.core.export.fields import Sieve
 from kubectl_lastapplied.core.export.order import InOrder
@@ -15,7 +16,7 @@ from kubectl_lastapplied.core.merge.recreate import backup_of
 from kubectl_lastapplied.core.model.fields import members, value_at, with_value
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
-from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.ref import CLAIM, VOLUME, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     MISSING,
@@ -39,6 +40,8 @@ _POD_TOLERATIONS = [
     for taint in ("not-ready", "unreachable")
 ]
 _TOKEN_VOLUME = "kube-api-access-"
+# An apply that drops what was allocated to these is refused.
+_BOUND_FOR_GOOD = (("", "Pod"), ("batch", "Job"), CLAIM, VOLUME)
 
 
 @frozen
@@ -52,12 +55,23 @@ class Export:
 
 
 def export_of(
-    live: Live, schema: Schema, *, is_autoscaled: bool = False, trusted: Collection[str] = ()
+    live: Live,
+    schema: Schema,
+    *,
+    is_autoscaled: bool = False,
+    trusted: Collection[str] = (),
+    whole_items: bool = False,
 ) -> Export:
-    """Sifts the object's fields. What the `trusted` managers wrote counts as a person's."""
+    """Sifts the object's fields. What the `trusted` managers wrote counts as a person's.
+
+    With `whole_items`, new items keep their defaults in a list that is replaced whole. Without
+    them, kubectl sends that list on every apply and says `configured`.
+    """
     content = _content(live, schema)
     spelled, placeholders = _spelled(own_last_applied(live), live, schema)
-    sieve = Sieve(live, schema, is_autoscaled=is_autoscaled, trusted=trusted)
+    sieve = Sieve(
+        live, schema, is_autoscaled=is_autoscaled, trusted=trusted, whole_items=whole_items
+    )
     return Export(sieve.sift(content, spelled, placeholders), sieve.in_doubt, placeholders)
 
 
@@ -151,7 +165,7 @@ def _before_admission(pod: Object) -> Object:
 
 def _spelled(last_applied: Config | None, live: Live, schema: Schema) -> tuple[Object, list[Path]]:
     """The annotation's fields as they are now, and the placeholders among them."""
-    if last_applied is None:
+    if last_applied is None or _spells_nothing(last_applied):
         return {}, []
     spelled: Object = managed_part(last_applied, schema)
     changes = list(Comparison(live, schema).differences(spelled, live, extras=False))
@@ -160,10 +174,26 @@ def _spelled(last_applied: Config | None, live: Live, schema: Schema) -> tuple[O
         p for p in blanks if p[-1] != RESTARTED_AT and value_at(spelled, p, schema) is not None
     ]
     for change in reversed(changes):
-        if change.path not in blanks:
+        if change.path in blanks:
+            continue
+        if change.after is MISSING and not isinstance(change.path[-1], int):
+            spelled = without_field(spelled, change.path, schema)
+        else:
             now = _still_there(change.before, change.after, schema.at(change.path))
             spelled = with_value(spelled, change.path, now, schema)
     return _without_records(spelled), blanks
+
+
+def _spells_nothing(last_applied: Config) -> bool:
+    """Whether a raw dump was applied. Our own record of one has no uid, so other marks count."""
+    is_dump = is_raw_dump(last_applied) or (
+        "status" in last_applied
+        and (
+            dig(last_applied, "status", "observedGeneration")
+            or dig(last_applied, "spec", "clusterIPs")
+        )
+    )
+    return bool(is_dump) and Ref.of(last_applied).group_kind not in _BOUND_FOR_GOOD
 
 
 def _still_there(spelled: Json, live: Json, schema: Schema) -> Json:
@@ -177,6 +207,11 @@ def _still_there(spelled: Json, live: Json, schema: Schema) -> Json:
     if not isinstance(live, list):
         return live
     if not schema.is_merged_list:
-        return []
+        written = {_likeness(each): each for each in as_list(spelled)}
+        return [written.get(_likeness(item)) for item in live]
     old, new = members(as_list(spelled), schema), members(live, schema)
     return [_still_there(old[key], item, schema.items) for key, item in new.items() if key in old]
+
+
+def _likeness(item: Json) -> str:
+    return annotation.encode(without_usual_defaults(item))

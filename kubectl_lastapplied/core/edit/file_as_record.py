@@ -1,0 +1,56 @@
+"""Reading from its file what a server-side object has no record of.
+
+The file may also hold changes that were never applied, so it is believed only where drift shows
+that somebody was at work.
+"""
+
+from dataclasses import replace
+
+from kubectl_lastapplied.core.diff.against_live import Comparison
+from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.merge.merge import managed_part
+from kubectl_lastapplied.core.model.fields import value_at
+from kubectl_lastapplied.core.model.paths import Item
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import MISSING, Config, Live, dig, is_absent
+
+_ALTERNATIVES = (
+    {"value", "valueFrom"},
+    {"configMapKeyRef", "fieldRef", "resourceFieldRef", "secretKeyRef"},
+    {"exec", "grpc", "httpGet", "sleep", "tcpSocket"},
+    {"maxUnavailable", "minAvailable"},
+)
+
+
+def with_old_values(drift: list[Change], file: Config, schema: Schema) -> list[Change]:
+    """The drift, in which an addition that the file sets too has become a change."""
+    config = managed_part(file, schema)
+
+    def with_old_value(change: Change) -> Change:
+        old = value_at(config, change.path, schema)
+        is_member = isinstance(change.path[-1], int)
+        return change if is_absent(old) or is_member else replace(change, before=old)
+
+    return [with_old_value(each) if each.before is MISSING else each for each in drift]
+
+
+def lacking(file: Config, live: Live, schema: Schema) -> list[Change]:
+    """What the file sets and the object lacks: it was removed, or is yet to be applied."""
+    found = Comparison(live, schema).differences(managed_part(file, schema), live, extras=False)
+    return [each for each in found if each.after is MISSING and each.path[0] != "status"]
+
+
+def displaced(gone: list[Change], by: list[Change], schema: Schema) -> list[Change]:
+    """Those of the lacking fields whose place one of the changes took."""
+    return [each for each in gone if any(_displaces(change, each, schema) for change in by)]
+
+
+def _displaces(change: Change, gone: Change, schema: Schema) -> bool:
+    if change.path[:-1] != gone.path[:-1]:
+        return False
+    if isinstance(change.path[-1], Item):
+        # The same item under another key, such as a port with a new number.
+        return bool(dig(change.after, "name") == dig(gone.before, "name"))
+    holder, names = schema.at(gone.path[:-1]), {change.path[-1], gone.path[-1]}
+    is_choice = holder.retains_keys or any(names <= each for each in _ALTERNATIVES)
+    return bool(holder.properties) and is_choice
