@@ -51,7 +51,9 @@ def write_files(folder: Path, texts: dict[Ref, str], extension: str, *, overwrit
 
 
 def _write(path: Path, data: bytes, *, is_private: bool) -> None:
-    if os.path.lexists(path):
+    if path.is_symlink():
+        path.unlink()  # What it points to may be outside the folder.
+    if path.exists():
         if is_private and path.is_file():
             path.chmod(0o600)
         write_atomically(path, data, durable=False)

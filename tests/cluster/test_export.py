@@ -157,6 +157,22 @@ def test_a_dry_run_tells_admitted_from_forgotten_and_a_reader_is_told_that_it_co
     assert "data.admitted, data.forgotten" in reader.err and "dry run could not" in reader.err
 
 
+def test_objects_keep_their_order_and_their_authors_version(user):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "shop"}
+    written = [
+        {
+            "apiVersion": f"autoscaling/{version}",
+            "kind": "HorizontalPodAutoscaler",
+            "metadata": {"name": name},
+            "spec": {"scaleTargetRef": target, "maxReplicas": 3},
+        }
+        for name, version in zip("abcd", ["v1", "v2", "v1", "v2"], strict=True)
+    ]
+    user.kubectl("create", "-f", user.file(written))
+
+    assert exported(user, "horizontalpodautoscalers")["items"] == written
+
+
 def test_without_managed_fields_only_what_is_surely_the_servers_goes(user):
     user.kubectl("create", "-f", user.file(service(port(80), type="NodePort")))
     patch(
@@ -295,7 +311,9 @@ def test_a_folder_has_safe_distinct_files_and_is_never_half_overwritten(user):
     files["login"].chmod(0o644)
     assert "--overwrite" in user.run(*command, code=1).err
     assert not files["a:b"].exists() and files["login"].read_text() == "mine"
+    files["a:b"].symlink_to(elsewhere := user.write("elsewhere", "mine"))
     user.run(*command, "--overwrite")
+    assert elsewhere.read_text() == "mine" and "kind: Role" in files["a:b"].read_text()
     assert stat.S_IMODE(files["login"].stat().st_mode) == 0o600
     user.run("set", "--create-annotation", "-Rf", "out")
     assert user.kubectl("apply", "-Rf", "out").out.count(" unchanged\n") == len(objects)

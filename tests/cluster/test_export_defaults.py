@@ -135,6 +135,7 @@ def test_the_corpus_comes_back_minimal_and_faithful(corpus, tmp_path):
     assert exported.keys() == written.keys()
     extra = {n: found for n in written if (found := exporting.unwritten(exported[n], written[n]))}
     print(f"of {len(written)}: {len(written) - len(extra)} minimal, {len(unfaithful)} unfaithful")
+    print(f"not minimal: {extra}")
     assert unfaithful == {}
     assert len(extra) <= 0.03 * len(written), extra
 

@@ -1,8 +1,10 @@
 """The export of each object, and the dry run that settles a doubt about it."""
 
 from functools import partial
+from itertools import compress
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.export.scope import Scope
 from kubectl_lastapplied.commands.view import with_stored_comments
 from kubectl_lastapplied.core.config import secrets
@@ -19,7 +21,7 @@ from kubectl_lastapplied.targets.autoscalers import autoscaler_of
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
 from kubectl_lastapplied.targets.last_applied import other_version
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import open_input
+from kubectl_lastapplied.targets.select import Selected, open_input
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
 from kubectl_lastapplied.write.update import update
 
@@ -34,23 +36,38 @@ def export(
 ) -> Outcomes:
     session, manifests = open_input(connection, query, listener)
     scope = Scope(session, query, include_managed=include_managed)
-    targets, exported = scope.targets(manifests), 0
-    work = partial(_export, commented=commented)
-    for outcome in attempt_each(session, targets, work, workers=session.concurrency):
+    exported = 0
+    for outcome in _export_each(session, scope.targets(manifests), commented=commented):
         exported += outcome.error is None
         yield outcome
     if not query.names and not query.inputs:
         listener.note(scope.summary(exported))
 
 
-def _export(context: ObjectContext, commented: bool) -> Outcome:
+def _export_each(session: Session, targets: list[Selected], *, commented: bool) -> Outcomes:
+    """Threads only slow the sifting down, so they get just the objects that need a request."""
+    work = partial(_export, commented=commented)
+    first = list(attempt_each(session, targets, partial(work, may_ask=False), is_real=False))
+    waits = [each.payload is None and each.error is None for each in first]
+    rest = list(compress(targets, waits))
+    later = attempt_each(session, rest, partial(work, may_ask=True), workers=session.concurrency)
+    for outcome, is_waiting in zip(first, waits, strict=True):
+        yield next(later) if is_waiting else outcome
+
+
+def _export(context: ObjectContext, *, commented: bool, may_ask: bool) -> Outcome:
+    """The outcome has no manifest if that takes a request, and we may not ask."""
     if secrets.is_secret(context.target.existing) and not context.session.listener.show_secrets:
         raise Failure(Code.SECRET_HIDDEN, "its manifest holds its values; add --show-secrets")
     if api_version := _authors_version(context):
+        if not may_ask:
+            return context.outcome(Result.UNCHANGED)
         context.switch_version(api_version)
     live, schema = context.target.existing, context.schema
     autoscaler = autoscaler_of(context, live)
     found = export_of(live, schema, is_autoscaled=bool(autoscaler))
+    if found.in_doubt and not may_ask:
+        return context.outcome(Result.UNCHANGED)
     manifest = as_printed(found, live, schema, _admitted(context, found.in_doubt))
     if autoscaler:
         context.note(
@@ -69,9 +86,11 @@ def _export(context: ObjectContext, commented: bool) -> Outcome:
 def _authors_version(context: ObjectContext) -> str | None:
     """The API version that the object was written in, if that is another and still served."""
     live, ref = context.target.existing, context.target.ref
-    managers = [each for each in managers_of(live) if not each.subresource]
+    if ref.api_version == "v1":  # The core group has no other.
+        return None
     if last_applied := own_last_applied(live):
         return other_version(context.session, last_applied, ref)
+    managers = [each for each in managers_of(live) if not each.subresource]
     versions = {each.entry.get("apiVersion") for each in managers if not each.is_kubernetes}
     if len(versions) != 1:
         return None

@@ -68,12 +68,22 @@ class Drifted:
 
     def note_lacking(self) -> None:
         gone = lacking(self.file, self.live, self.context.schema) if self.file else []
-        known = displaced(gone, self.changes, self.context.schema)
-        if paths := [each.path for each in gone if each not in known]:
+        known = self.changes + displaced(gone, self.changes, self.context.schema)
+        paths = [
+            each.path
+            for each in gone
+            if self._is_asked_about(each.path)
+            and not self._choice.drift_filter.ignores(each.path, None)
+            and not any(overlap(each.path, other.path) for other in known)
+        ]
+        if paths:
             self.context.note(
                 f"only the file has {listed(paths)}, which is left to the next apply: after a "
                 "server-side apply, a removal cannot be told from a change to the file"
             )
+
+    def _is_asked_about(self, path: Path) -> bool:
+        return not self._choice.fields or any(overlap(path, each) for each in self._choice.fields)
 
     def _named_among(self, drift: list[Change]) -> dict[Path, Path]:
         config, schema = self.last_applied.config, self.context.schema
@@ -83,12 +93,7 @@ class Drifted:
         everybodys = replace(self._choice.drift_filter, all_managers=True)
         drift = find_drift(self.last_applied.config, self.live, self.context.schema, everybodys)
         shown = {change.path for change in self.changes}
-        fields = self._choice.fields
-        hidden = [
-            each
-            for each in drift
-            if each.path not in shown and (not fields or any(overlap(each.path, f) for f in fields))
-        ]
+        hidden = [c for c in drift if c.path not in shown and self._is_asked_about(c.path)]
         if names := ", ".join(sorted({str(change.manager) for change in hidden})):
             self.context.note(f"fields were also added by {names}; --all-managers takes them in")
 

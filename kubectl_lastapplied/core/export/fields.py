@@ -108,8 +108,11 @@ class Sieve:
         if path and (is_whole or not isinstance(path[-1], str)):
             owners = [(role, fields or None) for role, fields in owners]
         place, kept = Place(live, spelled, path, self._live), {}
-        for name in live:
-            value = self._field(name, place, schema, owners)
+        for name, now in live.items():
+            value = spelled.get(name)
+            # Most fields are spelled scalars, which need no look at owners or defaults.
+            if type(value) not in (str, int) or type(now) is not type(value):
+                value = self._field(name, place, schema, owners)
             if value is not MISSING:
                 kept[name] = value
         # What the server stores as nothing, such as `hostNetwork: false`.

@@ -20,4 +20,6 @@ def ordered(fields: Object) -> Object:
     The rest stays as the server sends it: in the order of the API reference for a built-in type,
     and sorted for a custom one.
     """
+    if len(fields) < 2:
+        return fields
     return {key: fields[key] for key in sorted(fields, key=lambda key: _RANKS.get(key, 0))}
