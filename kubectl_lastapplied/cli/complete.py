@@ -114,6 +114,10 @@ class _Line:
         if option.name == "namespace":
             return complete.names(self._connection(), _Silent(), "namespaces")
         query = gathered(ObjectFlags, self._words.converted()).query(self._words.names)
+        if option.name == "fields" and "--interactive" in self._words.options:
+            from kubectl_lastapplied.commands.settle.choice import drifted_paths
+
+            return drifted_paths(self._connection(), _Silent(), query)
         return complete.fields(self._connection(), _Silent(), query)
 
     def _after_comma(self, words: Iterable[str]) -> list[str]:

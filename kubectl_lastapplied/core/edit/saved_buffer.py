@@ -2,7 +2,6 @@
 
 import contextlib
 from collections import Counter
-from dataclasses import dataclass
 
 from kubectl_lastapplied.core.config.manifests import Manifest, Source, read_manifests
 from kubectl_lastapplied.core.edit.buffer import EditDocument, Version
@@ -23,7 +22,6 @@ _IDENTITY: tuple[Path, ...] = (
 )
 
 
-@dataclass(frozen=True)
 class _Buffer(Source):
     def place(self, offset: int) -> str:
         return f"line {super().place(offset).rpartition(':')[2]}"
