@@ -11,7 +11,15 @@ import yaml
 from kubectl_lastapplied.core.config.applyset import ID, PART_OF
 from tests.support.by_hand import create, patch
 from tests.support.exporting import contents
-from tests.support.objects import config_map, main_container, port, secret, service, workload
+from tests.support.objects import (
+    cluster_role,
+    config_map,
+    main_container,
+    port,
+    secret,
+    service,
+    workload,
+)
 from tests.support.proxy import Proxy
 from tests.support.webhook import rewrite, webhook
 
@@ -149,6 +157,22 @@ def test_a_dry_run_tells_admitted_from_forgotten_and_a_reader_is_told_that_it_co
     assert "data.admitted, data.forgotten" in reader.err and "dry run could not" in reader.err
 
 
+def test_objects_keep_their_order_and_their_authors_version(user):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "shop"}
+    written = [
+        {
+            "apiVersion": f"autoscaling/{version}",
+            "kind": "HorizontalPodAutoscaler",
+            "metadata": {"name": name},
+            "spec": {"scaleTargetRef": target, "maxReplicas": 3},
+        }
+        for name, version in zip("abcd", ["v1", "v2", "v1", "v2"], strict=True)
+    ]
+    user.kubectl("create", "-f", user.file(written))
+
+    assert exported(user, "horizontalpodautoscalers")["items"] == written
+
+
 def test_without_managed_fields_only_what_is_surely_the_servers_goes(user):
     user.kubectl("create", "-f", user.file(service(port(80), type="NodePort")))
     patch(
@@ -198,6 +222,48 @@ def test_a_namespace_gives_what_people_made_and_counts_the_rest(user):
     assert "not found" in user.run("export", "-n", "mistyped", code=1).err
 
 
+def test_peoples_add_ons_are_told_from_the_clusters_own(user):
+    labels = {"kubernetes.io/bootstrapping": "rbac-defaults", "test": user.namespace}
+    role = cluster_role(f"system:{user.namespace}")
+    role["metadata"]["labels"] = labels
+    user.kubectl("create", "-f", user.file(role))
+    bindings = user.live("clusterrolebindings")["items"]
+    known = [b["subjects"][0]["name"] for b in bindings if ":controller:" in b["metadata"]["name"]]
+    assert "job-controller" in known
+    accounts = [
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}}
+        for name in [*known, "snapshot-controller"]
+    ]
+    system = ("-n", "kube-system", "-f", user.file(accounts))
+    user.kubectl("create", *system)
+
+    roles = user.run("export", "clusterroles", "-l=kubernetes.io/bootstrapping", "-o=json")
+    found = names(user.run("export", "serviceaccounts", "-n=kube-system", "-o=json"))
+
+    user.kubectl("delete", "--wait=false", *system)
+    assert roles.json["items"] == [role]
+    assert "snapshot-controller" in found and not set(found) & set(known)
+
+
+def test_a_map_whose_entries_were_removed_is_not_left_empty(user):
+    user.apply(config_map(metadata={"labels": {"a": "1"}}, a="1"))
+    user.kubectl("label", "configmap/settings", "a-")
+
+    assert exported(user, "configmap/settings") == config_map(a="1")
+
+
+@pytest.mark.parametrize("tool", ["kubectl", "kubectl-lastapplied"])
+def test_a_raw_dump_that_was_applied_is_nobodys_spelling(user, tool):
+    written = service({"port": 80}, type="NodePort")
+    user.kubectl("create", "-f", user.file(written))
+    user.shell(tool, "apply", "-f", user.file(user.kubectl("get", "svc/resolver", "-o=yaml").out))
+    before = contents(user, "service/resolver")
+
+    assert exported(user, "service/resolver") == written
+    user.shell(tool, "apply", "-f", user.file(written))
+    assert contents(user, "service/resolver") == before
+
+
 def test_a_reader_gets_what_they_may_list_and_sends_no_write(user):
     user.kubectl("create", "-f", user.file([workload(), config_map(a="1")]))
     assert "forbidden" in user.run("export", "--context=viewer", code=1).err
@@ -245,7 +311,9 @@ def test_a_folder_has_safe_distinct_files_and_is_never_half_overwritten(user):
     files["login"].chmod(0o644)
     assert "--overwrite" in user.run(*command, code=1).err
     assert not files["a:b"].exists() and files["login"].read_text() == "mine"
+    files["a:b"].symlink_to(elsewhere := user.write("elsewhere", "mine"))
     user.run(*command, "--overwrite")
+    assert elsewhere.read_text() == "mine" and "kind: Role" in files["a:b"].read_text()
     assert stat.S_IMODE(files["login"].stat().st_mode) == 0o600
     user.run("set", "--create-annotation", "-Rf", "out")
     assert user.kubectl("apply", "-Rf", "out").out.count(" unchanged\n") == len(objects)
