@@ -1,7 +1,5 @@
 """The objects in `kubectl get` output, or in a folder of such files, one at a time."""
 
-import codecs
-import contextlib
 import glob
 import json
 import shutil
@@ -9,22 +7,19 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from pathlib import Path
 from typing import IO
 
-import ijson
-
 from kubectl_lastapplied.core.config.manifests import Source, read_manifests
 from kubectl_lastapplied.core.model.errors import Code, Failure, InputError, UsageError
-from kubectl_lastapplied.core.model.values import Json, Live, as_list, dig
+from kubectl_lastapplied.core.model.values import Live
 from kubectl_lastapplied.core.text.block_list import block_list
 from kubectl_lastapplied.local.files import no_temporary_file, read_text
 from kubectl_lastapplied.local.sources import EXTENSIONS, Inputs
+from kubectl_lastapplied.targets.dump_stream import JsonDump
 
 # Up to this size a file is read like any manifest, which gives the line of a mistake.
 _SMALL_BYTES = 1024 * 1024
-_CHUNK_BYTES = 64 * 1024
 _STDIN = "STDIN"
 
 Warn = Callable[[str], None]
@@ -38,17 +33,38 @@ class DumpReader:
             raise UsageError("--local needs -f with a file, a folder or - for stdin")
         self._names = inputs.filenames
         self._pipes: dict[str, IO[bytes]] = {}
+        self._large: dict[str, JsonDump] = {}
 
     def objects(self, warn: Warn, kinds: tuple[str, ...] = ()) -> Iterator[Live | Failure]:
         """Yields each object, or what ends a file early. `kinds` may be used to skip others."""
         for name in self._files():
             try:
                 with self._open(name) as stream:
-                    yield from _objects_in(stream, name, warn, kinds)
+                    yield from self._objects_in(stream, name, warn, kinds)
             except OSError as error:
                 yield InputError(name, error.strerror or str(error))
             except Failure as error:
                 yield error
+
+    def _objects_in(
+        self, stream: IO[bytes], name: str, warn: Warn, kinds: tuple[str, ...]
+    ) -> Iterator[Live]:
+        stream.seek(0)
+        head = stream.read(_SMALL_BYTES)
+        encoding = json.detect_encoding(head)
+        if len(head) == _SMALL_BYTES and head.decode(encoding, "replace").lstrip().startswith("{"):
+            yield from self._large.setdefault(name, JsonDump(name, encoding)).objects(stream)
+            return
+        if head.startswith(b"\x1f\x8b"):
+            raise InputError(name, "it is compressed; unpack it first")
+        stream.seek(0)
+        try:
+            text = read_text(stream, name)
+        except InputError:
+            raise InputError(name, "YAML is over the limit of 64 MiB; dump with -o json") from None
+        for source in _pieces(name, text):
+            if not kinds or any(kind in source.text for kind in kinds):
+                yield from (Live(each.value) for each in read_manifests(source, warn))
 
     def _files(self) -> Iterator[str]:
         for name in self._names:
@@ -91,25 +107,6 @@ def _kept(pipe: IO[bytes], name: str) -> IO[bytes]:
     return file
 
 
-def _objects_in(stream: IO[bytes], name: str, warn: Warn, kinds: tuple[str, ...]) -> Iterator[Live]:
-    stream.seek(0)
-    head = stream.read(_SMALL_BYTES)
-    encoding = json.detect_encoding(head)
-    if len(head) == _SMALL_BYTES and head.decode(encoding, "replace").lstrip().startswith("{"):
-        yield from _streamed(stream, name, encoding)
-        return
-    if head.startswith(b"\x1f\x8b"):
-        raise InputError(name, "it is compressed; unpack it first")
-    stream.seek(0)
-    try:
-        text = read_text(stream, name)
-    except InputError:
-        raise InputError(name, "YAML is over the limit of 64 MiB; dump with -o json") from None
-    for source in _pieces(name, text):
-        if not kinds or any(kind in source.text for kind in kinds):
-            yield from (Live(each.value) for each in read_manifests(source, warn))
-
-
 def _pieces(name: str, text: str) -> Iterator[Source]:
     """Makes a document of each item in a long YAML List, which is past one document's limits."""
     rest, position, line = [], 0, 1
@@ -123,48 +120,3 @@ def _pieces(name: str, text: str) -> Iterator[Source]:
         position = block.items[-1][1]
         rest.append("\n" * text.count("\n", block.items[0][0], position))
     yield Source(name, "".join([*rest, text[position:]]))
-
-
-def _streamed(stream: IO[bytes], name: str, encoding: str) -> Iterator[Live]:
-    def at(prefix: str) -> Iterator[Json]:
-        stream.seek(0)
-        chunks = codecs.iterdecode(iter(partial(stream.read, _CHUNK_BYTES), b""), encoding)
-        source = ijson.from_iter(codecs.iterencode(chunks, "utf-8"))
-        yield from ijson.items(source, prefix, use_float=True, multiple_values=True)
-
-    count = 0
-    try:
-        # kubectl says that it is a List only after the items, and a file may hold several.
-        kinds = set[str]()
-        with contextlib.suppress(ijson.JSONError, UnicodeError):
-            kinds.update(map(str, at("kind")))
-        objects: Iterator[Json]
-        if len(kinds) > 1 or not all(kind.endswith("List") for kind in kinds):
-            objects = (each for value in at("") for each in _items_of(value))
-        elif kinds <= {"List"}:
-            objects = at("items.item")
-        else:
-            typed = {"apiVersion": next(at("apiVersion"), ""), "kind": kinds.pop()}
-            objects = (_item_of(typed, each) for each in at("items.item"))
-        for count, each in enumerate(objects, 1):
-            identity = dig(each, "apiVersion"), dig(each, "kind"), dig(each, "metadata", "name")
-            if not all(part and isinstance(part, str) for part in identity):
-                raise InputError(name, f"object {count} lacks apiVersion, kind or metadata.name")
-            yield each
-    except (ijson.JSONError, UnicodeError):
-        # The parser's own words quote the text, which may be a Secret's.
-        raise InputError(name, f"not valid JSON, or cut short, after {count} objects") from None
-    if not count:
-        raise InputError(name, "it holds no Kubernetes object")
-
-
-def _items_of(value: Json) -> list[Json]:
-    if not str(dig(value, "kind")).endswith("List") or "items" not in value:
-        return [value]
-    return [_item_of(value, each) for each in as_list(value["items"])]
-
-
-def _item_of(holder: Json, item: Json) -> Json:
-    """The server's own lists leave out the type of their items."""
-    typed = {"apiVersion": holder.get("apiVersion"), "kind": holder["kind"].removesuffix("List")}
-    return typed | item if isinstance(item, dict) else item

@@ -54,6 +54,14 @@ def test_every_shape_gives_the_same_objects(tmp_path, shape, encoding, end, size
     assert read(tmp_path, SHAPES[shape](objects).replace("\n", end).encode(encoding)) == objects
 
 
+@pytest.mark.parametrize("size", [1, 300_000])
+def test_numbers_past_int64_are_read_and_fractions_stay_floats(tmp_path, size):
+    objects = [*maps(size), config_map() | {"maximum": 9223372036854776000, "minimum": 0.1}]
+    *_, last = got = read(tmp_path, SHAPES["list"](objects).encode())
+    assert got[:-1] == objects[:-1] and last["minimum"] == 0.1
+    assert float(last["maximum"]) == 2.0**63
+
+
 def test_neither_format_is_held_to_a_manifests_limits(tmp_path):
     assert len(read(tmp_path, SHAPES["list"](maps(500_000) * 14).encode())) == 70
     assert (tmp_path / "dump").stat().st_size > 64 * 1024**2
