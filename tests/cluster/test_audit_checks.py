@@ -1,132 +1,19 @@
-"""Each check of the audit finds its fault, and the command it names mends it."""
+"""What the audit counts and reports beyond the plain faults, and what --fix changes."""
 
 import json
 
 import pytest
 
-from tests.support.by_hand import audit, create, follow_remedy, found, patch, with_annotation
-from tests.support.objects import config_map, port, secret, service, workload
-from tests.support.user import LAST_APPLIED
+from tests.support.by_hand import audit, create, found, patch, with_annotation
+from tests.support.objects import config_map, secret, workload
+from tests.support.user import LAST_APPLIED, eventually
 
 BY_KUBECTL = ["fieldManager=kubectl-create"]
 SETTINGS = config_map(colour="blue")
 
 
-def corrupt(user):
-    create(user, with_annotation(SETTINGS, '{"data":'))
-    return SETTINGS
-
-
-def mismatch(user):
-    create(user, with_annotation(SETTINGS, config_map("original", colour="blue")))
-    return SETTINGS
-
-
-def unserved_api(user):
-    pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "sweep"}]}
-    spec = {"schedule": "0 3 * * *", "jobTemplate": {"spec": {"template": {"spec": pod}}}}
-    job = {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "sweep"}, "spec": spec}
-    create(user, with_annotation(job, {**job, "apiVersion": "batch/v1beta1"}))
-    return job
-
-
-def changed_field(user):
-    create(user, with_annotation(config_map(colour="red"), SETTINGS))
-    return SETTINGS
-
-
-def added_field(user):
-    create(user, with_annotation(SETTINGS, SETTINGS))
-    patch(user, "cm/settings", {"data": {"debug": "on"}})
-    user.env["KUBE_EDITOR"] = str(user.script("editor", "sed -i '/colour:/a\\  debug: x' \"$1\""))
-    return SETTINGS
-
-
-def nested(user):
-    create(user, with_annotation(SETTINGS, with_annotation(SETTINGS, SETTINGS)))
-    return SETTINGS
-
-
-def server_fields(user):
-    exported = config_map(metadata={"uid": "1234", "resourceVersion": "5"}, colour="blue")
-    create(user, with_annotation(SETTINGS, exported))
-    return SETTINGS
-
-
-def large_annotation(user):
-    large = config_map(text="x" * 220_000)
-    user.kubectl("apply", "-f", user.file(large))
-    return large
-
-
-def other_large_annotation(user):
-    create(user, config_map(metadata={"annotations": {"example.com/log": "x" * 220_000}}))
-    return SETTINGS
-
-
-def secret_data(user):
-    user.kubectl("apply", "-f", user.file(secret(word="dummy-one")))
-    return secret(word="dummy-one")
-
-
-def shared_port(user):
-    both = service(port(53), port(53, "UDP"))
-    user.kubectl("apply", "-f", user.file(both))
-    return both
-
-
-def repeated_variable(user):
-    twice = workload(container={"env": [{"name": "A", "value": v} for v in ("first", "second")]})
-    user.kubectl("apply", "-f", user.file(twice))
-    script = "sed -i '/name: A/{N;/first/d}' \"$1\""
-    user.env["KUBE_EDITOR"] = str(user.script("editor", script))
-    return twice
-
-
-def autoscaled(user):
-    user.kubectl("apply", "-f", user.file(workload(replicas=2)))
-    user.kubectl("autoscale", "deploy/shop", "--max=4")
-    return workload(replicas=2)
-
-
-def made_by_hand(user):
-    user.kubectl("create", "configmap", "settings", "--from-literal=colour=blue")
-    return SETTINGS
-
-
-@pytest.mark.parametrize(
-    ("plant", "check", "severity", "cause"),
-    [
-        (corrupt, "corrupt", "error", "not a JSON object"),
-        (mismatch, "mismatch", "error", "describes configmap/original"),
-        (unserved_api, "unserved-api", "error", "batch/v1beta1 is no longer served"),
-        (changed_field, "drift", "warning", "changed outside apply"),
-        (added_field, "drift", "warning", "added outside apply by kubectl-patch at "),
-        (nested, "nested", "warning", "a copy of itself"),
-        (server_fields, "server-fields", "warning", "uid, resourceVersion"),
-        (large_annotation, "near-limit", "warning", "83% of the 256 KiB"),
-        (other_large_annotation, "near-limit", "warning", "83% of the 256 KiB"),
-        (secret_data, "secret-data", "warning", "holds the Secret's values"),
-        (shared_port, "ambiguous-key", "warning", "items share a port"),
-        (repeated_variable, "ambiguous-key", "warning", "items share a name"),
-        (autoscaled, "scaled-field", "warning", "HorizontalPodAutoscaler shop"),
-        (made_by_hand, "missing", "info", "made by hand"),
-    ],
-    ids=lambda value: getattr(value, "__name__", ""),
-)
-def test_a_fault_is_found_and_its_remedy_mends_it(user, plant, check, severity, cause):
-    source = plant(user)
-    [finding] = audit(user, source["kind"], "--fail-on=info")["findings"]
-    assert (finding["check"], finding["severity"]) == (check, severity)
-    assert (finding["name"], finding["namespace"]) == (source["metadata"]["name"], user.namespace)
-    assert cause in finding["message"]
-
-    follow_remedy(user, finding, user.file(source))
-    assert audit(user, source["kind"], "--fail-on=info", code=0)["findings"] == []
-
-
 def test_a_rotated_secret_is_reported_without_either_value(user):
-    secret_data(user)
+    user.kubectl("apply", "-f", user.file(secret(word="dummy-one")))
     patch(user, "secret/login", {"stringData": {"word": "dummy-rotated"}})
     report = audit(user, "secrets")
     assert found(report) == [("login", "drift"), ("login", "secret-data")]
@@ -198,3 +85,38 @@ def test_fix_changes_only_the_annotation_and_honours_dry_run(user):
         del obj["metadata"]["annotations"][LAST_APPLIED]
         del obj["metadata"]["resourceVersion"], obj["metadata"]["managedFields"]
     assert after == before
+
+
+@pytest.mark.parametrize("checks", ["--skip=drift", "--check=nested"])
+def test_undo_takes_a_fix_back(user, checks):
+    create(user, with_annotation(SETTINGS, with_annotation(SETTINGS, SETTINGS)))
+    before = user.live("cm/settings")["metadata"]["annotations"]
+    fix = ("cm", checks, "--fix", "--undo-file=fix.undo")
+    audit(user, *fix, "--dry-run")
+    for refused in ([*fix, "--all-contexts"], ["--undo-file=fix.undo"]):
+        assert audit(user, *refused, code=2)["error"]["code"] == "Usage"
+    audit(user, *fix[:-1], "--undo-file=absent/fix.undo", code=2)
+    assert user.live("cm/settings")["metadata"]["annotations"] == before
+    assert not (user.folder / "fix.undo").exists()
+
+    audit(user, *fix, code=0)
+    assert audit(user, "cm", code=0)["findings"] == []
+    assert audit(user, *fix, code=2)["error"]["code"] == "UndoFile"
+    patch(user, "cm/settings", {"data": {"since": "kept"}})
+    assert user.run("undo", "fix.undo").out == "configmap/settings configured\n"
+    after = user.live("cm/settings")
+    assert after["metadata"]["annotations"] == before
+    assert after["data"] == {"colour": "blue", "since": "kept"}
+
+
+def test_the_children_of_a_charts_objects_are_not_helms(user_with_controllers):
+    user, labels = user_with_controllers, {"app": "shop", "app.kubernetes.io/managed-by": "Helm"}
+    chart = workload(metadata={"labels": labels})
+    chart["spec"]["template"]["metadata"]["labels"] = labels
+    create(user, chart, flags=["fieldManager=helm"])
+    user.kubectl("expose", "deployment/shop", "--port=80", "--field-manager=helm")
+    kinds = "replicasets,pods,endpoints,endpointslices"
+    selected = ("-l=app.kubernetes.io/managed-by=Helm", "-o=name")
+    eventually(lambda: len(user.kubectl("get", kinds, *selected).lines) == 4)
+    report = audit(user, f"deployments,services,{kinds}", code=0)
+    assert report["objects"]["helm"] == 2 and sum(report["objects"].values()) == 6

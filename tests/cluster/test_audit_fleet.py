@@ -116,6 +116,20 @@ def test_silent_clusters_hold_no_other_up_and_a_signal_loses_nothing(user):
     assert {each.get("context") for each in report["unreadable"]} == {*servers, None} - {"up"}
 
 
+def test_workers_import_nothing_from_the_folder_and_keep_the_environment(user):
+    create(user, BROKEN)
+    for module in ("random", "signal", "multiprocessing"):
+        user.write(f"{module}.py", "raise SystemExit('a script of the user ran')")
+    version = "client.authentication.k8s.io/v1"
+    answer = {"apiVersion": version, "status": {"token": user.lab.tokens["admin"]}}
+    login = user.script("login", f"env > login.env; echo '{json.dumps(answer)}'")
+    config = user.lab.config(user.namespace)
+    config["users"][1]["user"] = {"exec": {"apiVersion": version, "command": str(login)}}
+    user.write("kubeconfig", config)
+    assert len(audit(user, "cm", "--context=admin", "--context=viewer")["findings"]) == 2
+    assert "PYTHON" not in (user.folder / "login.env").read_text()
+
+
 def test_workers_take_files_patterns_and_warnings(user):
     user.apply(config_map(a="1", b="1"))
     user.kubectl("patch", "cm/settings", "-p", '{"data": {"a": "2"}}')

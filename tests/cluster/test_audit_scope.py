@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.by_hand import audit, create, follow_remedy, found, with_annotation
+from tests.support.auditing import run_remedy
+from tests.support.by_hand import audit, create, found, with_annotation
 from tests.support.objects import config_map, secret
 
 BROKEN = with_annotation(config_map("broken"), "{")
@@ -99,7 +100,7 @@ def test_an_unreachable_cluster_does_not_hide_the_others(user):
     assert [line.split()[2] for line in table.lines] == ["CONTEXT", "viewer", "admin"]
     # The remedy names its own cluster, whatever is current.
     file = user.file(config_map("broken"))
-    follow_remedy(user, report["findings"][0], file, env={"KUBECONFIG": user.write("none", "")})
+    run_remedy(user, report["findings"][0], file, env={"KUBECONFIG": user.write("none", "")})
     assert user.last_applied("cm/broken")["kind"] == "ConfigMap"
 
 

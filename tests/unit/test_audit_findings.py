@@ -5,6 +5,7 @@ import pytest
 from kubectl_lastapplied.core.audit.findings import CHECKS
 from kubectl_lastapplied.core.audit.inspection import Inspector
 from kubectl_lastapplied.core.diff.drift import DriftFilter
+from kubectl_lastapplied.core.model.ref import Ref
 from tests.support.schemas import WIDGET, live_widget, widget
 from tests.support.user import LAST_APPLIED
 
@@ -27,7 +28,8 @@ class World:
 
 
 def inspected(live, world=None):
-    return Inspector(frozenset(CHECKS), DriftFilter(), world or World(), "lab").inspect(live)
+    inspector = Inspector(frozenset(CHECKS), DriftFilter(), world or World(), "lab")
+    return inspector.inspect(live, Ref.of(live))
 
 
 def with_metadata_fields(config, **fields):

@@ -1,6 +1,6 @@
 """The flags of `audit`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from kubectl_lastapplied.cli import exit_codes
@@ -12,13 +12,16 @@ from kubectl_lastapplied.cli.flags import (
     ObjectFlags,
     Text,
     Texts,
+    UndoFile,
     flag,
+    journal_at,
 )
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.kubectl_syntax import comma_separated
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection, Kubeconfig, config_error
 from kubectl_lastapplied.core.audit.findings import CHECKS, SEVERITIES
 from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
 
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
     from kubectl_lastapplied.commands.audit.options import AuditOptions
 
 
-@dataclass(frozen=True)
+@frozen
 class ScanFlags:
     check: Annotated[Texts, flag("--check", f"Only these: {', '.join(CHECKS)}.", "CHECK")] = None
     skip: Annotated[Texts, flag("--skip", "Not these checks.", "CHECK")] = None
@@ -40,6 +43,7 @@ class ScanFlags:
     dry_run: Annotated[DryRun, flag("--dry-run", "With --fix: write nothing.", "=MODE")] = (
         DryRun.NONE
     )
+    undo_file: UndoFile = None
     all_contexts: Annotated[bool, flag("--all-contexts", "Every context; or repeat --context.")] = (
         False
     )
@@ -61,6 +65,8 @@ class ScanFlags:
             raise UsageError("--target-version needs the check deprecated-api")
         if self.shard is not None and (query.inputs or query.names):
             raise UsageError("--shard shares out types; give no NAME, -f or -k")
+        if self.undo_file is not None and not self.fix:
+            raise UsageError("--undo-file needs --fix")
         target = "" if self.target_version is None else str(Release.parse(self.target_version))
         excluded = tuple(comma_separated(self.exclude_namespace))
         return AuditOptions(
@@ -68,7 +74,7 @@ class ScanFlags:
             Scope(checks, query.arguments, query.selector or "", excluded, target),
             Shard() if self.shard is None else Shard.parse(self.shard),
             ignoring.drift_filter(),
-            WriteOptions(self.dry_run) if self.fix else None,
+            WriteOptions(self.dry_run, journal=journal_at(self.undo_file)) if self.fix else None,
         )
 
     def connections(self, connection: Connection, named: list[str]) -> list[Connection]:
@@ -80,7 +86,13 @@ class ScanFlags:
             named = list(Kubeconfig(connection.kubeconfig).entries["context"])
             if not named:
                 raise config_error("the kubeconfig has no contexts")
+        if self.undo_file is not None and len(set(named)) > 1:
+            raise UsageError("an undo file is about one cluster; fix one --context at a time")
         return [replace(connection, context=name) for name in dict.fromkeys(named or [""])]
+
+
+def _has_any(flags: object) -> bool:
+    return vars(flags) != vars(type(flags)())
 
 
 def audit(
@@ -126,11 +138,7 @@ def audit(
     connection, total = common.start(console), shown.audit
     if combine:
         narrowing = names or all_namespaces or common.namespace or common.context
-        if narrowing or (scanning, ignoring, objects) != (
-            ScanFlags(),
-            IgnoreFlags(),
-            ObjectFlags(),
-        ):
+        if narrowing or any(map(_has_any, (scanning, ignoring, objects))):
             raise UsageError(
                 "--combine scans nothing: repeat it for each report, "
                 "and give the flags that choose objects and checks to the runs that make them"
@@ -142,14 +150,18 @@ def audit(
         options = scanning.options(objects.query(names, all_namespaces), ignoring)
         connections = scanning.connections(connection, common.context or [])
     from kubectl_lastapplied.commands.audit import run as sources
-    from kubectl_lastapplied.commands.audit.baseline import Baselines
 
-    baselines = Baselines(baseline, write_baseline)
+    baselines = None
+    if (baseline, write_baseline) != (None, None):
+        from kubectl_lastapplied.commands.audit.baseline import Baselines
+
+        baselines = Baselines(baseline, write_baseline)
     if combine:
         sources.combine(combine, console, total)
     else:
         sources.audit(connections, dump, console, options, total)
-    baselines.judge(total, console)
+    if baselines:
+        baselines.judge(total, console)
     console.check_warnings()
     if total.unreadable:
         return exit_codes.FAILED_TO_COMPARE

@@ -26,7 +26,10 @@ class Baselines:
         today = datetime.now(UTC).date()
         if self._given:
             self._given.judge(audit, today)
-        if self._to_write is not None and (audit.origins or not audit.unreadable):
+        if self._to_write is None:
+            return
+        # An audit that read nothing starts no file, which would pass for a clean one's.
+        if audit.origins or not audit.unreadable or Path(self._to_write).exists():
             written = _write(self._to_write, audit, listener)
             if not self._given:
                 written.judge(audit, today)

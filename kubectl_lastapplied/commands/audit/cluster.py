@@ -25,6 +25,7 @@ from kubectl_lastapplied.targets.context import ObjectContext, attempt
 from kubectl_lastapplied.targets.select import Target, open_session
 from kubectl_lastapplied.write.annotation import write_annotation
 from kubectl_lastapplied.write.options import WriteOptions
+from kubectl_lastapplied.write.sending import begin_journal
 
 
 class ClusterResult(NamedTuple):
@@ -54,6 +55,8 @@ class ClusterAudit:
             session = open_session(self._connection, self._listener)
             tally.scan.context = session.context
             session.discovery.for_kind("v1", "Namespace")
+            if self._options.fix:
+                begin_journal(session, self._options.fix)
             source = ClusterSource(session, self._options, tally)
             with turn or contextlib.nullcontext():
                 for each in source.scan(manifests, self._examiner(session, source)):
@@ -78,7 +81,7 @@ class ClusterAudit:
         def examine(target: Target) -> Inspected:
             if target.live is None and target.manifest and "drift" in options.scope.checks:
                 return inspector.deleted(target.ref)
-            inspected = inspector.inspect(target.existing)
+            inspected = inspector.inspect(target.existing, target.ref)
             tally.fail(target.ref, target.resource.name, *inspected.errors)
             if options.fix and any(each.check in FIXABLE for each in inspected.findings):
                 try:
@@ -111,4 +114,4 @@ class ClusterAudit:
             session.listener.note(f"{target.ref.described}: would be fixed (dry run)")
             return inspected
         findings = tuple(replace(each, fixed=each.check in fixable) for each in inspected.findings)
-        return replace(inspected, findings=findings)
+        return inspected._replace(findings=findings)

@@ -40,7 +40,7 @@ def audit_dump(
             is_ours = scan.shard.takes(scan.context, type_of(once.label), ref.namespace)
             if not is_ours or scan.scope.leaves_out(ref) or not scan.see(once):
                 continue
-            inspected = inspector.inspect(live)
+            inspected = inspector.inspect(live, ref)
             tally.fail(ref, ref.described, *inspected.errors)
             tally.add(inspected)
             is_owned = bool(dig(live, "metadata", "managedFields"))

@@ -7,7 +7,7 @@ import os
 import queue
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection as Pipe
 from typing import NoReturn, cast
 
@@ -20,13 +20,14 @@ from kubectl_lastapplied.core.audit.scope import Scan
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code
-from kubectl_lastapplied.core.outcome import Detail
+from kubectl_lastapplied.core.outcome import Detail, Outcome
 
 # Even on two cores: a worker also waits for its servers, and clusters differ in size.
 _FEWEST_WORKERS = 4
 _READ_AT_ONCE = 2
 """By each worker. Waiting for a cluster's first answer does not count."""
 _DONE = "done"
+_SAFE_PATH = "PYTHONSAFEPATH"
 
 
 class Fleet:
@@ -66,12 +67,8 @@ class Fleet:
                     listener.show_secrets,
                 )
                 workers.append(spawn.Process(target=_work, args=work))
-                # Or Ctrl-C would end a worker that is still starting with a traceback.
-                handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-                try:
+                with _safe_start():
                     workers[-1].start()
-                finally:
-                    signal.signal(signal.SIGINT, handler)
                 theirs.close()
                 relays.append(threading.Event())
                 threading.Thread(target=self._relay, args=(ours, relays[-1]), daemon=True).start()
@@ -81,18 +78,41 @@ class Fleet:
             for worker, relay in zip(workers, relays, strict=False):
                 if not relay.is_set():
                     worker.terminate()
-            for relay in relays:
+            for worker, relay in zip(workers, relays, strict=False):
                 relay.wait()
+                worker.join()
 
     def _relay(self, pipe: Pipe, ended: threading.Event) -> None:
         """Passes a worker's remarks on. On a thread, so that no signal cuts a message in two."""
         try:
-            with contextlib.suppress(EOFError, OSError):
+            with pipe, contextlib.suppress(EOFError, OSError):
                 while (message := pipe.recv())[0] != _DONE:
                     getattr(self._listener, message[0])(*message[1])
                 self._results.update(message[1])
         finally:
             ended.set()
+
+
+@contextlib.contextmanager
+def _safe_start() -> Iterator[None]:
+    """Sets what a worker inherits for the time until its own code runs.
+
+    Ctrl-C would end it with a traceback, and Python would take a `random.py` among the user's
+    manifests for its own.
+    """
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.environ[_SAFE_PATH] = os.environ.get(_SAFE_PATH) or __name__
+    try:
+        yield
+    finally:
+        _restore_environment()
+        signal.signal(signal.SIGINT, handler)
+
+
+def _restore_environment() -> None:
+    """Credential plugins get the user's own."""
+    if os.environ.get(_SAFE_PATH) == __name__:
+        del os.environ[_SAFE_PATH]
 
 
 class _Relayed:
@@ -104,6 +124,9 @@ class _Relayed:
 
     def __getattr__(self, name: str) -> Callable[..., None]:
         return lambda *arguments: self.send(name, arguments)
+
+    def so_far(self, outcome: Outcome) -> None:
+        """An audit reports findings, and no outcomes."""
 
     def send(self, name: str, content: object) -> None:
         with self._lock:
@@ -118,6 +141,7 @@ def _work(
     detail: Detail,
     show_secrets: bool,
 ) -> NoReturn:
+    _restore_environment()
     gc.set_threshold(200_000, 20, 20)  # As in the main process.
     relayed, turn = _Relayed(pipe, detail, show_secrets), threading.Semaphore(_READ_AT_ONCE)
     audits = {c.context: ClusterAudit(c, cast(Listener, relayed), options) for c in connections}

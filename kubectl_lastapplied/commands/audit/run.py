@@ -5,9 +5,7 @@ from pathlib import Path
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.commands.audit.cluster import ClusterAudit
-from kubectl_lastapplied.commands.audit.fleet import Fleet
 from kubectl_lastapplied.commands.audit.options import AuditOptions
-from kubectl_lastapplied.core.audit import saved
 from kubectl_lastapplied.core.audit.deprecations import KNOWN_UP_TO
 from kubectl_lastapplied.core.audit.result import Audit, Unreadable
 from kubectl_lastapplied.core.config.manifests import Source, decode
@@ -42,14 +40,16 @@ def _audit_clusters(
 ) -> None:
     manifests = options.query.manifests(listener)
     listener.check_warnings()
-    if len(connections) == 1:
-        clusters: ClusterAudit | Fleet = ClusterAudit(connections[0], listener, options)
+    if len(connections) > 1:
+        from kubectl_lastapplied.commands.audit.fleet import Fleet
+
+        clusters: Fleet | ClusterAudit = Fleet(connections, listener, options)
     else:
-        clusters = Fleet(connections, listener, options)
+        clusters = ClusterAudit(connections[0], listener, options)
     try:
         clusters.run(manifests)
     finally:
-        results = clusters.so_far() if isinstance(clusters, Fleet) else [clusters.so_far()]
+        results = [clusters.so_far()] if isinstance(clusters, ClusterAudit) else clusters.so_far()
         for each in results:
             total.add(each.audit)
     unknown = [each.unknown_paths for each in results if each.unknown_paths is not None]
@@ -60,6 +60,8 @@ def _audit_clusters(
 
 def combine(names: list[str], listener: Listener, total: Audit) -> None:
     """Joins reports. One that cannot be read makes the audit incomplete, and hides no other."""
+    from kubectl_lastapplied.core.audit import saved
+
     reports: list[Audit] = []
     for name in names:
         try:

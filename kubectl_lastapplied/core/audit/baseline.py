@@ -77,9 +77,10 @@ class Baseline:
         new = (each for each in audit.findings if each.standing is Standing.NEW)
         others = {e.context for each in new for e in self._by_id.get(id_of(each), ())}
         if others := others - {"", *audit.contexts}:
+            names = ", ".join(sorted(others))
             audit.notes.append(
-                f"the baseline has some of the new findings under context {', '.join(sorted(others))}"
-                "; an entry without a context holds for every cluster"
+                f"the baseline has some of the new findings under context {names}; "
+                "an entry without a context holds for every cluster"
             )
 
     def _judged(self, finding: Finding, today: date) -> Finding:

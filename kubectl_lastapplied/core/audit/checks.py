@@ -4,18 +4,17 @@ import shlex
 from collections.abc import Iterator
 
 from kubectl_lastapplied.core.audit import deprecations
-from kubectl_lastapplied.core.audit.drift import drift
+from kubectl_lastapplied.core.audit.ambiguous_lists import ambiguous_lists
+from kubectl_lastapplied.core.audit.drift import drift, forgetting_replicas
 from kubectl_lastapplied.core.audit.findings import Severity
 from kubectl_lastapplied.core.audit.subject import Check, Fault, Subject
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, SERVER_FIELDS, SIZE_LIMIT
 from kubectl_lastapplied.core.model.fields import children, value_at
-from kubectl_lastapplied.core.model.paths import Item, Path
+from kubectl_lastapplied.core.model.paths import Item
 from kubectl_lastapplied.core.model.ref import group_of
-from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     Config,
-    Json,
     Object,
     as_list,
     as_map,
@@ -31,6 +30,7 @@ from kubectl_lastapplied.core.ownership.managers import (
 )
 
 NEED_WHOLE_OBJECT = frozenset({"drift", "secret-data", "ambiguous-key"})
+NEAR_LIMIT = SIZE_LIMIT * 0.8
 _KAPP_COPY = "kapp.k14s.io/original"
 _STAY_SERVER_SIDE = "apply it with --server-side from now on"
 _NOT_FROM_GET = "take that out of the manifest, which was saved from `kubectl get`"
@@ -59,15 +59,16 @@ def mended(last_applied: Config, checks: list[str]) -> Config:
 
 
 def _server_fields_in(config: Object) -> list[str]:
-    return [name for name in SERVER_FIELDS if dig(config, "metadata", name) is not None]
+    metadata = as_map(config.get("metadata"))
+    return [name for name in SERVER_FIELDS if metadata.get(name) is not None]
 
 
 def _near_limit(subject: Subject) -> Iterator[Fault]:
     size = annotation.annotations_size(subject.live)
-    if size <= SIZE_LIMIT * 0.8:
+    if size <= NEAR_LIMIT:
         return
     message = f"its annotations take {size * 100 // SIZE_LIMIT}% of the 256 KiB allowed"
-    annotations = annotation.annotations_of(subject.live)
+    annotations = subject.annotations
     largest = max(annotations, key=lambda key: len(annotations[key]))
     if largest != LAST_APPLIED:
         advice = "stop whatever writes that annotation, the manifest included"
@@ -90,11 +91,14 @@ def _unserved_api(subject: Subject) -> Iterator[Fault]:
 
 def _deprecated_api(subject: Subject) -> Iterator[Fault]:
     users: list[tuple[str, Manager | None]] = [
-        (str(each.entry.get("apiVersion")), each)
-        for each in managers_of(subject.live)
-        if each.is_server_side and not each.is_kubernetes
+        (str(entry.get("apiVersion")), each)
+        for entry in as_list(subject.live["metadata"].get("managedFields"))
+        # Most are not, and are spared becoming a Manager.
+        if entry.get("operation") == "Apply"
+        and (each := Manager(entry)).is_server_side
+        and not each.is_kubernetes
     ]
-    if subject.applied_version and LAST_APPLIED in annotation.annotations_of(subject.live):
+    if subject.applied_version and LAST_APPLIED in subject.annotations:
         users.insert(0, (subject.applied_version, None))
     for api_version, manager in users:
         if not (found := _deprecation(subject, api_version)):
@@ -146,7 +150,7 @@ def _secret_data(subject: Subject) -> Iterator[Fault]:
     if not secrets.is_secret(live):
         return
     # Without an annotation, a server-side manager's fields stand in for one, and are no copy.
-    if LAST_APPLIED in annotation.annotations_of(live) and (held := _values_in(last_applied)):
+    if LAST_APPLIED in subject.annotations and (held := _values_in(last_applied)):
         message = "the annotation holds the Secret's values"
         if rotated := [
             key for key in held if secrets.decoded(dig(live, "data", key) or "") != held[key]
@@ -160,7 +164,7 @@ def _secret_data(subject: Subject) -> Iterator[Fault]:
         field = next(name for name in secrets.VALUE_FIELDS if last_applied.get(name))
         advice = f"{_STAY_SERVER_SIDE}: a client-side apply records the values again"
         yield Fault(message, remedy, advice, (field,))
-    copy = annotation.annotations_of(live).get(_KAPP_COPY)
+    copy = subject.annotations.get(_KAPP_COPY)
     if _values_in(annotation.read_if_sound(annotation.with_annotation({}, LAST_APPLIED, copy))):
         yield Fault(
             "kapp's copy of the manifest holds the Secret's values",
@@ -181,19 +185,15 @@ def _scaled_field(subject: Subject) -> Iterator[Fault]:
         return
     scaler = subject.world.autoscaler_of(subject.ref)
     if scaler := scaler or replicas.last_scaler_of(subject.live, subject.last_applied):
-        yield Fault(
-            f"apply sets replicas, while {scaler} scales the object",
-            subject.command(f"forget {subject.name} --field spec.replicas"),
-            "take replicas out of the manifest too",
-            replicas.REPLICAS,
-        )
+        message = f"apply sets replicas, while {scaler} scales the object"
+        yield Fault(message, *forgetting_replicas(subject), replicas.REPLICAS)
 
 
 def _ambiguous_key(subject: Subject) -> Iterator[Fault]:
     if not subject.is_served or subject.as_applied[1].custom:
         return
     live, root = subject.as_applied
-    for path in _ambiguous_lists(subject.last_applied, live, root, ()):
+    for path in ambiguous_lists(subject.last_applied, live, root):
         if _is_applied_server_side(live):
             return
         schema = root.at(path)
@@ -222,26 +222,3 @@ OF_OWN_ANNOTATION: dict[str, Check] = {
     "ambiguous-key": _ambiguous_key,
     "drift": drift,
 }
-
-
-def _ambiguous_lists(last_applied: Json, live: Json, schema: Schema, path: Path) -> Iterator[Path]:
-    if isinstance(last_applied, list) and (key := schema.merge_key):
-        for items in (last_applied, as_list(live)):
-            if len(items) > 1 and len({str(dig(item, key)) for item in items}) < len(items):
-                yield path
-                break
-    if isinstance(last_applied, list) and not (
-        schema.has_merge_strategy and any(map(_has_list, last_applied))
-    ):
-        return
-    there = children(live, schema)
-    for step, child in children(last_applied, schema).items():
-        if isinstance(child, dict | list):
-            below = schema.below(step)
-            if below.merge_key or below.properties:
-                yield from _ambiguous_lists(child, there.get(step), below, (*path, step))
-
-
-def _has_list(item: Json) -> bool:
-    """Spares naming every port and variable in a cluster only to find nothing inside them."""
-    return any(isinstance(value, list) or _has_list(value) for value in as_map(item).values())

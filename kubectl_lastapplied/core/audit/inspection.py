@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from kubectl_lastapplied.core.audit.checks import OF_ANY_OBJECT, OF_OWN_ANNOTATION
+from kubectl_lastapplied.core.audit.checks import NEAR_LIMIT, OF_ANY_OBJECT, OF_OWN_ANNOTATION
 from kubectl_lastapplied.core.audit.deprecations import Release
 from kubectl_lastapplied.core.audit.drift import drift
 from kubectl_lastapplied.core.audit.findings import CHECKS, Finding
@@ -13,15 +14,14 @@ from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model.errors import Failure, as_failure
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.model.values import Config, Live, dig, without_metadata
+from kubectl_lastapplied.core.model.values import Config, Live, dig, omit, without_metadata
 from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
 from kubectl_lastapplied.core.ownership.managers import is_controllers_copy, managers_of, origin_of
 
 _OWN_CHECKS = OF_OWN_ANNOTATION | OF_ANY_OBJECT
 
 
-@dataclass(frozen=True, slots=True)
-class Inspected:
+class Inspected(NamedTuple):
     uid: str
     origin: str
     """Who looks after the object."""
@@ -42,10 +42,12 @@ class Inspector:
     """Those with which a remedy reaches this cluster."""
     target_version: Release | None = None
 
-    def inspect(self, live: Live) -> Inspected:
+    def inspect(self, live: Live, ref: Ref) -> Inspected:
         """Runs the checks. One that fails, even by a bug, does not hide what the others find."""
-        ref, findings, errors = Ref.of(live), list[Finding](), list[Failure]()
-        origin, skipped = "applied", list[tuple[str, str]]()
+        findings: list[Finding] = []
+        errors: list[Failure] = []
+        skipped: list[tuple[str, str]] = []
+        origin = "applied"
         try:
             origin, last_applied, checks = self._triage(live, ref)
         except Exception as error:
@@ -132,10 +134,12 @@ def _faulty(name: str, problem: str, advice: str) -> dict[str, Check]:
 def _missing(subject: Subject) -> Iterator[Fault]:
     export, record = f"export {subject.name}", "set --create-annotation -f -"
     advice = "save what `export` prints as its manifest, and apply that from now on"
-    if secrets.is_secret(subject.live):
-        # An annotation would hold its values.
-        export, record = f"{export} --show-secrets", "apply --server-side -f -"
-        advice += ", with --server-side"
+    is_secret = secrets.is_secret(subject.live)
+    content = without_metadata(omit(subject.live, "status"), "managedFields")
+    # An annotation would only trade this finding for secret-data or near-limit.
+    if is_secret or len(annotation.encode(content).encode()) > NEAR_LIMIT:
+        export += " --show-secrets" if is_secret else ""
+        record, advice = "apply --server-side -f -", f"{advice}, with --server-side"
     yield Fault(
         "made by hand with kubectl, so apply cannot tell what to remove",
         f"{subject.command(export)} | {subject.command(record)}",

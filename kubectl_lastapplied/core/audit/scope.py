@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple, Self
 
 from kubectl_lastapplied.core.model.errors import UsageError
-from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.ref import NAMESPACE, Ref
 
 
 def digest(*parts: str) -> int:
@@ -55,7 +55,9 @@ class Scope:
 
     def leaves_out(self, ref: Ref) -> bool:
         """Whether the object is in an excluded namespace, or is one."""
-        return self.excludes(ref.name if ref.label == f"namespace/{ref.name}" else ref.namespace)
+        if not self.excluded:
+            return False
+        return self.excludes(ref.name if ref.group_kind == NAMESPACE else ref.namespace)
 
 
 @dataclass

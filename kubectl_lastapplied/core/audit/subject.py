@@ -2,17 +2,17 @@
 
 import shlex
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from kubectl_lastapplied.core.audit.deprecations import Release
 from kubectl_lastapplied.core.audit.findings import Severity
+from kubectl_lastapplied.core.config.annotation import annotations_of
 from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Config, Live
+from kubectl_lastapplied.core.model.values import Config, Live, Object
 
 PLUGIN = "kubectl lastapplied"
 
@@ -30,9 +30,13 @@ class Surroundings(Protocol):
     def deprecation_warning(self, ref: Ref) -> str | None: ...
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Subject:
-    """One object under audit."""
+    """One object under audit.
+
+    No `cached_property`: before Python 3.12 it has one lock for all objects, so one thread's
+    request would stop the others.
+    """
 
     live: Live
     ref: Ref
@@ -40,9 +44,16 @@ class Subject:
     """Empty unless it is the object's own."""
     drift_filter: DriftFilter
     world: Surroundings
-    target_version: Release | None = None
-    flags: tuple[str, ...] = ()
+    target_version: Release | None
+    flags: tuple[str, ...]
     """Those with which a command reaches this cluster."""
+    annotations: Object = field(init=False)
+    applied_version: str = field(init=False)
+    _as_applied: tuple[Live, Schema] | None = field(init=False, default=None)
+
+    def __post_init__(self) -> None:
+        self.annotations = annotations_of(self.live)
+        self.applied_version = str(self.last_applied.get("apiVersion") or "")
 
     @property
     def name(self) -> str:
@@ -54,11 +65,7 @@ class Subject:
         flags = [*(("-n", self.ref.namespace) if self.ref.namespace else ()), *self.flags]
         return f"{program} {words} {shlex.join(flags)}".rstrip()
 
-    @cached_property
-    def applied_version(self) -> str:
-        return Ref.of(self.last_applied).api_version
-
-    @cached_property
+    @property
     def is_served(self) -> bool:
         """Whether the server has the API version of the last-applied configuration."""
         named = self.applied_version
@@ -66,9 +73,11 @@ class Subject:
             named and self.world.serves(named, self.ref.kind)
         )
 
-    @cached_property
+    @property
     def as_applied(self) -> tuple[Live, Schema]:
-        return self.world.in_version(self.live, self.applied_version)
+        if self._as_applied is None:
+            self._as_applied = self.world.in_version(self.live, self.applied_version)
+        return self._as_applied
 
 
 class Fault(NamedTuple):
