@@ -7,7 +7,12 @@ from dev.release import contents
 from dev.release import licences
 from dev.release.archive import ROOT
 
-found = Analysis(["entry.py"], pathex=[str(ROOT)], excludes=contents.excluded_modules())
+found = Analysis(
+    ["entry.py"],
+    pathex=[str(ROOT)],
+    datas=contents.data_files(),
+    excludes=contents.excluded_modules(),
+)
 libraries = [each for each in found.binaries if not contents.is_left_to_system(each[0])]
 # PyInstaller's start-up hooks import and patch modules for features that we do not use.
 scripts = [each for each in found.scripts if not each[0].startswith("pyi_rth_")]

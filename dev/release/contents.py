@@ -1,16 +1,23 @@
 """What goes into the bundle. Whatever else is installed where it is built stays out."""
 
 import sys
+import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
+
+from dev.release.archive import ROOT
 
 PACKAGES = {
     "annotated_doc",
     "idna",  # urllib3 imports it on meeting a host name that is not ASCII.
+    "ijson",
+    "jinja2",
     "jsonpatch",
     "jsonpointer",
     "kubectl_lastapplied",
     "kubernetes",
+    "markupsafe",
+    "prometheus_client",
     "ruamel",
     "shellingham",
     "socks",
@@ -25,6 +32,8 @@ _CLIENT_PARTS = (
     "aio client.api client.api_client client.api_response client.models config dynamic informer "
     "leaderelection stream utils.create_from_yaml utils.duration utils.metrics watch"
 )
+# Slower than the one in C, and they would bring ctypes.
+_JSON_PARSERS = "_yajl2_ctypes_common yajl yajl2 yajl2_cffi"
 # Optional for the modules that import them, and each would bring a native library.
 _STANDARD_PARTS = "_bz2 _curses _lzma _sqlite3 _uuid _zstd readline tkinter"
 # truststore asks macOS for its roots through ctypes.
@@ -38,10 +47,18 @@ def excluded_modules() -> list[str]:
     return [
         *sorted(installed - PACKAGES - sys.stdlib_module_names),
         *(f"kubernetes.{name}" for name in _CLIENT_PARTS.split()),
+        *(f"ijson.backends.{name}" for name in _JSON_PARSERS.split()),
         *_STANDARD_PARTS.split(),
         *(() if sys.platform == "darwin" else _FOR_MACOS),
         "truststore._windows",
     ]
+
+
+def data_files() -> list[tuple[str, str]]:
+    """The files other than modules that the wheel has, each with its folder in the bundle."""
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    folders = {name.replace(".", "/"): globs for name, globs in settings["package-data"].items()}
+    return [(str(ROOT / name / glob), name) for name, globs in folders.items() for glob in globs]
 
 
 def is_left_to_system(library: str) -> bool:
