@@ -108,7 +108,9 @@ def test_namespaces_are_excluded_by_glob(user):
     assert found(audit(user, *flags, code=0)) == [(f"{user.namespace}-b", "missing")] * 2
 
 
-@pytest.mark.parametrize("flag", [KNOWN, "--write-baseline=input.yaml", "--write-baseline=no/such"])
+@pytest.mark.parametrize(
+    "flag", [KNOWN, *(f"--write-baseline={n}" for n in ("input.yaml", "no/such", "/dev/stdout"))]
+)
 def test_a_wrong_file_is_refused_before_the_scan_and_left_alone(user, flag):
     before = (user.folder / user.file(config_map())).read_text()
     run = user.run("audit", "cm", flag, "-v=6", code=2)

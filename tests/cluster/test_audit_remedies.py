@@ -254,15 +254,17 @@ def test_an_object_that_is_gone_comes_back(user):
 @pytest.mark.parametrize("tool", [["lastapplied"], []], ids=["ours", "kubectl"])
 def test_a_secrets_dropped_key_still_goes_after_the_remedy(user, maker, tool):
     user.kubectl(maker, "-f", user.file(LOGIN))
-    patch(user, "secret/login", {"stringData": {"token": "dummy"}}, "--field-manager=operator")
+    patch(user, "secret/login", {"stringData": {"word": "dummy-rotated"}})
+    if maker == "apply":
+        patch(user, "secret/login", {"stringData": {"token": "dummy"}}, "--field-manager=script")
     before = user.live("secret/login")["data"]
-    [finding] = audit(user, "secrets", "--fail-on=info")["findings"]
+    [finding] = audit(user, "secrets", "--fail-on=info", "--skip=drift")["findings"]
     run_remedy(user, finding)
     assert user.live("secret/login")["data"] == before
 
-    user.kubectl(*tool, "apply", *SERVER_SIDE, "-f", user.file(secret(word="dummy-one")))
+    user.kubectl(*tool, "apply", *SERVER_SIDE, "-f", user.file(secret(word="dummy-rotated")))
     live = user.live("secret/login")
-    assert live["data"] == {key: before[key] for key in ("word", "token")}
+    assert live["data"] == {key: value for key, value in before.items() if key != "spare"}
     assert LAST_APPLIED not in live["metadata"].get("annotations", {})
 
 

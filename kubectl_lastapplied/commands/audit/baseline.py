@@ -8,7 +8,7 @@ from kubectl_lastapplied.core.audit.baseline_file import EMPTY, BaselineFile
 from kubectl_lastapplied.core.audit.result import Audit
 from kubectl_lastapplied.core.config.manifests import decode
 from kubectl_lastapplied.core.listener import Listener
-from kubectl_lastapplied.core.model.errors import Code, Failure, InputError
+from kubectl_lastapplied.core.model.errors import Code, Failure, InputError, UsageError
 from kubectl_lastapplied.local.files import locked, write_atomically
 
 
@@ -37,7 +37,12 @@ class Baselines:
 
 def _read(name: str, *, is_needed: bool) -> BaselineFile:
     path = Path(name)
+    if not name:
+        raise UsageError("a baseline needs a name, not an empty string")
     try:
+        # It is read before it is replaced, which on /dev/stdout would wait for ever.
+        if not is_needed and path.exists() and not path.is_file():
+            raise InputError(name, "a baseline can be written only to a regular file")
         is_new = not is_needed and not path.exists() and path.parent.is_dir()
         text = "" if is_new else decode(path.read_bytes())
     except OSError as error:

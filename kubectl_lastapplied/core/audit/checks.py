@@ -10,10 +10,13 @@ from kubectl_lastapplied.core.audit.findings import Severity
 from kubectl_lastapplied.core.audit.subject import Check, Fault, Subject
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, SERVER_FIELDS, SIZE_LIMIT
+from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.model.fields import children, value_at
-from kubectl_lastapplied.core.model.paths import Item
+from kubectl_lastapplied.core.model.paths import Item, spell
 from kubectl_lastapplied.core.model.ref import group_of
+from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
+    MISSING,
     Config,
     Object,
     as_list,
@@ -156,11 +159,12 @@ def _secret_data(subject: Subject) -> Iterator[Fault]:
             key for key in held if secrets.decoded(dig(live, "data", key) or "") != held[key]
         ]:
             message += f"; since rotated: {', '.join(rotated)}"
-        # Ownership takes over the memory of the keys. The server refills an annotation that stays.
-        remedy = (
-            f"{subject.command(f'export {subject.name} --show-secrets')} | "
-            f"{subject.command('apply --server-side -f -')} && {_unannotate(subject, LAST_APPLIED)}"
-        )
+        remedy = move_to_server_side(subject)
+        # Or the move would bring old values back.
+        changes = find_drift(last_applied, live, _schema_of_secret(subject), DriftFilter())
+        paths = [spell(each.path) for each in changes if each.before is not MISSING]
+        if fields := shlex.join(word for path in paths for word in ("--field", path)):
+            remedy = f"{subject.command(f'accept {subject.name} {fields}')} && {remedy}"
         field = next(name for name in secrets.VALUE_FIELDS if last_applied.get(name))
         advice = f"{_STAY_SERVER_SIDE}: a client-side apply records the values again"
         yield Fault(message, remedy, advice, (field,))
@@ -173,6 +177,22 @@ def _secret_data(subject: Subject) -> Iterator[Fault]:
             ("metadata", "annotations", _KAPP_COPY),
             severity=Severity.INFO,
         )
+
+
+def _schema_of_secret(subject: Subject) -> Schema:
+    return subject.world.in_version(subject.live, subject.ref.api_version)[1]
+
+
+def move_to_server_side(subject: Subject) -> str:
+    """A command after which ownership remembers a Secret's keys, and no annotation its values.
+
+    It applies what was last applied, since an export would adopt other writers' keys as well.
+    The server would refill an annotation that stays.
+    """
+    return (
+        f"{subject.command(f'view {subject.name} --show-secrets')} | "
+        f"{subject.command('apply --server-side -f -')} && {_unannotate(subject, LAST_APPLIED)}"
+    )
 
 
 def _values_in(secret: Object | None) -> Object:

@@ -4,7 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kubectl_lastapplied.core.audit.checks import NEAR_LIMIT, OF_ANY_OBJECT, OF_OWN_ANNOTATION
+from kubectl_lastapplied.core.audit.checks import (
+    NEAR_LIMIT,
+    OF_ANY_OBJECT,
+    OF_OWN_ANNOTATION,
+    move_to_server_side,
+)
 from kubectl_lastapplied.core.audit.deprecations import Release
 from kubectl_lastapplied.core.audit.drift import drift
 from kubectl_lastapplied.core.audit.findings import CHECKS, Finding
@@ -99,7 +104,8 @@ class Inspector:
         origin = _origin(live)
         if origin == "hand":
             return origin, None, {"missing": _missing, **OF_ANY_OBJECT}
-        if "drift" not in self.checks:
+        # What only the system wrote has no server-side manager, and so nothing to drift from.
+        if origin == "system" or "drift" not in self.checks:
             return origin, None, OF_ANY_OBJECT
         found = last_applied_of(live, lambda: self.world.in_version(live, ref.api_version)[1])
         if found is None:
@@ -132,16 +138,15 @@ def _faulty(name: str, problem: str, advice: str) -> dict[str, Check]:
 
 
 def _missing(subject: Subject) -> Iterator[Fault]:
-    export, record = f"export {subject.name}", "set --create-annotation -f -"
-    advice = "save what `export` prints as its manifest, and apply that from now on"
     is_secret = secrets.is_secret(subject.live)
     content = without_metadata(omit(subject.live, "status"), "managedFields")
-    # An annotation would only trade this finding for secret-data or near-limit.
-    if is_secret or len(annotation.encode(content).encode()) > NEAR_LIMIT:
-        export += " --show-secrets" if is_secret else ""
-        record, advice = "apply --server-side -f -", f"{advice}, with --server-side"
-    yield Fault(
-        "made by hand with kubectl, so apply cannot tell what to remove",
-        f"{subject.command(export)} | {subject.command(record)}",
-        advice,
-    )
+    is_large = len(annotation.encode(content).encode()) > NEAR_LIMIT
+    export = subject.command(f"export {subject.name}{' --show-secrets' if is_secret else ''}")
+    record = "apply --server-side -f -" if is_large else "set --create-annotation -f -"
+    remedy = f"{export} | {subject.command(record)}"
+    if is_secret and not is_large:
+        # The annotation is what lets the move take the keys over from `kubectl create`.
+        remedy += f" && {move_to_server_side(subject)}"
+    advice = "save what `export` prints as its manifest, and apply that from now on"
+    advice += ", with --server-side" if is_secret or is_large else ""
+    yield Fault("made by hand with kubectl, so apply cannot tell what to remove", remedy, advice)
