@@ -5,7 +5,16 @@ import os
 import platform
 import signal
 
-from dev.benchmarks import against_kubectl, export, long_lists, neighbours, pipeline, scale, waiting
+from dev.benchmarks import (
+    against_kubectl,
+    export,
+    long_lists,
+    neighbours,
+    nightly,
+    pipeline,
+    scale,
+    waiting,
+)
 from dev.benchmarks.bench import Bench
 from dev.lab.binaries import VERSION
 from dev.lab.server import Lab
@@ -20,6 +29,9 @@ GROUPS = {
     "limits": scale.limits,
     "neighbours": neighbours.large_neighbours,
     "scale": scale.growth_and_audit,
+    "dump": nightly.dump,
+    "fleet": nightly.fleet,
+    "page": nightly.page,
     "wait": waiting.noticing_readiness,
 }
 

@@ -250,8 +250,9 @@ def test_an_object_that_is_gone_comes_back(user):
     assert audit(user, "-f=input.yaml", code=0)["objects"] == {"applied": 1}
 
 
-@pytest.mark.parametrize("maker", ["apply", "create"])
-@pytest.mark.parametrize("tool", [["lastapplied"], []], ids=["ours", "kubectl"])
+@pytest.mark.parametrize(
+    ("maker", "tool"), [("apply", ["lastapplied"]), ("apply", []), ("create", ["lastapplied"])]
+)
 def test_a_secrets_dropped_key_still_goes_after_the_remedy(user, maker, tool):
     user.kubectl(maker, "-f", user.file(LOGIN))
     patch(user, "secret/login", {"stringData": {"word": "dummy-rotated"}})

@@ -1,7 +1,6 @@
 """Changing objects from outside, and reading what the plugin says about it."""
 
 import json
-import shlex
 
 from tests.support.user import LAST_APPLIED
 
@@ -42,8 +41,3 @@ def audit(user, *arguments, code=1):
 
 def found(report):
     return sorted((finding["name"], finding["check"]) for finding in report["findings"])
-
-
-def follow_remedy(user, finding, file=None, **options):
-    words = [file if word == "FILE" else word for word in shlex.split(finding["remedy"])]
-    return user.shell(*words, **options)

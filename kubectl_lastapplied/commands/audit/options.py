@@ -1,7 +1,5 @@
 """What the command line asks of an audit."""
 
-from dataclasses import dataclass
-
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.core.audit.checks import NEED_WHOLE_OBJECT
 from kubectl_lastapplied.core.audit.deprecations import Release
@@ -9,11 +7,12 @@ from kubectl_lastapplied.core.audit.inspection import Inspector
 from kubectl_lastapplied.core.audit.scope import Scope, Shard
 from kubectl_lastapplied.core.audit.subject import Surroundings
 from kubectl_lastapplied.core.diff.drift import DriftFilter
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.write.options import WriteOptions
 
 
-@dataclass(frozen=True)
+@frozen
 class AuditOptions:
     query: Query
     scope: Scope

@@ -14,7 +14,6 @@ from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.model.fields import children, value_at
 from kubectl_lastapplied.core.model.paths import Item, spell
 from kubectl_lastapplied.core.model.ref import group_of
-from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     MISSING,
     Config,
@@ -159,15 +158,9 @@ def _secret_data(subject: Subject) -> Iterator[Fault]:
             key for key in held if secrets.decoded(dig(live, "data", key) or "") != held[key]
         ]:
             message += f"; since rotated: {', '.join(rotated)}"
-        remedy = move_to_server_side(subject)
-        # Or the move would bring old values back.
-        changes = find_drift(last_applied, live, _schema_of_secret(subject), DriftFilter())
-        paths = [spell(each.path) for each in changes if each.before is not MISSING]
-        if fields := shlex.join(word for path in paths for word in ("--field", path)):
-            remedy = f"{subject.command(f'accept {subject.name} {fields}')} && {remedy}"
         field = next(name for name in secrets.VALUE_FIELDS if last_applied.get(name))
         advice = f"{_STAY_SERVER_SIDE}: a client-side apply records the values again"
-        yield Fault(message, remedy, advice, (field,))
+        yield Fault(message, _move_to_server_side(subject), advice, (field,))
     copy = subject.annotations.get(_KAPP_COPY)
     if _values_in(annotation.read_if_sound(annotation.with_annotation({}, LAST_APPLIED, copy))):
         yield Fault(
@@ -179,20 +172,20 @@ def _secret_data(subject: Subject) -> Iterator[Fault]:
         )
 
 
-def _schema_of_secret(subject: Subject) -> Schema:
-    return subject.world.in_version(subject.live, subject.ref.api_version)[1]
-
-
-def move_to_server_side(subject: Subject) -> str:
+def _move_to_server_side(subject: Subject) -> str:
     """A command after which ownership remembers a Secret's keys, and no annotation its values.
 
     It applies what was last applied, since an export would adopt other writers' keys as well.
-    The server would refill an annotation that stays.
+    Changed values are accepted first, or the old ones would come back. The server would refill
+    an annotation that stays.
     """
-    return (
-        f"{subject.command(f'view {subject.name} --show-secrets')} | "
-        f"{subject.command('apply --server-side -f -')} && {_unannotate(subject, LAST_APPLIED)}"
-    )
+    live, schema = subject.world.in_version(subject.live, subject.ref.api_version)
+    changes = find_drift(subject.last_applied, live, schema, DriftFilter())
+    fields = [f"--field {shlex.quote(spell(c.path))}" for c in changes if c.before is not MISSING]
+    accept = [subject.command(f"accept {subject.name} {' '.join(fields)}")] if fields else []
+    view = subject.command(f"view {subject.name} --show-secrets")
+    move = f"{view} | {subject.command('apply --server-side -f -')}"
+    return " && ".join([*accept, move, _unannotate(subject, LAST_APPLIED)])
 
 
 def _values_in(secret: Object | None) -> Object:

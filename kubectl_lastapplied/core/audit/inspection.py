@@ -1,15 +1,9 @@
 """Auditing one object: which checks apply to it, and their faults as findings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from kubectl_lastapplied.core.audit.checks import (
-    NEAR_LIMIT,
-    OF_ANY_OBJECT,
-    OF_OWN_ANNOTATION,
-    move_to_server_side,
-)
+from kubectl_lastapplied.core.audit.checks import NEAR_LIMIT, OF_ANY_OBJECT, OF_OWN_ANNOTATION
 from kubectl_lastapplied.core.audit.deprecations import Release
 from kubectl_lastapplied.core.audit.drift import drift
 from kubectl_lastapplied.core.audit.findings import CHECKS, Finding
@@ -17,6 +11,7 @@ from kubectl_lastapplied.core.audit.subject import Check, Fault, Subject, Surrou
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model.errors import Failure, as_failure
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Config, Live, dig, omit, without_metadata
@@ -37,7 +32,7 @@ class Inspected(NamedTuple):
     """Each check that the source had no answer for, and why."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Inspector:
     checks: frozenset[str]
     drift_filter: DriftFilter
@@ -138,15 +133,16 @@ def _faulty(name: str, problem: str, advice: str) -> dict[str, Check]:
 
 
 def _missing(subject: Subject) -> Iterator[Fault]:
+    export, record = f"export {subject.name}", "set --create-annotation -f -"
+    advice = "save what `export` prints as its manifest, and apply that from now on"
     is_secret = secrets.is_secret(subject.live)
     content = without_metadata(omit(subject.live, "status"), "managedFields")
-    is_large = len(annotation.encode(content).encode()) > NEAR_LIMIT
-    export = subject.command(f"export {subject.name}{' --show-secrets' if is_secret else ''}")
-    record = "apply --server-side -f -" if is_large else "set --create-annotation -f -"
-    remedy = f"{export} | {subject.command(record)}"
-    if is_secret and not is_large:
-        # The annotation is what lets the move take the keys over from `kubectl create`.
-        remedy += f" && {move_to_server_side(subject)}"
-    advice = "save what `export` prints as its manifest, and apply that from now on"
-    advice += ", with --server-side" if is_secret or is_large else ""
-    yield Fault("made by hand with kubectl, so apply cannot tell what to remove", remedy, advice)
+    # An annotation would only trade this finding for secret-data or near-limit.
+    if is_secret or len(annotation.encode(content).encode()) > NEAR_LIMIT:
+        export += " --show-secrets" if is_secret else ""
+        record, advice = "apply --server-side -f -", f"{advice}, with --server-side"
+    yield Fault(
+        "made by hand with kubectl, so apply cannot tell what to remove",
+        f"{subject.command(export)} | {subject.command(record)}",
+        advice,
+    )
