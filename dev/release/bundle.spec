@@ -11,6 +11,7 @@ found = Analysis(
     ["entry.py"],
     pathex=[str(ROOT)],
     datas=contents.data_files(),
+    hiddenimports=contents.verb_modules(),
     excludes=contents.excluded_modules(),
 )
 libraries = [each for each in found.binaries if not contents.is_left_to_system(each[0])]

@@ -6,6 +6,7 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 from dev.release.archive import ROOT
+from kubectl_lastapplied.cli.verbs.table import VERBS
 
 PACKAGES = {
     "annotated_doc",
@@ -52,6 +53,11 @@ def excluded_modules() -> list[str]:
         *(() if sys.platform == "darwin" else _FOR_MACOS),
         "truststore._windows",
     ]
+
+
+def verb_modules() -> list[str]:
+    """They are imported by name, which PyInstaller cannot follow."""
+    return sorted({verb.function.__module__ for verb in VERBS.values()})
 
 
 def data_files() -> list[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 from kubectl_lastapplied.apply.runner import Phases, Run
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
-from kubectl_lastapplied.core.export.manifest import note_on_dumps
+from kubectl_lastapplied.core.config.raw_dump import note_on_dumps
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.outcome import Outcomes
 from kubectl_lastapplied.targets.query import Query

@@ -92,3 +92,10 @@ def without_allocations(obj):
     spec.get("claimRef", {}).pop("uid", None)
     spec.get("claimRef", {}).pop("resourceVersion", None)
     return obj
+
+
+def exported(user, *arguments):
+    found = user.run("export", *arguments, "-o=json").json
+    for each in found.get("items", [found]):
+        each["metadata"].pop("namespace", None)
+    return found

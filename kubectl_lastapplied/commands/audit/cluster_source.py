@@ -8,7 +8,7 @@ from kubectl_lastapplied.cluster.concurrency import in_order
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http import answers
 from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.cluster.http.transport import Request
+from kubectl_lastapplied.cluster.http.messages import Request
 from kubectl_lastapplied.cluster.objects import PAGE_SIZE, pages
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.audit.options import AuditOptions

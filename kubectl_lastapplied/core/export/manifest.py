@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from kubectl_lastapplied.core.config import annotation, applyset, secrets
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
-from kubectl_lastapplied.core.config.manifests import Manifest
+from kubectl_lastapplied.core.config.raw_dump import is_raw_dump
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.server_defaults import without_usual_defaults
 from kubectl_lastapplied.core.export.authors import own_last_applied
@@ -116,22 +116,6 @@ def with_string_data(secret: Object, model: Object) -> Object:
         return secret
     keeps_data = data or model.get("data") == {}
     return {**omit(secret, "data"), **({"data": data} if keeps_data else {}), "stringData": texts}
-
-
-def is_raw_dump(manifest: Object) -> bool:
-    """Whether the manifest is what `kubectl get` prints. A resourceVersion alone is a pin."""
-    return any(dig(manifest, "metadata", name) for name in ("uid", "creationTimestamp"))
-
-
-def note_on_dumps(manifests: list[Manifest]) -> str | None:
-    dumps = [each for each in manifests if is_raw_dump(each.value)]
-    if not dumps:
-        return None
-    others = f" (and {len(dumps) - 1} more)" if dumps[1:] else ""
-    return (
-        f"{dumps[0].place}{others} is a raw `kubectl get` dump, so its defaults and allocated "
-        "values count as yours; `kubectl lastapplied export` prints a manifest without them"
-    )
 
 
 def _content(live: Live, schema: Schema) -> Object:

@@ -1,6 +1,5 @@
 """What a plan says, in the order of its danger, whichever way it is laid out."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -172,7 +171,9 @@ def _row_lines(row: Row, is_full: bool) -> Iterator[Line]:
 def _clipped(lines: list[str]) -> Iterator[str]:
     """Of each very long line, the part around the place where they begin to differ."""
     long = [line for line in lines if len(line) > _LONGEST_LINE]
-    start = max(len(os.path.commonprefix(long)) - _LONGEST_LINE // 4, 0) if long[1:] else 0
+    differing = (at for at, column in enumerate(zip(*long, strict=False)) if len(set(column)) > 1)
+    shared = next(differing, min(map(len, long))) if long[1:] else 0
+    start = max(shared - _LONGEST_LINE // 4, 0)
     for line in lines:
         if len(line) > _LONGEST_LINE:
             end = start + _LONGEST_LINE
