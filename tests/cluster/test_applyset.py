@@ -136,6 +136,11 @@ def test_copies_and_children_that_inherited_the_label_stay(user_with_controllers
         config_map("copy", {**labels, "annotations": member["annotations"]}),
         config_map("made", labels),
     )
+    for verb in ("apply", "create"):
+        copy = config_map(
+            verb, {**member, "name": verb, "resourceVersion": "", "managedFields": []}
+        )
+        user.kubectl(verb, "-f", user.file(copy))
     child = config_map("child", {**labels, "ownerReferences": [owner]})
     user.kubectl("apply", "--server-side", "--field-manager=operator", "-f", user.file(child))
     assert results(user.apply(kept, *SET, "-o=report")) == {

@@ -50,14 +50,21 @@ def attempt(user, command, person, verbs):
         recorded = {**old, "data": {"size": "0"}}
     plant(user, old, recorded)
     wanted = [{**old, "data": {"size": "2"}}]
-    if command.startswith("apply") and "--force" not in command:
+    if command.startswith(("apply", "plan", "undo")) and "--force" not in command:
         wanted.append(config_map(f"{person}-new", labels))
-    if "--prune" in command:
-        plant(user, *[config_map(f"{person}-stale", labels)] * 2)
+    parent, stale = f"configmap/{person}-set", config_map(f"{person}-stale", labels)
+    if "PARENT" in command or "JOURNAL" in command:
+        user.apply(stale, "--applyset", parent, "--prune")
+    elif "--prune" in command:
+        plant(user, stale, stale)
+    if "JOURNAL" in command:
+        user.apply(wanted, "--applyset", parent, "--prune", "--undo-file", person)
     words = {
         "TYPE": "configmaps",
         "TYPE/NAME": f"configmap/{person}",
         "FILE": user.file(wanted),
+        "PARENT": parent,
+        "JOURNAL": person,
         "PATH": "data.size",
         "LABELS": f"owner={person}",
         "KIND": "core/v1/ConfigMap",
@@ -70,9 +77,10 @@ def attempt(user, command, person, verbs):
 @pytest.mark.parametrize(("command", "verbs"), ROWS, ids=[command for command, _ in ROWS])
 def test_the_verbs_are_enough_and_all_needed(user, command, verbs):
     run = attempt(user, command, "entitled", verbs)
-    assert (run.code, run.err.count("error:")) == (int("diff" in command and "-f" in command), 0)
+    differs = command.startswith(("diff", "plan")) and "-f" in command
+    assert (run.code, run.err.count("error:")) == (int(differs), 0)
 
     for verb in verbs:
         run = attempt(user, command, f"no-{verb}", [each for each in verbs if each != verb])
-        assert run.code == (2 if command.startswith(("diff", "audit")) else 1), verb
+        assert run.code == (2 if command.startswith(("diff", "plan", "audit")) else 1), verb
         assert "forbidden" in (run.out + run.err).lower(), verb

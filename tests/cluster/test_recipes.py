@@ -5,13 +5,53 @@ import re
 
 import yaml
 
+from tests.support.content import content_of
 from tests.support.exporting import contents
 from tests.support.objects import config_map, main_container, secret, workload
 from tests.support.pages import code_block
+from tests.support.running import job, running
 
 
 def follow(user, heading, **options):
     return user.shell("sh", "-ec", code_block("recipes.md", heading), **options)
+
+
+def test_a_pipeline_deploys_only_what_was_reviewed_and_runs(user_with_kubelet):
+    user = user_with_kubelet
+    review = "Plan in the pull request"
+
+    def deploy(code=0):
+        (user.folder / "release.undo").unlink(missing_ok=True)
+        return follow(user, "Deploy what was reviewed", code=code)
+
+    user.write("manifests/web.yaml", running("web"))
+    old = user.write("manifests/old.yaml", config_map("old"))
+    follow(user, review)
+    deploy()
+    first = content_of(user)
+
+    old.unlink()
+    user.write("manifests/web.yaml", running("web", "2"))
+    follow(user, review)
+    assert "configmap/old" in (user.folder / "comment.md").read_text()
+    user.write("manifests/migrate.yaml", job("migrate", "fails-3"))
+    assert "plan" in deploy(code=1).err
+    assert content_of(user) == first
+
+    follow(user, review)
+    assert "rolled back" in deploy(code=1).err
+    assert content_of(user) == first
+
+    user.write("manifests/migrate.yaml", job("migrate"))
+    follow(user, review)
+    deploy()
+    assert main_container(user.live("deployment/web"))["image"].endswith(":2")
+    assert not user.live("configmap/old")
+    user.run("undo", "release.undo", "--wait")
+    assert content_of(user) == first
+
+    user.write("manifests/bad.yaml", config_map(**{"not a key": "x"}))
+    follow(user, review, code=1)
 
 
 def test_the_autoscaler_keeps_its_count(user):

@@ -121,7 +121,9 @@ def _is_member(live: Live, own_manager: str) -> bool:
     if dig(live, "metadata", "deletionTimestamp"):
         return False
     if last_applied := annotation.read_if_sound(live):
-        return annotation.describes(last_applied, Ref.of(live))
+        # kubectl rewrites the annotation of a copy that is made from a dump, but for the uid.
+        is_copy = dig(last_applied, "metadata", "uid") not in (None, dig(live, "metadata", "uid"))
+        return annotation.describes(last_applied, Ref.of(live)) and not is_copy
     owners = [each for each in managers_of(live) if each.owns("metadata", "labels", PART_OF)]
     if any(each.is_applier(own_manager) or each.is_hand_tool for each in owners):
         return True
