@@ -165,3 +165,14 @@ def one(bench):
         }
         targets = {"kubectl": None, "imports and one request": 1 / 1.15}
         bench.compare(work, contestants, targets, bench.short_rounds)
+
+    def press(*command):
+        timed = bench.time(*command, "deployment", "")
+        assert timed.out.startswith("app-0\n"), timed.out
+        return timed
+
+    presses = {
+        "ours": lambda _: press(OURS, "__complete", "view"),
+        "kubectl": lambda _: press("kubectl", "__complete", "get"),
+    }
+    bench.compare("a tab press for a name", presses, {"kubectl": None}, bench.short_rounds)
