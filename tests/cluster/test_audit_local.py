@@ -97,6 +97,16 @@ def test_what_a_dump_lacks_is_a_note_and_no_failure(site):
         assert words in run.err and words in "\n".join(run.json["notes"])
 
 
+def test_a_whole_dump_is_not_blamed_for_an_object_that_the_server_does_not_track(user):
+    user.kubectl("create", "serviceaccount", "bare")
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "bare"}}
+    user.run("set", "--create-annotation", "-f", user.file(account))
+    user.kubectl("create", "configmap", "by-hand", "--from-literal=a=1")
+    run = local(user, "-f-", stdin=dump(user, "sa/bare", "cm/by-hand"), code=0)
+    assert found(run.json) == [("by-hand", "missing")]
+    assert "on objects without managedFields" in run.err and "--show-managed" not in run.err
+
+
 def test_view_prints_from_a_dump_what_it_prints_from_the_cluster(site):
     user, _, _, _ = site
     user.apply("# Why.\n" + json.dumps(config_map("noted", a="1")), "--keep-comments")

@@ -17,6 +17,7 @@ from kubectl_lastapplied.local.sources import Inputs
 from kubectl_lastapplied.targets.dump import Dump
 
 _LESS = "ran with less"
+_USE_OWNERS = ("drift", "scaled-field", "deprecated-api", "near-limit", "ambiguous-key", "mismatch")
 _EVENT = ("events.k8s.io", "Event")
 
 
@@ -47,11 +48,14 @@ def audit_dump(
             has_owners |= is_owned
             lacks_owners |= not is_owned and inspected.origin == "applied"
     finally:
-        if lacks_owners or (scan.seen and not has_owners):
+        if scan.seen and not has_owners:
             cause = "as managedFields are missing; dump with --show-managed-fields"
-            tally.gap(_LESS, cause, "drift", "scaled-field", "deprecated-api")
-            tally.gap(_LESS, cause, "near-limit", "ambiguous-key", "mismatch")
+            tally.gap(_LESS, cause, *_USE_OWNERS)
             tally.gap("could not run", cause, "missing")
+        elif lacks_owners:
+            # The dump may be whole: the server never tracks an object that was created empty.
+            cause = "on objects without managedFields, in the dump or in the cluster too"
+            tally.gap(_LESS, cause, *_USE_OWNERS, "missing")
         total.add(tally.so_far())
         total.unreadable += [Unreadable.of(scan.context, "dump", each) for each in failures]
     for note in options.drift_filter.notes(list(source.schemas)):
