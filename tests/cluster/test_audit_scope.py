@@ -113,7 +113,9 @@ def test_a_piped_table_has_one_line_a_finding(user, three_faults):
         ["info", "missing", user.namespace, "configmap/handmade"],
     ]
     assert run.lines[1].endswith(f"kubectl lastapplied set -f FILE -n {user.namespace}")
-    assert run.err == "note: 3 findings in 3 objects (2 applied, 1 hand)\n"
+    *advice, summary = run.err.splitlines()
+    assert [line.split(": ")[1] for line in advice] == ["corrupt", "drift", "missing"]
+    assert summary == "note: 3 findings in 3 objects (2 applied, 1 hand)"
 
 
 def test_awkward_names_stay_text_in_csv_junit_and_remedies(user):

@@ -25,7 +25,8 @@ def export(
 ) -> int:
     """Print the manifests that people would have written for live objects.
 
-    With no type, it takes all that people made in the namespace, or with -A in the cluster.
+    With no type, it takes all that people made in the namespace, or with -A in
+    the cluster.
 
     \b
     Examples:
