@@ -20,6 +20,8 @@ def with_former_owners(undone: Live, live: Live, writes: Sequence[Recorded]) -> 
     names = {write.manager for write in writes}
     before, after = _by_identity(writes[0].before), _by_identity(writes[-1].after or live)
     earlier, now = _by_identity(live), _by_identity(undone)
+    # An applier that is known only by the annotation has since lost it to the run or the undo.
+    names |= {m.name for m in (*before.values(), *after.values()) if m.is_applier()}
     entries = []
     for identity, manager in (now | {k: m for k, m in before.items() if k not in now}).items():
         was, became, current = (_fields(each, identity) for each in (before, after, now))
