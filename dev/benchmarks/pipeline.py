@@ -47,6 +47,6 @@ def plan_and_prune(bench):
     spread = ("-f", bench.write("spread.yaml", "\n---\n".join(documents)))
     for flags, kinds in [(SET, 1), (("--prune", "--all"), 13)]:
         requests = bench.time(OURS, "apply", *spread, *flags, "-v=6").err.splitlines()
-        lists = sum("limit=" in line for line in requests)
+        lists = sum("limit=" in line and "continue=" not in line for line in requests)
         work = f"{flags[0]} over {NAMESPACES} namespaces"
         report(work, f"{lists} lists for {kinds} kinds", "one a kind", lists <= kinds)

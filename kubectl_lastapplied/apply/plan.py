@@ -146,12 +146,7 @@ def plan_update(
         check_still_applied(intent.edit_of, live)
         last_applied, file, left = only_edited(intent.edit_of, config, live, schema)
         notes += [f"left as it is, though not as last applied: {listed(left)}"] if left else []
-    last_applied, file, merged = _merge(
-        last_applied,
-        file,
-        live,
-        schema,
-    )
+    last_applied, file, merged = _merge(last_applied, file, live, schema)
     wanted = merged.wanted
     scaler = _scaler(last_applied, live, wanted, facts)
     if scaler:
