@@ -39,9 +39,43 @@ def test_changes_and_removals_go_back_and_additions_wait_to_be_asked_for(user):
     added = ["metadata.labels.owner", "spec.template.spec.containers[name=main].env[name=D]"]
     assert sorted(drift(user, SHOP)) == [f"shop {path}" for path in added]
     assert all(path in run.err for path in added) and "--remove-added" in run.err
+    assert not any(gone in run.err for gone in ("emptyDir", "valueFrom", "rollingUpdate"))
     user.run("revert", SHOP, "--remove-added")
     assert contents(user, SHOP) == before
     assert user.run("revert", SHOP, "--remove-added").out.endswith(" unchanged\n")
+
+
+@pytest.mark.parametrize("flags", [(), ("--server-side",)], ids=["client-side", "server-side"])
+def test_what_cannot_stand_beside_a_reverted_field_goes_unasked(user, flags):
+    def shop(source, number, *mounts):
+        mounted = [{"name": "v", "mountPath": path} for path in mounts]
+        container = {"ports": [{"name": "http", "containerPort": number}], "volumeMounts": mounted}
+        return workload(container=container, pod={"volumes": [{"name": "v", **source}]})
+
+    old = ({"hostPath": {"path": "/log"}}, 80, "/a")
+    file = user.file(shop(*old))
+    user.run("apply", "-f", file, *flags)
+    expected = contents(user, SHOP)
+    new = shop({"emptyDir": {}}, 81, "/a", "/b")["spec"]
+    patch(user, SHOP, [{"op": "replace", "path": "/spec", "value": new}])
+
+    run = user.run("revert", "-f", file)
+
+    main_container(*expected.values())["volumeMounts"].append({"name": "v", "mountPath": "/b"})
+    assert contents(user, SHOP) == expected
+    assert "mountPath=/b" in run.err and "emptyDir" not in run.err
+
+
+def test_a_field_has_to_fit_only_one_kind_of_a_file(user):
+    file = user.file([config_map(a="1"), workload(replicas=2)])
+    user.run("apply", "-f", file)
+    user.kubectl("scale", SHOP, "--replicas=5")
+    patch(user, "cm/settings", {"data": {"a": "2"}})
+
+    user.run("revert", "-f", file, "--field=spec.replicas")
+
+    assert drift(user, "-f", file).keys() == {"settings data.a"}
+    assert "did you mean" in user.run("revert", "-f", file, "--field=spec.replcas", code=1).err
 
 
 def test_only_the_named_field_is_touched(user):

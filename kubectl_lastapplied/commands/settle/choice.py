@@ -8,19 +8,20 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.edit.drifted_fields import named_by
+from kubectl_lastapplied.core.edit.drifted_fields import has_field, named_by
 from kubectl_lastapplied.core.edit.file_as_record import displaced, lacking, with_old_values
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, listed, overlap, spell
 from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Live
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied, last_applied_of
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
 from kubectl_lastapplied.targets.last_applied import load_own_last_applied
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import Selected, each_once, open_targets
+from kubectl_lastapplied.targets.select import Selected, Target, each_once, open_targets
 
 Ask = Callable[[Ref, list[Change]], list[Change]]
 """Shows an object's drifted fields to the user, and returns those to act on."""
@@ -129,11 +130,21 @@ def settle_each(
     *,
     one_by_one: bool = False,
 ) -> Outcomes:
+    resources = {each.resource for each in targets if isinstance(each, Target)}
+
+    def is_for_others(field: Path, schema: Schema) -> bool:
+        """A file may hold several kinds, and a --field needs to fit only one of them."""
+        schemas = map(session.schemas.of, resources)
+        return not has_field(schema, field) and any(has_field(each, field) for each in schemas)
+
     def work(context: ObjectContext) -> Outcome:
+        fields = tuple(each for each in choice.fields if not is_for_others(each, context.schema))
+        if choice.fields and not fields:
+            return context.outcome(Result.UNCHANGED)
         last_applied = load_own_last_applied(context, stand_in=True)
         if last_applied is None:
             return context.outcome(Result.UNCHANGED)
-        drifted = Drifted(context, last_applied, choice)
+        drifted = Drifted(context, last_applied, replace(choice, fields=fields))
         drifted.note_other_managers()
         drifted.note_lacking()
         return settle(drifted)

@@ -8,6 +8,7 @@ from kubectl_lastapplied.commands.settle.choice import Choice, Drifted, settle_e
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import still_to_settle, wholly_settled
+from kubectl_lastapplied.core.edit.file_as_record import excludes
 from kubectl_lastapplied.core.edit.revert import guard_of, is_surely_added, reverted
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
@@ -54,19 +55,22 @@ def revert(
 
 
 def _choose(drifted: Drifted, choice: Choice, *, remove_added: bool) -> list[Change]:
-    context, live = drifted.context, drifted.live
-    offered = _with_known_past(drifted, is_asked_for=remove_added or bool(choice.fields))
+    context, live, schema = drifted.context, drifted.live, drifted.context.schema
+    is_asked_for = remove_added or bool(choice.fields)
+    offered = _with_known_past(drifted, is_asked_for=is_asked_for)
     if choice.ask:
         return choice.ask(context.target.ref, offered) if offered else []
     chosen, added, guarded = [], [], []
+    restored = [each for each in offered if each.before is not MISSING]
+    restored += drifted.displaced_by(offered, live)
     for change in offered:
         guard = guard_of(change, live, lambda: bool(autoscaler_of(context, live)))
         if guard and len(drifted.named.get(change.path, ())) < len(guard):
             guarded.append(change.path)
-        elif change.before is MISSING and not (remove_added or choice.fields):
-            added.append(change.path)
-        else:
+        elif change.before is not MISSING or is_asked_for or excludes(change, restored, schema):
             chosen.append(change)
+        else:
+            added.append(change.path)
     if added:
         context.note(f"added, and left as it is: {listed(added)}; --remove-added removes it")
     if guarded:

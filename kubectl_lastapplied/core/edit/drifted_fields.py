@@ -32,6 +32,14 @@ def named_by(
     return found
 
 
+def has_field(schema: Schema, loose: Path) -> bool:
+    try:
+        find_field({}, loose, schema)
+    except Failure:
+        return False
+    return True
+
+
 def _refuse_part(field: Path, change: Change, schema: Schema) -> None:
     inside, below = field[len(change.path) :], schema.at(change.path)
     if not same(value_at(change.before, inside, below), value_at(change.after, inside, below)):

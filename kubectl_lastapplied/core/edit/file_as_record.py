@@ -45,6 +45,15 @@ def displaced(gone: list[Change], by: list[Change], schema: Schema) -> list[Chan
     return [each for each in gone if any(_displaces(change, each, schema) for change in by)]
 
 
+def excludes(addition: Change, others: list[Change], schema: Schema) -> bool:
+    """Whether the addition took the place of one of the others, and cannot stand beside it."""
+    # Two items may share a name, as mounts of one volume do, unless they are ports.
+    is_named_port = addition.path[-2:-1] == ("ports",) and dig(addition.after, "name")
+    if isinstance(addition.path[-1], Item) and not is_named_port:
+        return False
+    return any(_displaces(addition, each, schema) for each in others)
+
+
 def _displaces(change: Change, gone: Change, schema: Schema) -> bool:
     if change.path[:-1] != gone.path[:-1]:
         return False
