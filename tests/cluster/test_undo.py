@@ -122,10 +122,17 @@ def test_a_field_that_the_crd_dropped_comes_back_or_is_named(user, gained):
     user.apply([with_fields(kind, "size", *gained), kind.resource(size="2")], RECORD)
     found = undo(user, code=1 if gained else 0)
     if gained:
-        assert "spec.colour" in found["office"]["error"]["message"]
+        message = found["office"]["error"]["message"]
+        assert "spec.colour" in message and "back into its CRD" in message
         user.apply(with_fields(kind, "size", "colour", *gained))
         eventually(lambda: user.run("undo", "run.undo", code=None).code == 0)
     assert user.live(f"{kind.plural}/office")["spec"] == {"size": "1", "colour": "red"}
+
+
+def test_an_object_that_a_write_left_as_it_was_is_no_part_of_the_undo(user):
+    user.apply([config_map("same", a="1"), config_map(a="1")], "--server-side")
+    user.apply([config_map("same", a="1"), config_map(a="2")], "--server-side", RECORD)
+    assert results(undo(user)) == {"settings": "configured"}
 
 
 def test_what_the_run_made_immutable_is_replaced(user):

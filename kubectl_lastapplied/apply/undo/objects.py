@@ -7,6 +7,7 @@ from kubectl_lastapplied.apply.pruning.common import Kind, is_protected, protect
 from kubectl_lastapplied.apply.replace.recreate import Recreation
 from kubectl_lastapplied.cluster.concurrency import poll_until
 from kubectl_lastapplied.cluster.discovery import Resource
+from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.core.config.annotation import annotations_of, with_annotation
 from kubectl_lastapplied.core.diff.definitions import is_narrowed
 from kubectl_lastapplied.core.merge.recreate import backup_of, reason_never_to_replace
@@ -36,6 +37,7 @@ from kubectl_lastapplied.write.result import Moved, Written, outcome_of
 from kubectl_lastapplied.write.update import Mutation, Writer, update
 
 _ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts", True)
+_WIDEN_CRD = "put that field back into its CRD, as applying the old CRD does, and undo again"
 _ACCOUNT_UID = "kubernetes.io/service-account.uid"
 
 
@@ -110,14 +112,19 @@ class ObjectUndo:
             return self._kept("kept as it is, since its old schema would erase stored fields")
         if needs_replacing(live, wanted := reverted(live)):
             return self._recreate(live, backup_of(wanted, schema), writes[0].before or live)
-        written = update(context, live, reverted, self.options)
+        try:
+            written = update(context, live, reverted, self.options)
+        except ApiError as error:
+            if "strict decoding error" not in error.message:
+                raise
+            raise Failure(error.code, f"{error.message}; {_WIDEN_CRD}") from None
         before = written.before or live
         undone = self._with_owners(written, lambda now: with_former_owners(now, before, writes))
         if not self.options.is_dry and (lost := not_stored(before, wanted, written.after, schema)):
             raise Failure(
                 Code.INVALID,
                 f"all else was taken back, but the server no longer stores {listed(lost)}; "
-                "put that back into its CRD, and undo again",
+                + _WIDEN_CRD,
             )
         return undone
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import Key, Ref
-from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig
+from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig, omit, same
 
 
 @frozen
@@ -17,6 +17,15 @@ class Recorded:
     wanted: Object | None
     after: Live | None = None
     """None also if the file has no answer, so that the write may or may not have landed."""
+
+    @property
+    def changed_nothing(self) -> bool:
+        """The version alone cannot tell: it stays when a CRD's change erases a field."""
+        if not (self.before and self.after):
+            return False
+        sides = (self.before, self.after)
+        versions = (dig(obj, "metadata", "resourceVersion") for obj in sides)
+        return same(*versions) and same(*(omit(obj, "metadata") for obj in sides))
 
 
 @frozen
@@ -43,7 +52,8 @@ def histories(writes: Iterable[Recorded]) -> list[History]:
     """Groups the writes by object, with the object that was touched last first."""
     by_object: dict[Key, list[Recorded]] = {}
     for write in writes:
-        by_object.setdefault(write.ref.key, []).append(write)
+        if not write.changed_nothing:
+            by_object.setdefault(write.ref.key, []).append(write)
     return [History(each[0].ref, tuple(each)) for each in reversed(by_object.values())]
 
 
