@@ -167,7 +167,7 @@ def test_a_socks_proxy_resolves_the_name(user, lab):
         ("127.1", "HTTPS_PROXY=http://@ NO_PROXY=*.1", False),
         ("127.1", "HTTPS_PROXY=http://@ NO_PROXY=.127.1", True),
         ("0.0.0.0", "HTTPS_PROXY=http://@ NO_PROXY=0.0.0.0/8", False),
-        ("0.0.0.0", "HTTPS_PROXY=http://@ NO_PROXY=.0.0,0.0.0.0:1,10.0.0.0/8", True),
+        ("0.0.0.0", "HTTPS_PROXY=http://@ NO_PROXY=0.0.0.0:1,10.0.0.0/8", True),
         ("127.1", "HTTP_PROXY=http://@ ALL_PROXY=http://@", False),
         ("127.0.0.1", "HTTPS_PROXY=http://@", False),
         ("localhost", "HTTPS_PROXY=http://@", False),

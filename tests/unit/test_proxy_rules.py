@@ -18,6 +18,7 @@ from kubectl_lastapplied.local.urls import environment_proxy, parse_proxy
         ("a.test b.test", "", "a.test b.test"),
         ("corp.test:443", "corp.test api.corp.test:443", "corp.test:6443"),
         ("*.corp.test:6443", "api.corp.test:6443", "api.corp.test"),
+        (".0.1", "a.0.1", "10.0.0.1"),
         ("10.0.0.0/8", "10.2.3.4:6443 [::ffff:10.0.0.1]", "11.0.0.1 10.corp.test [fd00::1]"),
         ("10.1.2.3/16,fd00::/8", "10.1.9.9 [fd00::1]:6443", "10.2.0.1 [fe00::1]"),
         ("10.0.0.1,10.0.0.2:6443", "10.0.0.1:1 10.0.0.2:6443", "10.0.0.2 110.0.0.1"),
