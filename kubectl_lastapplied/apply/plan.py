@@ -180,6 +180,7 @@ def plan_update(
         if on_record and on_record.stand_in and wanted != live:
             held = leftovers.held_by_others(last_applied, live, wanted, schema, on_record.stand_in)
             notes += [f"with --server-side, {each}" for each in remarks.on_held_fields(held)]
+            notes += remarks.on_recorded_secret(config)
         warnings += remarks.on_kept_items(merged.kept_unlike_kubectl)
     if plan.wanted is not live and set_of(live) and not set_of(plan.wanted):
         notes.append("it leaves its ApplySet, since this apply has no --applyset")
@@ -200,11 +201,8 @@ def drops_replicas(last_applied: Config | None, config: Config, live: Live) -> b
 def _check_membership(intent: Intent, live: Live | None) -> None:
     if intent.applyset and set_of(intent.config) != intent.applyset:
         raise Failure(Code.APPLYSET, f"its file labels it as part of another set; remove {PART_OF}")
-    if intent.applyset and set_of(live) not in (None, intent.applyset):
-        raise Failure(
-            Code.APPLYSET,
-            "it is a member of another ApplySet; apply it once without --applyset to take it out",
-        )
+    if intent.applyset and (other := set_of(live)) and other != intent.applyset:
+        raise Failure(Code.APPLYSET, remarks.on_other_set(other))
 
 
 def _merge(

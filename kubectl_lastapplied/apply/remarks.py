@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.config.applyset import ID
 from kubectl_lastapplied.core.diff import leftovers
 from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.ref import Ref
@@ -15,6 +17,21 @@ def on_adoption(file: Config, live: Live, wanted: Object, schema: Schema) -> lis
     message = "it had no last-applied annotation, so nothing is removed this time"
     message += f" except at {listed(removed)}, where the file sets the whole" if removed else ""
     return [message + (f"; left unmanaged: {listed(unmanaged)}" if unmanaged else "")]
+
+
+def on_other_set(set_id: str) -> str:
+    return (
+        f"it is a member of another ApplySet, whose parent `kubectl get secret,cm -A -l "
+        f"{ID}={set_id}` finds; check --applyset and -n, or to move it, apply it once without "
+        "--applyset"
+    )
+
+
+def on_recorded_secret(config: Config) -> list[str]:
+    """For a client-side apply of an object that was applied server-side."""
+    if not secrets.is_secret(config):
+        return []
+    return ["this records its values in the annotation, which --server-side does not"]
 
 
 def on_kept_items(kept: Sequence[Path]) -> list[str]:

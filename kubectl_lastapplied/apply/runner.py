@@ -65,8 +65,10 @@ class Run:
             session.listener.warn(message)
         if phases.expected_digest or (phases.preflight and not options.is_dry):
             trial, forecast = self._rehearse(options)
-            if failures := [outcome for outcome in forecast if outcome.error]:
-                yield from failures
+            failures = [outcome for outcome in forecast if outcome.error]
+            yield from failures
+            self._check_digest(forecast)
+            if failures:
                 session.listener.note("nothing was written, since not all would succeed")
                 return
             if phases.expected_digest:
@@ -110,20 +112,23 @@ class Run:
         return target if isinstance(target, Outcome) else replace(target, applyset=applyset.id)
 
     def _rehearse(self, options: WriteOptions) -> tuple[Pass, list[Outcome]]:
-        """Makes the whole run as a dry run, and holds it to the digest if one is expected."""
+        """Makes the whole run as a dry run."""
         digest = self._phases.expected_digest
         dry = options if options.is_dry else replace(options, dry_run=DryRun.SERVER)
         trial = Pass(self._session, self._targets, dry, is_forecast=bool(digest))
         forecast = list(self._write(trial, dry))
         if not any(outcome.error for outcome in forecast):
             forecast += [each for each in self._prune(dry, None) if isinstance(each, Outcome)]
+        return trial, forecast
+
+    def _check_digest(self, forecast: list[Outcome]) -> None:
+        digest = self._phases.expected_digest
         if digest and digest != (now := digest_of(forecast)):
             raise Failure(
                 Code.PLAN_CHANGED,
                 f"nothing was written: the plan's digest is now {now}, not {digest}; "
                 "review the new plan with `kubectl lastapplied plan`",
             )
-        return trial, forecast
 
     def _write(self, writing: Pass, options: WriteOptions) -> Iterator[Outcome]:
         self._session.listener.expect(len(self._targets))

@@ -175,7 +175,8 @@ class Pass:
             self._unwritten.add(ref, applied)
         write = write_of(context, applied)
         write = replace(write, is_unchecked=True) if cause else write
-        payload = forecast(applied, write) if self._is_forecast else write
+        orphans = self._options.cascade == "orphan"
+        payload = forecast(applied, write, orphans=orphans) if self._is_forecast else write
         return self._reported(context.outcome(applied.result, payload))
 
     def _reported(self, outcome: Outcome) -> Outcome:

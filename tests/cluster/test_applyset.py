@@ -181,6 +181,8 @@ def test_other_sets_and_other_tools_parents_are_refused(user):
     before = live_map(user)
     run = user.apply(config_map(), *SET, "-o=report", code=1)
     assert items(run)["settings"]["error"]["code"] == "ApplySet" and live_map(user) == before
+    finder = items(run)["settings"]["error"]["message"].split("`")[1].split()
+    assert user.kubectl(*finder[1:], "-o=name").lines == ["configmap/first"]
     user.kubectl("annotate", "--overwrite", "secret/shop", f"{PREFIX}tooling=kapp/v1")
     user.apply(secret("plain"))
     for name, cause in [("shop", "of kapp"), ("plain", "not an ApplySet"), ("cm/new", "parent")]:

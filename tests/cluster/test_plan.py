@@ -102,6 +102,30 @@ def test_a_failure_is_2_with_the_rest_shown_and_preflight_writes_nothing(user, r
     assert all("dryRun=All" in path for method, path in proxy.requests if method != "GET")
 
 
+def test_a_plan_that_has_changed_to_a_failure_names_the_failure(user, release):
+    reviewed = digest(user, release, *SET, "--force")
+    report = user.apply(release, *SET, "--expect-plan", reviewed, "-o=report", code=1).json
+    assert report["error"]["code"] == "PlanChanged" and user.live("configmap/new") is None
+    assert [(each["kind"], each["result"]) for each in report["items"]] == [("Job", "failed")]
+
+
+@pytest.mark.parametrize(
+    ("cascade", "image", "restarts"),
+    [("orphan", "a:1", False), ("orphan", "a:2", True), ("background", "a:1", True)],
+)
+def test_a_replace_restarts_no_pod_that_it_orphans_unchanged(user, cascade, image, restarts):
+    user.apply(workload(kind="StatefulSet", container={"image": "a:1"}, serviceName="old"))
+    new = workload(kind="StatefulSet", container={"image": image}, serviceName="new")
+    first = plan(user, new, "--force", f"--cascade={cascade}").lines[0]
+    assert "replace" in first and ("restarts its pods" in first) is restarts
+
+
+def test_the_plan_says_when_a_secrets_values_would_return_to_the_annotation(user):
+    user.apply(secret(word="dummy-1"), "--server-side")
+    assert "records its values in the annotation" in plan(user, secret(word="dummy-1")).out
+    assert "records" not in plan(user, secret(word="dummy-2"), "--server-side").out
+
+
 def test_a_client_plan_needs_only_read_rights(user, release):
     user.grant("get,list", "deployments,jobs,configmaps,secrets,persistentvolumeclaims")
     run = plan(user, release, *SET, "--dry-run=client", "--context=viewer")

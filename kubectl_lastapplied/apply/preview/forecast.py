@@ -18,8 +18,11 @@ _WITH_PODS = {*_ROLLING, ("apps", "ReplicaSet"), ("batch", "Job"), ("", "Pod")}
 _TEMPLATE = ("spec", "template")
 
 
-def forecast(applied: Applied, write: Write) -> Planned:
-    """Adds the three-way rows, less those that the server's answer shows to change nothing."""
+def forecast(applied: Applied, write: Write, *, orphans: bool) -> Planned:
+    """Adds the three-way rows, less those that the server's answer shows to change nothing.
+
+    With `orphans`, a replace leaves the old object's pods for the new one to adopt.
+    """
     plan, before = applied.plan, applied.before
     planned = Planned(**vars(write), fingerprint=fingerprint(plan))
     if before is None:
@@ -33,20 +36,21 @@ def forecast(applied: Applied, write: Write) -> Planned:
         planned,
         rows=rows,
         summary=tuple(definitions.summary(before, after)) if is_definition else (),
-        restarts_pods=_restarts_pods(applied, before, rows),
+        restarts_pods=_restarts_pods(applied, before, rows, orphans),
     )
 
 
-def _restarts_pods(applied: Applied, before: Live, rows: tuple[Row, ...]) -> bool:
+def _restarts_pods(applied: Applied, before: Live, rows: tuple[Row, ...], orphans: bool) -> bool:
     kind, spec = Ref.of(before).group_kind, as_map(applied.after.get("spec"))
-    if applied.result is Result.REPLACED:
+    is_replaced = applied.result is Result.REPLACED
+    if is_replaced and not (orphans and kind in _ROLLING):
         return kind in _WITH_PODS
     if kind == ("", "Pod"):
         return any(row.path[-1] == "image" for row in rows)
     is_held = spec.get("paused") or dig(spec, "updateStrategy", "type") == "OnDelete"
     if kind not in _ROLLING or is_held or 0 in (spec.get("replicas"), dig(before, *REPLICAS)):
         return False
-    if applied.predicted is None:
+    if applied.predicted is None and not is_replaced:
         # Only the server's answer shows what a webhook puts into the template.
         return not same(dig(before, *_TEMPLATE), spec.get("template"))
     return any(overlap(row.path, _TEMPLATE) for row in rows)

@@ -11,7 +11,7 @@ from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
 from kubectl_lastapplied.core.model.values import MISSING
-from kubectl_lastapplied.core.outcome import Kept, Outcome, Planned, Result
+from kubectl_lastapplied.core.outcome import Kept, Method, Outcome, Planned, Result
 from kubectl_lastapplied.core.text.line_diff import hunks
 from kubectl_lastapplied.output.console import Console, one_line, printable
 from kubectl_lastapplied.output.field_diff import author, text_of
@@ -130,7 +130,8 @@ def _entry(outcome: Outcome, is_full: bool) -> PlanEntry:
         step = PlanStep.OVERWRITE
     is_annotation_only = step is PlanStep.CHANGE and not rows and not planned.is_unchecked
     tags = [_RESTARTS] * planned.restarts_pods + ["unchecked"] * planned.is_unchecked
-    tags += ["only the annotation"] * is_annotation_only
+    records = "field owners or annotation" if planned.method is Method.SERVER_SIDE else "annotation"
+    tags += [f"only the {records}"] * is_annotation_only
     is_summed = bool(planned.summary) and not is_full
     shown = [row for row in rows if not (is_summed and row.path[:2] == _VERSIONS)]
     lines = [line for row in shown for line in _row_lines(row, is_full)]
