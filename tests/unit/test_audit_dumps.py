@@ -36,7 +36,9 @@ SHAPES = {
 
 
 def maps(size):
-    return [config_map(f"m{n}", text="é" * size, list="a\n\n- b\nitems:\n- c\n") for n in range(5)]
+    # In pieces, since the JSON parser reads a long string again for each chunk that it spans.
+    texts = {f"text{n}": "é" * min(size, 5000) for n in range(0, size, 5000)}
+    return [config_map(f"m{n}", **texts, list="a\n\n- b\nitems:\n- c\n") for n in range(5)]
 
 
 def read(tmp_path, data):
