@@ -19,6 +19,7 @@ from kubectl_lastapplied.core.model.values import (
     as_map,
     is_absent,
     omit,
+    same,
     with_metadata,
     without_metadata,
     without_nulls,
@@ -64,10 +65,9 @@ def managed_part(config: Object, schema: Schema) -> Config:
 def merge(last_applied: Config, file: Config, live: Live, schema: Schema) -> Merged:
     """Sets what the file sets, removes what it dropped, and keeps the rest of the live object."""
     merger = _Merger()
-    wanted = merger.merge_map(
-        managed_part(last_applied, schema), managed_part(file, schema), live, schema, ()
-    )
-    return Merged(wanted, tuple(merger.kept))
+    now = managed_part(file, schema)
+    was = now if same(last_applied, file) else managed_part(last_applied, schema)
+    return Merged(merger.merge_map(was, now, live, schema, ()), tuple(merger.kept))
 
 
 class _Merger:
@@ -93,9 +93,7 @@ class _Merger:
         self, last_applied: Object, file: Object, live: Object, schema: Schema, path: Path
     ) -> Object:
         wanted = dict(live)
-        dropped = [
-            key for key, value in last_applied.items() if value is not None and key not in file
-        ]
+        dropped = [] if last_applied is file else _dropped_keys(last_applied, file)
         for key, value in file.items():
             if type(value) is str and value == live.get(key):
                 continue
@@ -116,7 +114,7 @@ class _Merger:
                     del wanted[key]
         if schema.retains_keys and any(value is not None for value in file.values()):
             wanted = {key: value for key, value in wanted.items() if file.get(key) is not None}
-        if not schema.custom and all(alias in schema.properties for alias in _ACCOUNT_ALIASES):
+        if not schema.custom and all(map(schema.properties.__contains__, _ACCOUNT_ALIASES)):
             wanted = _with_aliases_in_step(wanted, file, dropped)
         return wanted
 
@@ -128,11 +126,8 @@ class _Merger:
         schema: Schema,
         path: Path,
     ) -> list[Json]:
-        was, now, there = (
-            members(last_applied, schema),
-            members(file, schema),
-            members(live, schema),
-        )
+        now, there = members(file, schema), members(live, schema)
+        was = now if last_applied is file else members(last_applied, schema)
         foreign = [key for key in there if key not in now and key not in was]
         if schema.custom:
             self.kept += dict.fromkeys(_path_to(key, path) for key in foreign)
@@ -156,6 +151,10 @@ class _Merger:
         if isinstance(live, list) and schema.is_merged_list:
             return self._merge_list(as_list(last_applied), [], live, schema, path) or MISSING
         return MISSING
+
+
+def _dropped_keys(last_applied: Object, file: Object) -> list[str]:
+    return [key for key, value in last_applied.items() if value is not None and key not in file]
 
 
 def _path_to(member: Hashable, path: Path) -> Path:

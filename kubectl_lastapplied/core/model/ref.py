@@ -1,10 +1,12 @@
 """Which object is meant."""
 
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from kubectl_lastapplied.core.model.values import Object, as_list, as_map, dig
 
 
+@lru_cache
 def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
