@@ -15,7 +15,8 @@ from kubectl_lastapplied.core.config.applyset_parent import Scope
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.frozen import frozen
-from kubectl_lastapplied.core.model.ref import NAMESPACE, Key, Ref
+from kubectl_lastapplied.core.model.ref import NAMESPACE, Key, Ref, kinds_defined_by
+from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result, digest_of
 from kubectl_lastapplied.core.readiness.options import WaitOptions
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
@@ -61,7 +62,9 @@ class Run:
     def outcomes(self, options: WriteOptions) -> Outcomes:
         """Runs the phases. Outcomes come in input order, then those of pruned objects."""
         session, phases, expected, may_prune = self._session, self._phases, None, None
-        for message in phases.wait.warnings(self._refs) if phases.wait else ():
+        for message in (
+            phases.wait.warnings(self._refs, self._settled_schema) if phases.wait else ()
+        ):
             session.listener.warn(message)
         if phases.expected_digest or (phases.preflight and not options.is_dry):
             trial, forecast = self._rehearse(options)
@@ -102,6 +105,16 @@ class Run:
             self._note_unpruned(options)
         else:
             yield from self._prune(options, may_prune)
+
+    def _settled_schema(self, ref: Ref) -> Schema:
+        """The kind's schema, unless it cannot be had or the input may change it."""
+        if not any(
+            (ref.api_version, ref.kind) in kinds_defined_by(m.value) for m in self._manifests
+        ):
+            with contextlib.suppress(Failure):
+                discovery = self._session.discovery
+                return self._session.schemas.of(discovery.for_kind(ref.api_version, ref.kind))
+        return UNKNOWN
 
     def _as_member(self, target: Selected, applyset: ApplySet) -> Selected:
         if target.ref.key == applyset.parent.key:

@@ -109,6 +109,23 @@ def test_custom_resources_and_ready_when(user):
     assert "waiting" not in user.apply(running("dry", "never"), "--wait", "--dry-run=server").err
 
 
+def test_a_misspelt_ready_when_field_is_named_before_the_wait(user):
+    flags = ("--wait", "--timeout=1s")
+    run = user.apply(running("web"), *flags, "--ready-when=Deployment:status.replicsa=1", code=1)
+    assert run.err.startswith("Warning: --ready-when: Deployment has no field status.replicsa\n")
+    test = "--ready-when=Deployment:status.conditions[type=Available].status=True"
+    assert "Warning" not in user.apply(running("web"), "--wait", test).err
+
+
+def test_a_ready_when_field_may_come_with_the_run(user):
+    kind = CustomKind({"type": "object", "properties": {"size": {"type": "string"}}})
+    user.apply([kind.definition, kind.resource(size="small")])
+    schema = kind.definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    schema["properties"]["spec"]["properties"]["heat"] = {"type": "string"}
+    release = [kind.definition, kind.resource(heat="on")]
+    assert "Warning" not in user.apply(release, "--wait", "--ready-when=Kettle:spec.heat=on").err
+
+
 def test_what_is_pruned_must_go(user):
     user.apply([config_map("held", {"finalizers": ["example.com/hold"]}), config_map("free")])
     items = wait(user, config_map(), "--prune", "--all", "--timeout=1s", code=1)
