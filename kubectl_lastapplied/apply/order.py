@@ -2,6 +2,7 @@
 
 from kubectl_lastapplied.core.model.ref import (
     CLAIM,
+    CONFIG_MAP,
     DEFINITION,
     NAMESPACE,
     RBAC,
@@ -23,7 +24,7 @@ _CHECKED_ON_ADMISSION = {
     ("networking.k8s.io", "IngressClass"),
 }
 _USED_BY_PODS = {
-    ("", "ConfigMap"),
+    CONFIG_MAP,
     SECRET,
     ("", "Service"),
     VOLUME,

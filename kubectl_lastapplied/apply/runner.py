@@ -58,6 +58,11 @@ class Run:
             named = [self._as_member(target, self._set) for target in named]
         self._targets = with_live(session, named)
         self._refs = [target.ref for target in self._targets]
+        self._new_namespaces = {
+            each.ref.name: index
+            for index, each in enumerate(self._targets)
+            if each.ref.group_kind == NAMESPACE and isinstance(each, Target) and each.live is None
+        }
 
     def outcomes(self, options: WriteOptions) -> Outcomes:
         """Runs the phases. Outcomes come in input order, then those of pruned objects."""
@@ -160,14 +165,8 @@ class Run:
         self, writing: Pass, options: WriteOptions
     ) -> Iterator[tuple[int, Outcome]]:
         # The parent has to wait for its own Namespace, if the input brings that.
-        home = [
-            index
-            for index, target in enumerate(self._targets)
-            if self._set
-            and target.ref.key == (*NAMESPACE, "", self._set.parent.namespace)
-            and isinstance(target, Target)
-            and target.live is None
-        ]
+        place = self._set.parent.namespace if self._set else None
+        home = [index for name, index in self._new_namespaces.items() if name == place]
         yield from writing.write(home)
         if self._set and not (home and options.is_dry):
             members = [each.ref for each in self._targets if isinstance(each, Target)]
@@ -177,7 +176,8 @@ class Run:
     def _leftovers(self, options: WriteOptions) -> Sequence[Selected]:
         session, phases = self._session, self._phases
         if self._set:
-            return self._set.leftovers(self._refs, phases.allowlist, options.on_server.manager)
+            manager = options.on_server.manager
+            return self._set.leftovers(self._refs, phases.allowlist, manager, self._new_namespaces)
         # An object that -l passed over is still in the input, whatever its live labels say.
         spared = {
             ref_of(session, manifest, namespaced=scope).key

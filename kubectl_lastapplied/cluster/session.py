@@ -28,6 +28,7 @@ class Session:
             raise UsageError(f'"{settings.namespace}" is not a valid namespace')
         self.listener = listener
         self.context = settings.context
+        self.flags = connection.flags
         self.namespace = settings.namespace
         self.namespace_is_explicit = bool(connection.namespace)
         self.concurrency = connection.concurrency

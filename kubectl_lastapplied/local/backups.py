@@ -1,6 +1,8 @@
 """Copies of objects being replaced. One outlives its run only if the replace did not end."""
 
 import os
+import shlex
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote
 
@@ -41,3 +43,7 @@ class Backups:
 
     def left_over(self) -> list[Path]:
         return sorted(self._folder.glob("*.json")) if os.access(self._folder, os.R_OK) else []
+
+
+def restore_command(backup: Path, flags: Iterable[str]) -> str:
+    return shlex.join(["kubectl", "create", "-f", str(backup), *flags])

@@ -7,7 +7,7 @@ import json
 import os
 import shlex
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -189,8 +189,8 @@ class Journals:
         return [path for path in found if not _is_in_use(path)]
 
 
-def undo_command(path: Path) -> str:
-    return f"kubectl lastapplied undo {shlex.quote(str(path))}"
+def undo_command(path: Path, flags: Iterable[str]) -> str:
+    return shlex.join(["kubectl", "lastapplied", "undo", str(path), *flags])
 
 
 def _is_in_use(path: Path) -> bool:

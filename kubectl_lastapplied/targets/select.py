@@ -1,6 +1,5 @@
 """From a query to the objects it means, read in as few requests as is reasonable."""
 
-import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -20,7 +19,7 @@ from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import Ref, kinds_defined_by
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome, failed
-from kubectl_lastapplied.local.backups import Backups
+from kubectl_lastapplied.local.backups import Backups, restore_command
 from kubectl_lastapplied.local.journal import Journals, undo_command
 from kubectl_lastapplied.targets.query import Query
 
@@ -71,12 +70,12 @@ def open_session(connection: Connection, listener: Listener) -> Session:
     for backup in Backups(session.transport.server).left_over():
         listener.warn(
             "a replace on this cluster has not finished; if its object is missing, restore it "
-            f"with `kubectl create -f {shlex.quote(str(backup))}`, then delete that file"
+            f"with `{restore_command(backup, session.flags)}`, then delete that file"
         )
     for journal in Journals(session.transport.server).left_over():
         listener.warn(
             "a run with --rollback-on-failure has not finished; take it back with "
-            f"`{undo_command(journal)}`, or delete that file"
+            f"`{undo_command(journal, session.flags)}`, or delete that file"
         )
     return session
 

@@ -233,3 +233,45 @@ def test_over_many_namespaces_a_kind_is_listed_once_or_as_rights_allow(user, fla
         proxy.rule = lambda each: each.path.startswith("/api/v1/configmaps") and deny(each)
         assert user.apply(kept, *flags, "-s", proxy.url).lines[-1] == "configmap/b pruned"
     assert user.live("cm/outside", "-n", names[0])
+
+
+def test_a_plan_looks_where_the_widened_parent_will(user):
+    user.apply([config_map("stays"), config_map("old")], *SET)
+    user.kubectl("delete", "secret/shop")
+    plan = user.run("plan", "-f", user.file(config_map("stays")), *SET, "-o=report", code=1)
+    run = user.apply(config_map("stays"), *SET, "-o=report")
+    assert results(plan) == results(run) == {"stays": "unchanged", "old": "pruned"}
+
+
+def test_a_first_preflight_finds_that_it_may_not_list(user):
+    user.grant("get,create,patch", "configmaps,secrets", to="other")
+    run = user.apply(config_map(), *SET, "--preflight", "--context=other", code=1)
+    assert "cannot list" in run.err and user.live("cm/settings") is None
+
+
+def test_a_strangers_server_side_copy_stays_and_a_former_managers_member_goes(user):
+    user.apply(
+        [config_map("stays", a="1"), config_map("old")], *SET, "--server-side", "--field-manager=ci"
+    )
+    copy = config_map("copy", {"labels": user.live("cm/stays")["metadata"]["labels"]})
+    user.kubectl("apply", "--server-side", "--field-manager=replicator", "-f", user.file(copy))
+    run = user.apply(config_map("stays", a="1"), *SET, "--server-side", "-o=report")
+    assert (results(run)["old"], results(run)["copy"]) == ("pruned", "kept")
+    assert "replicator" in run.err and user.live("cm/copy") and not user.live("cm/old")
+
+
+def test_a_kind_that_is_not_served_for_now_stays_in_the_set(user):
+    kind = CustomKind()
+
+    def serve(is_served):
+        kind.definition["spec"]["versions"][0]["served"] = is_served
+        user.apply(kind.definition)
+        eventually(lambda: (kind.group in user.lab.request("GET", "/apis").decode()) == is_served)
+
+    serve(True)
+    user.apply([config_map(), kind.resource()], *SET)
+    serve(False)
+    assert "no Kettle was pruned" in user.apply(config_map(), *SET).err
+    serve(True)
+    assert results(user.apply(config_map(), *SET, "-o=report"))["office"] == "pruned"
+    assert scope(user) == ["ConfigMap", ""]

@@ -116,3 +116,24 @@ def test_a_wrong_file_is_refused_before_the_scan_and_left_alone(user, flag):
     run = user.run("audit", "cm", flag, "-v=6", code=2)
     assert len(run.err.splitlines()) == 1 and flag.partition("=")[2] in run.err
     assert (user.folder / "input.yaml").read_text() == before
+
+
+def test_an_ignored_field_keeps_its_entry(user):
+    create(user, drifted("first"))
+    user.run("audit", "cm", WRITE)
+    assert "0 removed, 1 kept" in user.run("audit", "cm", WRITE, "--ignore=data.*").err
+    report = user.run("audit", "cm", "--ignore=data.*", "-o=json")
+    jsonschema.validate(report.json, SCHEMA)
+    assert "0 removed, 1 kept" in user.run("audit", "--combine=-", WRITE, stdin=report.out).err
+    patch(user, "cm/first", {"data": {"a": "1"}})
+    assert "1 removed" in user.run("audit", "cm", WRITE, "--ignore=data.b").err
+
+
+def test_a_contact_is_no_misspelt_context(user):
+    create(user, drifted("first"))
+    user.run("audit", "cm", WRITE)
+    text = (user.folder / "known.yaml").read_text()
+    user.write("known.yaml", text.replace("  reason:", "  contact: platform\n  reason:"))
+    assert "1 accepted" in user.run("audit", "cm", KNOWN).err
+    user.write("known.yaml", text.replace("  reason:", "  contxt: prod\n  reason:"))
+    assert "did you mean context" in user.run("audit", "cm", KNOWN, code=2).err

@@ -223,3 +223,34 @@ def test_the_released_format_is_still_read(user):
     user.write("run.undo", text.replace("sample-namespace", user.namespace))
     assert results(undo(user)) == {"old": "created", "settings": "configured"}
     assert live_map(user)["data"] == user.last_applied("cm/settings")["data"] == {"colour": "blue"}
+
+
+def test_keys_that_a_program_stored_keep_a_created_object(user):
+    user.apply([config_map("filled", a="1"), config_map("marked", a="1")], RECORD)
+    patch(user, "cm/filled", {"data": {"theirs": "2"}}, "--field-manager=script")
+    patch(user, "cm/marked", {"metadata": {"labels": {"seen": "yes"}}}, "--field-manager=operator")
+    done = undo(user)
+    assert results(done) == {"filled": "kept", "marked": "pruned"}
+    assert "script has stored data.theirs" in done["filled"]["notes"][0]
+    assert user.live("cm/filled")["data"] == {"a": "1", "theirs": "2"}
+    assert results(undo(user, "--force-conflicts"))["filled"] == "pruned"
+
+
+def test_a_conflict_on_a_created_object_names_a_later_applier(user):
+    user.apply(config_map(a="1"), RECORD)
+    user.kubectl("apply", "-f", user.file(config_map(a="2")))
+    message = undo(user, code=1)["settings"]["error"]["message"]
+    assert message.startswith("kubectl-client-side-apply changed data.a")
+
+
+@pytest.mark.parametrize("owner", ["a-first", "z-last"])
+def test_a_pruned_child_comes_back_under_its_owners_new_uid(user, owner):
+    user.apply([config_map(owner), config_map("child"), config_map("stays")], *SET)
+    uid = user.live(f"cm/{owner}")["metadata"]["uid"]
+    reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": owner, "uid": uid}
+    patch(user, "cm/child", {"metadata": {"ownerReferences": [reference]}})
+    user.apply(config_map("stays"), *SET, RECORD)
+    undo(user)
+    reference["uid"] = user.live(f"cm/{owner}")["metadata"]["uid"]
+    assert user.live("cm/child")["metadata"]["ownerReferences"] == [reference]
+    assert set(results(undo(user)).values()) == {"unchanged"}

@@ -126,6 +126,28 @@ def test_a_ready_when_field_may_come_with_the_run(user):
     assert "Warning" not in user.apply(release, "--wait", "--ready-when=Kettle:spec.heat=on").err
 
 
+def test_ready_when_does_not_pass_on_the_status_of_the_version_before(user):
+    kind = CustomKind()
+    (version,) = kind.definition["spec"]["versions"]
+    version["subresources"] = {"status": {}}
+    fields = version["schema"]["openAPIV3Schema"]["properties"]
+    fields["status"] = fields["spec"]
+    user.apply([kind.definition, kind.resource(heat="on")])
+
+    def report(**status):
+        body = json.dumps({"status": status})
+        user.kubectl(
+            "patch", kind.plural, "office", "--subresource=status", "--type=merge", "-p", body
+        )
+
+    report(phase="Hot", conditions=[{"type": "Hot", "status": "True", "observedGeneration": 1}])
+    test = "--ready-when=Kettle:status.conditions[type=Hot].status=True"
+    error = wait(user, kind.resource(heat="low"), test, "--timeout=1s", code=1)["office"]["error"]
+    assert "has not seen this version" in error["message"]
+    run = user.apply(kind.resource(heat="off"), "--wait", "--ready-when=Kettle:status.phase=Hot")
+    assert "may still be about the version before" in run.err
+
+
 def test_what_is_pruned_must_go(user):
     user.apply([config_map("held", {"finalizers": ["example.com/hold"]}), config_map("free")])
     items = wait(user, config_map(), "--prune", "--all", "--timeout=1s", code=1)

@@ -41,6 +41,8 @@ def having(name, status="True", **fields):
             "waiting",
         ),
         ("v1 Pod", having("Ready"), "ready"),
+        ("v1 Pod", having("Ready") | {"observedGeneration": 1}, "waiting"),
+        ("v1 Pod", {"phase": "Succeeded", "observedGeneration": 1}, "ready"),
         ("v1 Pod", {"phase": "Running"}, "waiting"),
         ("v1 Pod", {"phase": "Failed"}, "failed"),
         ("v1 PersistentVolumeClaim", {"phase": "Bound"}, "ready"),
@@ -66,6 +68,36 @@ def test_states(kind, status, state):
 def test_ready_when(test, is_ready):
     obj = live(CUSTOM, having("Hot"), lid=True, cups=0)
     assert status_of(obj, [ReadyWhen.parse(test)]).is_ready == is_ready
+
+
+@pytest.mark.parametrize(
+    ("kind", "status", "is_ready"),
+    [
+        ("StatefulSet", {"replicas": 3, "availableReplicas": 3}, True),
+        ("StatefulSet", {"replicas": 2, "updatedReplicas": 1, "availableReplicas": 1}, False),
+        ("StatefulSet", {"replicas": 3, "updatedReplicas": 1, "availableReplicas": 2}, False),
+        ("DaemonSet", {"numberAvailable": 3}, True),
+        ("DaemonSet", {"updatedNumberScheduled": 1, "numberAvailable": 2}, False),
+    ],
+)
+def test_on_delete_excuses_old_pods_but_not_broken_ones(kind, status, is_ready):
+    obj = live(f"apps/v1 {kind}", NODES | status, replicas=3, updateStrategy={"type": "OnDelete"})
+    assert status_of(obj).is_ready == is_ready
+
+
+@pytest.mark.parametrize(
+    ("status", "is_ready", "is_undated"),
+    [
+        (having("Hot", observedGeneration=1), False, False),
+        (having("Hot", observedGeneration=2), True, False),
+        (having("Hot") | {"observedGeneration": 2}, True, False),
+        (having("Hot"), True, True),
+    ],
+)
+def test_ready_when_needs_this_generation(status, is_ready, is_undated):
+    test = ReadyWhen.parse("Kettle:status.conditions[type=Hot].status=True")
+    found = status_of(live(CUSTOM, status), [test])
+    assert (found.is_ready, bool(found.undated)) == (is_ready, is_undated)
 
 
 @pytest.mark.parametrize("text", ["", "Kettle", "Kettle:a", "a=b", "Kettle:a==b", "Kettle:a..b=c"])

@@ -1,6 +1,7 @@
 """--applyset: keeping the parent's record, and finding the members that the input lacks."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Collection
 from functools import partial
 
 from kubectl_lastapplied.apply.pruning.common import (
@@ -17,11 +18,12 @@ from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.applyset import PART_OF
 from kubectl_lastapplied.core.config.applyset_parent import Scope, id_of, parent_with, scope_on
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.ref import DEFINITION, GroupKind, Ref
 from kubectl_lastapplied.core.model.values import Live, dig, with_metadata
 from kubectl_lastapplied.core.outcome import Kept, Outcome, Result
 from kubectl_lastapplied.core.ownership.managers import (
     SERVER_SIDE_MANAGER,
+    Manager,
     is_controllers_copy,
     managers_of,
 )
@@ -54,11 +56,28 @@ class ApplySet:
     def narrow(self, scope: Scope, options: WriteOptions) -> None:
         """Comes after the last delete. What another run has added meanwhile stays."""
         searched = self.scope
+        scope |= Scope(frozenset(filter(self._is_dormant, searched.kinds - scope.kinds)))
+        if any(self._session.resource_of(kind) is None for kind in scope.kinds):
+            scope |= Scope(namespaces=searched.namespaces)
 
         def narrowed(now: Scope) -> Scope:
             return scope | Scope(now.kinds - searched.kinds, now.namespaces - searched.namespaces)
 
         self._record(narrowed, options)
+
+    def _is_dormant(self, kind: GroupKind) -> bool:
+        """Whether its CRD serves no version for now, so that its members could not be listed."""
+        definitions = self._session.resource_of(DEFINITION)
+        if self._session.resource_of(kind) or not definitions:
+            return False
+        with contextlib.suppress(ApiError):
+            for live in self._session.objects(definitions, ""):
+                if (live["spec"]["group"], live["spec"]["names"]["kind"]) == kind:
+                    self._session.listener.note(
+                        f"no {kind[1]} was pruned, since {Ref.of(live).label} serves no version"
+                    )
+                    return True
+        return False
 
     def _record(self, change: Callable[[Scope], Scope], options: WriteOptions) -> None:
         for _ in range(_ATTEMPTS):
@@ -90,17 +109,28 @@ class ApplySet:
     def _not_recorded(self, error: Failure) -> Failure:
         return Failure(error.code, f"the ApplySet {self.parent.described}: {error.message}")
 
-    def members(self, scope: Scope, manager: str = SERVER_SIDE_MANAGER) -> list[Target]:
+    def members(
+        self, scope: Scope, manager: str = SERVER_SIDE_MANAGER, unborn: Collection[str] = ()
+    ) -> list[Target]:
         """Lists the members there, less the copies that inherited the label."""
         resources = filter(None, map(self._session.resource_of, sorted(scope.kinds)))
-        namespaces = {self.parent.namespace, *scope.namespaces}
+        namespaces = {self.parent.namespace, *scope.namespaces}.difference(unborn)
         found = labelled(self._session, list(resources), namespaces, f"{PART_OF}={self.id}")
         return [each for each in found if _is_member(each.existing, manager)]
 
-    def leftovers(self, applied: list[Ref], allowed: list[Kind], manager: str) -> list[Selected]:
-        """Returns each member that the input lacks: to prune, or as the outcome of keeping it."""
+    def leftovers(
+        self, applied: list[Ref], allowed: list[Kind], manager: str, unborn: Collection[str]
+    ) -> list[Selected]:
+        """Returns each member that the input lacks: to prune, or as the outcome of keeping it.
+
+        `unborn` are the namespaces that the run creates, which hold nothing else.
+        """
         in_input = {ref.key for ref in (*applied, self.parent)}
-        found = [each for each in self.members(self.scope, manager) if each.ref.key not in in_input]
+        # A dry run has not widened the parent, and has to look where the real one would.
+        members = self.members(self.scope | Scope.of(applied, self.parent), manager, unborn)
+        found = [each for each in members if each.ref.key not in in_input]
+        staying = [each.existing for each in members if found and each.ref.key in in_input]
+        appliers = {manager, *(each.name for live in staying for each in _labellers(live))}
         protected = [each.ref for each in found if is_protected(each.ref, allowed)]
         holders = holders_of(self._session, [*applied, *protected, self.parent]) if found else set()
 
@@ -109,11 +139,27 @@ class ApplySet:
                 note = "kept, since objects that stay in the set need it"
             elif is_protected(target.ref, allowed):
                 note = protection_note(target.ref)
+            elif stranger := _stranger(target.existing, appliers):
+                note = (
+                    f"kept, since {stranger} applied it and nothing else of the set; "
+                    "if it is no copy, delete it yourself"
+                )
             else:
                 return target
             return Outcome(target.ref, Result.UNCHANGED, Kept(), notes=(note,))
 
         return list(map(judged, found))
+
+
+def _labellers(live: Live) -> list[Manager]:
+    return [each for each in managers_of(live) if each.owns("metadata", "labels", PART_OF)]
+
+
+def _stranger(member: Live, appliers: set[str]) -> str | None:
+    """The manager that labelled a member, if it may be a controller that copies server-side."""
+    owners = _labellers(member)
+    is_known = any(m.name in appliers or m.is_applier() or m.is_hand_tool for m in owners)
+    return None if is_known or not owners or annotation.read_if_sound(member) else owners[0].name
 
 
 def _is_member(live: Live, own_manager: str) -> bool:
@@ -124,7 +170,7 @@ def _is_member(live: Live, own_manager: str) -> bool:
         # kubectl rewrites the annotation of a copy that is made from a dump, but for the uid.
         is_copy = dig(last_applied, "metadata", "uid") not in (None, dig(live, "metadata", "uid"))
         return annotation.describes(last_applied, Ref.of(live)) and not is_copy
-    owners = [each for each in managers_of(live) if each.owns("metadata", "labels", PART_OF)]
+    owners = _labellers(live)
     if any(each.is_applier(own_manager) or each.is_hand_tool for each in owners):
         return True
     is_by_a_tool = all(each.is_server_side and not each.is_kubernetes for each in owners)

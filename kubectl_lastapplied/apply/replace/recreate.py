@@ -1,6 +1,5 @@
 """The dangerous moment of a replace: delete, create, and put the original back if that fails."""
 
-import shlex
 from functools import partial
 
 from kubectl_lastapplied.cluster.concurrency import poll_until
@@ -9,7 +8,7 @@ from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations
 from kubectl_lastapplied.core.model.errors import Code, Failure, Interrupted
 from kubectl_lastapplied.core.model.values import Live, Object
 from kubectl_lastapplied.core.ownership import transfer
-from kubectl_lastapplied.local.backups import Backups
+from kubectl_lastapplied.local.backups import Backups, restore_command
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.write.delete import delete, is_intact, uid_of
 from kubectl_lastapplied.write.options import WriteOptions
@@ -137,7 +136,7 @@ class Recreation:
         self._backup.unlink(missing_ok=True)
 
     def _way_back(self) -> str:
-        return f"restore it with `kubectl create -f {shlex.quote(str(self._backup))}`"
+        return f"restore it with `{restore_command(self._backup, self._context.session.flags)}`"
 
     def _not_restored(self, cause: str) -> str:
         state = "DELETED" if self._is_deleted else "POSSIBLY DELETED"

@@ -29,6 +29,7 @@ from kubectl_lastapplied.core.undo.reversal import (
     not_stored,
     reversal_of_replace,
     reversal_of_updates,
+    stored_by_others,
 )
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.write.delete import is_intact, uid_of
@@ -95,6 +96,12 @@ class ObjectUndo:
         if is_protected(context.target.ref, self.allowlist):
             return self._kept(protection_note(context.target.ref))
         self._check(changed_since_creation(creation, live, context.schema))
+        theirs = stored_by_others(creation, live, context.schema)
+        if theirs and not self.options.force_conflicts:
+            return self._kept(
+                f"kept, since {theirs[0].manager} has stored {listed(e.path for e in theirs)} "
+                "in it; --force-conflicts deletes it"
+            )
         context.target = replace(context.target, live=live)
         return Undone(prune(context, self.options), deleted=live)
 

@@ -118,7 +118,7 @@ class Rollback:
         parts = [f"{title}: {_named(refs)}" for title, refs in lists.items() if refs]
         if self._is_unfinished:
             headline = ": ".join(filter(None, ["the rollback is not complete", self._obstacle]))
-            parts.append(f"finish it with `{undo_command(self._path)}`")
+            parts.append(f"finish it with `{undo_command(self._path, self._session.flags)}`")
         elif self._unsettled:
             headline = "the run was rolled back, but the old version has not come up"
         else:

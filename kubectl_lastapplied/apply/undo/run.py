@@ -19,9 +19,10 @@ from kubectl_lastapplied.core.model.ref import DEFINITION, Ref
 from kubectl_lastapplied.core.model.values import Live
 from kubectl_lastapplied.core.outcome import Amendment, Kept, Outcome, Result, failed
 from kubectl_lastapplied.core.readiness.options import WaitOptions
-from kubectl_lastapplied.core.undo.history import History, Recorded, histories
+from kubectl_lastapplied.core.undo.history import History, Recorded, histories, owners_first
 from kubectl_lastapplied.targets.context import ObjectContext, attempt
 from kubectl_lastapplied.targets.select import Target
+from kubectl_lastapplied.write.delete import uid_of
 from kubectl_lastapplied.write.options import WriteOptions
 from kubectl_lastapplied.write.result import Written
 
@@ -35,7 +36,8 @@ class Undo:
         self._allowlist = allowlist
         found = histories(writes)
         self._parents = [h for h in found if is_parent(h.writes[0].wanted or {})]
-        self._members = _in_order([history for history in found if history not in self._parents])
+        self._members = owners_first(_in_order([h for h in found if h not in self._parents]))
+        self._new_uids: dict[str, str] = {}
         self._refs = [history.ref for history in found]
         self._undone: list[tuple[Resource, Undone]] = []
 
@@ -44,7 +46,7 @@ class Undo:
         self._session.listener.expect(len(self._members))
         sets = [self._reopened(history) for history in self._parents]
         for history in self._members:
-            yield self._undo(history)
+            yield self._undo(history.under(self._new_uids))
             self._session.listener.advance()
         for history, (applyset, first) in zip(self._parents, sets, strict=True):
             yield self._restored(history, applyset, first)
@@ -80,6 +82,8 @@ class Undo:
             definitions.before(context)
             undone = ObjectUndo(context, history, self._options, self._allowlist).run(live)
             self._undone.append((resource, undone))
+            if (old := uid_of(history.before)) and (new := uid_of(undone.live)):
+                self._new_uids[old] = new
             if undone.outcome.changed and undone.live:
                 definitions.after(context, Written(undone.outcome.result, live, undone.live))
                 definitions.settle()

@@ -149,7 +149,8 @@ class _Wait:
             is_told = self._evidence.has_event(live, "WaitForFirstConsumer")
             if is_told or self._surroundings.binds_late(storage_class):
                 return rules.AWAITS_CONSUMER
-        if awaited.was_written and status.undated in conditions_of(awaited.live):
+        at_the_write = (awaited.live.get("status"), *conditions_of(awaited.live))
+        if awaited.was_written and status.undated and status.undated in at_the_write:
             since = self._doubted_since.setdefault(awaited.ref, time.monotonic())
             if time.monotonic() < since + _GRACE_SECONDS and not self._is_last_look:
                 return waiting("its status may still be about the version before")

@@ -69,11 +69,14 @@ class ScanFlags:
             raise UsageError("--undo-file needs --fix")
         target = "" if self.target_version is None else str(Release.parse(self.target_version))
         excluded = tuple(comma_separated(self.exclude_namespace))
+        drift_filter = ignoring.drift_filter()
         return AuditOptions(
             query,
-            Scope(checks, query.arguments, query.selector or "", excluded, target),
+            Scope(
+                checks, query.arguments, query.selector or "", excluded, target, drift_filter.paths
+            ),
             Shard() if self.shard is None else Shard.parse(self.shard),
-            ignoring.drift_filter(),
+            drift_filter,
             WriteOptions(self.dry_run, journal=journal_at(self.undo_file)) if self.fix else None,
         )
 

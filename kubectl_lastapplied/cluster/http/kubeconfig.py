@@ -51,6 +51,12 @@ class Connection:
     interactive: bool = True
     kuberc: str | None = None
 
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """What a command that we suggest needs in order to reach the same cluster."""
+        given = {"--kubeconfig": self.kubeconfig, "--context": self.context}
+        return tuple(word for flag, value in given.items() if value for word in (flag, value))
+
 
 @frozen
 class Settings:

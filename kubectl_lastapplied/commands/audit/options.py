@@ -29,7 +29,5 @@ class AuditOptions:
         return Release.parse(self.scope.target_version) if self.scope.target_version else None
 
     def inspector(self, world: Surroundings, connection: Connection, context: str) -> Inspector:
-        given = {"--kubeconfig": connection.kubeconfig, "--context": connection.context}
-        flags = tuple(word for flag, value in given.items() if value for word in (flag, value))
-        checks = frozenset(self.scope.checks)
+        checks, flags = frozenset(self.scope.checks), connection.flags
         return Inspector(checks, self.drift_filter, world, context, flags, self.target_version)

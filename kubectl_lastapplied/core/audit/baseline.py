@@ -15,6 +15,7 @@ class Entry:
     """Empty for every cluster."""
     namespace: str = ""
     label: str = ""
+    path: str = ""
     severity: Severity = Severity.ERROR
     """The gravest that it accepts."""
     reason: str = ""
@@ -45,6 +46,7 @@ class Entry:
         for scan in audit.scans:
             if self.context in ("", scan.context):
                 is_covered = scan.covers(self.check, self.namespace, self.label)
+                is_covered &= not (self.check == "drift" and scan.scope.ignores(self.path))
                 covered[scan.context] = covered.get(scan.context, False) or is_covered
         return bool(covered) and all(covered.values())
 

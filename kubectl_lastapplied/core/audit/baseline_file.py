@@ -20,6 +20,8 @@ from kubectl_lastapplied.core.text.yaml_reader import read_yaml
 
 _KIND, _LIST = "AuditBaseline", "findings"
 _FIELDS = ("id", "severity", "context", "namespace", "object", "path", "reason", "expires")
+_MISSPELT_FROM = {"expires": 0.6, "context": 0.8}
+"""How alike a name must be. `contact` is a field that people add."""
 _NO_ENTRIES = re.compile(rf"^{_LIST}:(?: *\[ *\])?(?P<rest>[ \t]*(?:#.*)?\n)", re.MULTILINE)
 EMPTY = f"""\
 # Findings that `kubectl lastapplied audit --baseline` accepts.
@@ -76,8 +78,9 @@ class BaselineFile:
             raise refused("an entry needs an id")
         # Other fields are people's own, but a misspelt `expires` would accept for ever.
         for key in item.keys() - _FIELDS:
-            if close := difflib.get_close_matches(key.lower(), ("expires", "context"), 1):
-                raise refused(f"unknown field {key}; did you mean {close[0]}?")
+            for name, likeness in _MISSPELT_FROM.items():
+                if difflib.get_close_matches(key.lower(), [name], cutoff=likeness):
+                    raise refused(f"unknown field {key}; did you mean {name}?")
         text = {key: "" if item.get(key) is None else str(item[key]) for key in _FIELDS}
         severity = SEVERITIES.get(text["severity"] or Severity.ERROR.word)
         if severity is None:
@@ -86,7 +89,7 @@ class BaselineFile:
             expires = date.fromisoformat(text["expires"].split("T")[0]) if text["expires"] else None
         except ValueError:
             raise refused(f'expires is a date as YYYY-MM-DD, not "{text["expires"]}"') from None
-        place = text["context"], text["namespace"], text["object"]
+        place = text["context"], text["namespace"], text["object"], text["path"]
         return Entry(text["id"], *place, severity, text["reason"], expires)
 
     def rewritten(self, audit: Audit) -> str:

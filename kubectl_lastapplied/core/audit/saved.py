@@ -10,6 +10,7 @@ from kubectl_lastapplied.core.audit.result import Audit, Unreadable, id_of
 from kubectl_lastapplied.core.audit.scope import Scan, Scope, Shard, type_of
 from kubectl_lastapplied.core.config.manifests import Source
 from kubectl_lastapplied.core.model.errors import Code, Failure, InputError
+from kubectl_lastapplied.core.model.paths import parse_pattern
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Json, Object, dig
 
@@ -92,6 +93,7 @@ def _scan(fields: Object) -> Scan:
         _text(fields, "selector"),
         tuple(_texts(fields, "excludedNamespaces")),
         _text(fields, "targetVersion"),
+        tuple(map(parse_pattern, _texts(fields, "ignoredFields"))),
     )
     return Scan(
         _text(fields, "context"),

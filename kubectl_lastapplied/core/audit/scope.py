@@ -1,5 +1,6 @@
 """What an audit was asked to cover, a shard's share of that, and how much of it was read."""
 
+import contextlib
 import hashlib
 import re
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple, Self
 
 from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.paths import Pattern, is_within, parse
 from kubectl_lastapplied.core.model.ref import NAMESPACE, Ref
 
 
@@ -49,6 +51,13 @@ class Scope:
     excluded: tuple[str, ...] = ()
     """Globs of namespaces."""
     target_version: str = ""
+    ignored: tuple[Pattern, ...] = ()
+    """The fields whose drift is left out."""
+
+    def ignores(self, path: str) -> bool:
+        with contextlib.suppress(UsageError):  # A path in a baseline may have been typed.
+            return any(is_within(parse(path), each) for each in self.ignored)
+        return False
 
     def excludes(self, namespace: str) -> bool:
         return bool(namespace) and any(fnmatchcase(namespace, each) for each in self.excluded)

@@ -59,6 +59,7 @@ NAMESPACE = ("", "Namespace")
 DEFINITION = ("apiextensions.k8s.io", "CustomResourceDefinition")
 CLAIM = ("", "PersistentVolumeClaim")
 VOLUME = ("", "PersistentVolume")
+CONFIG_MAP = ("", "ConfigMap")
 SECRET = ("", "Secret")
 RBAC = "rbac.authorization.k8s.io"
 

@@ -1,5 +1,6 @@
 """--ready-when: the user's own test of readiness for a kind."""
 
+import itertools
 import json
 
 from kubectl_lastapplied.core.model import paths
@@ -33,11 +34,13 @@ class ReadyWhen:
     def covers(self, ref: Ref) -> bool:
         return self.kind.lower() in (ref.kind.lower(), f"{ref.kind.lower()}.{ref.group}")
 
+    def along(self, obj: Object) -> list[Json]:
+        """The value at each step of the path."""
+        return list(itertools.accumulate(self.path, _child, initial=obj))[1:]
+
     def unmet(self, obj: Object) -> str | None:
         """Says what the object has instead, or returns None if the test holds."""
-        found: Json = obj
-        for step in self.path:
-            found = _child(found, step)
+        found = self.along(obj)[-1]
         field = paths.spell(self.path)
         if found in (None, "", [], {}):
             return f"{field} is not set"

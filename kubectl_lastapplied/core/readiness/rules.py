@@ -45,12 +45,13 @@ def status_of(obj: Object, ready_when: Sequence[ReadyWhen] = ()) -> Status:
     tests = [each for each in ready_when if each.covers(ref)]
     if not tests:
         return status
-    if is_behind(obj.get("status"), obj):
+    reported = [value for each in tests if each.path[0] == "status" for value in each.along(obj)]
+    if any(is_behind(each, obj) for each in (obj.get("status"), *reported)):
         return UNSEEN
-    unmet = next(filter(None, (each.unmet(obj) for each in tests)), None)
-    if unmet is None:
-        return READY
-    return status if status.state is State.FAILED else waiting(unmet)
+    if unmet := next(filter(None, (each.unmet(obj) for each in tests)), None):
+        return status if status.state is State.FAILED else waiting(unmet)
+    is_undated = reported and all(observed_generation(each) is None for each in reported)
+    return Status(State.READY, undated=obj["status"] if is_undated else None)
 
 
 def can_change(obj: Object, ready_when: Sequence[ReadyWhen] = ()) -> bool:

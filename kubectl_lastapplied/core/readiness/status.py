@@ -21,7 +21,7 @@ class Status(NamedTuple):
     reason: str = ""
     """What is missing. For an object that is ready, what it holds back by design."""
     undated: Object | None = None
-    """The condition that decided this, if it does not say which generation it is about."""
+    """The condition or status that decided this, if it names no generation."""
 
     @property
     def is_ready(self) -> bool:

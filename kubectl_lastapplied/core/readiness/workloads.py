@@ -8,10 +8,12 @@ from kubectl_lastapplied.core.readiness.status import (
     Status,
     condition,
     explanation,
+    is_behind,
+    observed_generation,
     waiting,
 )
 
-_ON_DELETE = Status(State.READY, "its strategy is OnDelete, so old pods stay until deleted")
+_ON_DELETE = "its strategy is OnDelete, so old pods stay until deleted"
 
 
 def _count(obj: Object, name: str) -> int:
@@ -39,6 +41,12 @@ def _rollout(wanted: int, *, updated: int, present: int, available: int) -> Stat
     return READY
 
 
+def _held_back(note: str, wanted: int, *, present: int, available: int) -> Status:
+    """Old pods stay by design, but old or new, all have to run."""
+    status = _rollout(wanted, updated=max(wanted, present), present=present, available=available)
+    return Status(State.READY, note) if status.is_ready else status
+
+
 def deployment(obj: Object) -> Status:
     if dig(obj, "spec", "paused"):
         return Status(State.READY, "it is paused, so its rollout was not awaited")
@@ -62,14 +70,11 @@ def stateful_set(obj: Object) -> Status:
     wanted, present = _replicas(obj), _count(obj, "replicas")
     updated, available = _count(obj, "updatedReplicas"), _count(obj, "availableReplicas")
     if dig(strategy, "type") == "OnDelete" and updated < present:
-        return _ON_DELETE
+        return _held_back(_ON_DELETE, wanted, present=present, available=available)
     held = min(dig(strategy, "rollingUpdate", "partition") or 0, wanted)
     if held and wanted - held <= updated < wanted:
-        status = _rollout(
-            wanted, updated=max(wanted, present), present=present, available=available
-        )
         note = f"its partition keeps {wanted - updated} of {wanted} pods on the old version"
-        return Status(State.READY, note) if status.is_ready else status
+        return _held_back(note, wanted, present=present, available=available)
     return _rollout(wanted, updated=updated, present=present, available=available)
 
 
@@ -78,9 +83,9 @@ def daemon_set(obj: Object) -> Status:
         return UNSEEN
     wanted, updated = _count(obj, "desiredNumberScheduled"), _count(obj, "updatedNumberScheduled")
     has_old_pods = updated < _count(obj, "currentNumberScheduled")
-    if has_old_pods and dig(obj, "spec", "updateStrategy", "type") == "OnDelete":
-        return _ON_DELETE
     available = _count(obj, "numberAvailable")
+    if has_old_pods and dig(obj, "spec", "updateStrategy", "type") == "OnDelete":
+        return _held_back(_ON_DELETE, wanted, present=wanted, available=available)
     return _rollout(wanted, updated=updated, present=wanted, available=available)
 
 
@@ -108,8 +113,13 @@ def pod(obj: Object) -> Status:
     phase = dig(obj, "status", "phase")
     if phase == "Failed":
         return Status(State.FAILED, "it failed")
-    if phase == "Succeeded" or condition(obj, "Ready", "True"):
+    if phase == "Succeeded":
         return READY
+    if ready := condition(obj, "Ready", "True"):
+        # A running pod can be given another image. Older kubelets name no generation.
+        if is_behind(obj["status"], obj):
+            return UNSEEN
+        return Status(State.READY, undated=None if observed_generation(obj["status"]) else ready)
     if dig(obj, "spec", "schedulingGates"):
         return Status(State.READY, "it has a scheduling gate, so it was not awaited")
     return waiting(f"it is {phase or 'Pending'}")

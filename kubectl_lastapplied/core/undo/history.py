@@ -1,10 +1,19 @@
 """The writes that a run made to one object, as its undo file has them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import Key, Ref
-from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig, omit, same
+from kubectl_lastapplied.core.model.values import (
+    Live,
+    Object,
+    as_list,
+    dig,
+    omit,
+    same,
+    with_metadata,
+)
 
 
 @frozen
@@ -46,6 +55,34 @@ class History:
         """The writes that made the object anew, or all of them if it was never deleted."""
         deletions = [index for index, write in enumerate(self.writes) if write.wanted is None]
         return self.writes[max(deletions, default=-1) + 1 :]
+
+    @property
+    def former_owners(self) -> list[Object]:
+        """The ownerReferences that it would come back with."""
+        return as_list(dig(self.before, "metadata", "ownerReferences")) if self.was_deleted else []
+
+    def under(self, new_uids: Mapping[str, str]) -> "History":
+        """Names its owners by the uids that they came back with, or it would be collected."""
+        if not self.former_owners:
+            return self
+        owners = [{**e, "uid": new_uids.get(e["uid"], e["uid"])} for e in self.former_owners]
+        before = Live(with_metadata(self.before or {}, ownerReferences=owners))
+        return History(self.ref, (replace(self.writes[0], before=before), *self.writes[1:]))
+
+
+def owners_first(found: list[History]) -> list[History]:
+    """Moves each owner in front of what is to come back under it."""
+    by_uid = {dig(each.before, "metadata", "uid"): each for each in found if each.was_deleted}
+    seen: set[History] = set()
+
+    def with_owners(history: History | None) -> Iterator[History]:
+        if history and history not in seen:
+            seen.add(history)
+            for owner in history.former_owners:
+                yield from with_owners(by_uid.get(owner["uid"]))
+            yield history
+
+    return [each for history in found for each in with_owners(history)]
 
 
 def histories(writes: Iterable[Recorded]) -> list[History]:

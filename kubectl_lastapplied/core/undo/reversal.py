@@ -7,12 +7,13 @@ from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, SERVER_FIELDS, annotations_of
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
-from kubectl_lastapplied.core.diff.exact import changes_between
+from kubectl_lastapplied.core.diff.exact import Change, changes_between
 from kubectl_lastapplied.core.edit.rebase import rebase
 from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
 from kubectl_lastapplied.core.merge.recreate import backup_of
 from kubectl_lastapplied.core.model.fields import value_at, with_values
 from kubectl_lastapplied.core.model.paths import Path, is_within, overlap
+from kubectl_lastapplied.core.model.ref import CONFIG_MAP, SECRET, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     MISSING,
@@ -87,15 +88,29 @@ def changed_since_creation(
     """Finds what would be lost with an object that the run created, and who changed it."""
     wanted = Config(creation.wanted or {})
     kubernetes = {manager.name for manager in managers_of(live) if manager.is_kubernetes}
+    owners = Owners(live, schema)
+
+    def author(path: Path) -> str | None:
+        return next((each.name for each in owners.of(path)), None)
+
     found = {
-        change.path: change.manager
+        change.path: change.manager or (None if change.after is MISSING else author(change.path))
         for change in find_drift(Config(creation.after or wanted), live, schema, DriftFilter())
         if change.manager not in kubernetes
         and (change.before is MISSING or value_at(wanted, change.path, schema) is not MISSING)
     }
     if annotation.read_if_sound(creation.after or wanted) != annotation.read_if_sound(live):
-        return found or {_ANNOTATION: None}
+        return found or {_ANNOTATION: author(_ANNOTATION)}
     return found
+
+
+def stored_by_others(creation: Recorded, live: Live, schema: Schema) -> list[Change]:
+    """The keys that programs have added to a ConfigMap or Secret since the run created it."""
+    if Ref.of(live).group_kind not in (CONFIG_MAP, SECRET):
+        return []
+    created = Config(creation.after or creation.wanted or {})
+    drift = find_drift(created, live, schema, DriftFilter(all_managers=True))
+    return [each for each in drift if each.before is MISSING and each.path[0] != "metadata"]
 
 
 def is_as_created(creation: Recorded, live: Live, schema: Schema) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from kubectl_lastapplied.core.audit.findings import Standing
 from kubectl_lastapplied.core.audit.scope import Scan
+from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.core.text.dump import to_json
 from kubectl_lastapplied.output.audit.renderer import Renderer, fields_of
@@ -61,6 +62,7 @@ def _scan(scan: Scan) -> Object:
         selector=scan.scope.selector,
         excludedNamespaces=list(scan.scope.excluded),
         targetVersion=scan.scope.target_version,
+        ignoredFields=list(map(spell, scan.scope.ignored)),
         checks=list(scan.scope.checks),
         weakenedChecks=sorted(scan.weakened),
         types=scan.types,
