@@ -115,7 +115,7 @@ class Ladder:
         return writer.update(plan.live, plan.live if self._is_futile(plan) else plan.wanted)
 
     def _is_futile(self, plan: ObjectPlan) -> bool:
-        """Whether the plan sends only fields that the server drops, as a dry run confirms.
+        """Whether the server would undo all that the plan changes, as a dry run confirms.
 
         Sending one would move the time in managedFields, and so the version, on every run.
         """
@@ -123,7 +123,7 @@ class Ladder:
         if not live or plan.changes_records or self.options.is_dry or same(plan.wanted, live):
             return False
         changes = changes_between(live, plan.wanted, plan.schema)
-        if plan.effects or all(change.before is not MISSING for change in changes):
+        if plan.effects or not any(map(_may_be_undone, changes)):
             return False
         trial = Writer(self.context, replace(self.options, dry_run=DryRun.SERVER))
         step = trial.update(live, plan.wanted)
@@ -164,6 +164,11 @@ class Ladder:
             if self.options.validation == "Strict" or not problem.is_unknown_field:
                 raise Failure(Code.INVALID, problem.message)
             self.context.warn(problem.message)
+
+
+def _may_be_undone(change: Change) -> bool:
+    """Whether it adds a field that the server may drop, or cuts a list that admission fills."""
+    return change.before is MISSING or isinstance(change.before, list)
 
 
 def _changed_meanwhile() -> Failure:

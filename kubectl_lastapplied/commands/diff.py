@@ -11,7 +11,12 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.applyset_parent import set_of, without_membership
 from kubectl_lastapplied.core.diff.against_live import in_the_files_spelling
-from kubectl_lastapplied.core.diff.drift import NOBODY_ELSE, DriftFilter, find_drift
+from kubectl_lastapplied.core.diff.drift import (
+    NOBODY_ELSE,
+    DriftFilter,
+    find_drift,
+    notes_on_other_versions,
+)
 from kubectl_lastapplied.core.diff.exact import changes_between
 from kubectl_lastapplied.core.diff.three_way import Action
 from kubectl_lastapplied.core.listener import Listener
@@ -133,6 +138,7 @@ def _drift(context: ObjectContext, drift_filter: DriftFilter) -> Outcome:
         context.warn(f"{annotation.unserved(api_version)}; compared as {current}")
     changes = find_drift(config, live, context.schema, drift_filter)
     everybodys = find_drift(config, live, context.schema, replace(drift_filter, all_managers=True))
+    context.note(*notes_on_other_versions(live, context.schema))
     shown = {change.path for change in changes}
     if names := sorted({str(c.manager) for c in everybodys if c.path not in shown}):
         context.note(f"fields were also added by {', '.join(names)}; --all-managers shows them")

@@ -53,14 +53,29 @@ def write_back(
         raise Failure(Code.WRITE_BACK, f"{done}{path} was not changed: {cause}") from None
 
 
-def _rewrite(path: Path, ref: Ref, change: Callable[[Manifest], str]) -> bool:
-    data = path.read_bytes()
+def as_saved_now(manifest: Manifest) -> Manifest:
+    """The manifest as its file has it now, after the user has had time to save it."""
+    path = Path(manifest.document.source.name)
+    try:
+        return _find(path, path.read_bytes(), Ref.of(manifest.value))
+    except (OSError, Failure) as error:
+        cause = error.strerror if isinstance(error, OSError) else error.message
+        raise Failure(Code.WRITE_BACK, f"{path} cannot be written back: {cause}") from None
+
+
+def _find(path: Path, data: bytes, ref: Ref) -> Manifest:
     source = Source(str(path), decode(data), is_file=True)
     found = [m for m in read_manifests(source, lambda _: None) if Ref.of(m.value) == ref]
     if not found:
         raise Failure(Code.WRITE_BACK, "the object is no longer in it")
-    document = found[-1].document
-    text = source.text[: document.start] + change(found[-1]) + source.text[document.end :]
+    return found[-1]
+
+
+def _rewrite(path: Path, ref: Ref, change: Callable[[Manifest], str]) -> bool:
+    data = path.read_bytes()
+    manifest = _find(path, data, ref)
+    document, source = manifest.document, manifest.document.source
+    text = source.text[: document.start] + change(manifest) + source.text[document.end :]
     if text == source.text:
         return False
     write_atomically(path, _encoder(path, data)(text))

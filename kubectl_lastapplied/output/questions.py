@@ -10,6 +10,7 @@ from kubectl_lastapplied.output.console import Console, printable
 from kubectl_lastapplied.output.field_diff import DriftView
 from kubectl_lastapplied.output.masking import masked
 
+_ANSWERS = (*"ynadq", "yes", "no", "all", "quit")
 _HELP = """\
 y  {verb} this field
 n  leave it
@@ -50,9 +51,9 @@ class Questions(DriftView):
         while True:
             self._say(f"{question} [y,n,a,d,q,?]? ")
             line = sys.stdin.buffer.readline().decode(errors="replace")
-            answer = line.strip().lower()[:1] if line else "q"
-            if answer and answer in "ynadq":
-                return answer
+            answer = line.strip().lower() if line else "q"
+            if answer in _ANSWERS:
+                return answer[0]
             self._say(_HELP.format(verb=self._verb))
 
     def _say(self, text: str) -> None:

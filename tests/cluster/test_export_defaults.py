@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from dev.lab.server import Lab
-from kubectl_lastapplied.core.export.defaults import DEFAULTS
+from kubectl_lastapplied.core.diff.default_table import DEFAULTS
 from tests.support import exporting
 from tests.support.exporting import by_key, key
 from tests.support.objects import workload

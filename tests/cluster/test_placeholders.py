@@ -160,6 +160,28 @@ def test_what_the_server_drops_or_respells_is_no_drift(user):
     user.kubectl("delete", "flowschema", user.namespace)
 
 
+def test_what_the_server_fills_into_our_own_lists_is_no_change(user):
+    kind = CustomKind()
+    user.apply([kind.definition, manifest("v1", "ServiceAccount", "default")])
+    limits = [{"type": "Container", "max": {"memory": "1Gi"}, "defaultRequest": {"cpu": 1}}]
+    pod = {
+        "tolerations": [{"key": "spot", "operator": "Exists"}],
+        "containers": [{"name": "main", "image": "example.invalid/shop:1"}],
+    }
+    fence = {"podSelector": {}, "policyTypes": []}
+    objects = [
+        manifest("networking.k8s.io/v1", "NetworkPolicy", "fence", spec=fence),
+        kind.resource(huge=12345678901234567890),
+        manifest("v1", "Pod", "lone", spec=pod),
+    ]
+    user.apply(objects)
+    objects.append(manifest("v1", "LimitRange", "cap", spec={"limits": limits}))
+    user.apply(objects[-1])
+    written = time.time()
+    eventually(lambda: time.time() > written + 1)
+    assert_settled(user, objects)
+
+
 def test_a_wrapped_secret_value_is_not_called_rotated(user):
     user.apply({**secret(), "data": {"bundle": "YWFh\nYWFh\n"}})
     assert "rotated" not in audit(user, "secrets")["findings"][0]["message"]

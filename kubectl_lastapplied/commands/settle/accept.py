@@ -15,7 +15,7 @@ from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Config, Live, Object
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result, Write
 from kubectl_lastapplied.core.ownership.handover import hand_over
-from kubectl_lastapplied.local.write_back import check_writable, write_back
+from kubectl_lastapplied.local.write_back import as_saved_now, check_writable, write_back
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Target, open_targets
 from kubectl_lastapplied.write.annotation import recorded
@@ -46,7 +46,9 @@ def accept(
             chosen = choice.ask(context.target.ref, chosen)
         if not chosen:
             return context.outcome(Result.UNCHANGED)
-        return _Acceptance(drifted, chosen, options).carry_out(to_file=to_file)
+        return _Acceptance(drifted, chosen, options).carry_out(
+            to_file=to_file, was_asked=bool(choice.ask)
+        )
 
     begin_journal(session, options)
     # Objects may share a file, so write-back takes them one by one.
@@ -60,12 +62,12 @@ class _Acceptance:
         exact = [path for path, field in drifted.named.items() if path == field]
         self._changes = as_written(chosen, drifted.live, self._context.schema, exact)
 
-    def carry_out(self, *, to_file: bool) -> Outcome:
+    def carry_out(self, *, to_file: bool, was_asked: bool) -> Outcome:
         context, file = self._context, self._context.target.manifest
         # Tried first, so that a file that cannot take the change stops it.
         if file and to_file:
             self._check_secrets()
-            self._text_of(file)
+            self._text_of(as_saved_now(file) if was_asked else file)
         elif file:
             self._value_of(file)
         written = update(context, self._drifted.live, self._mutation, self._options)

@@ -11,6 +11,7 @@ from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import has_field, named_by
 from kubectl_lastapplied.core.edit.file_as_record import displaced, lacking, with_old_values
 from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, listed, overlap, spell
 from kubectl_lastapplied.core.model.ref import Ref
@@ -141,6 +142,8 @@ def settle_each(
         fields = tuple(each for each in choice.fields if not is_for_others(each, context.schema))
         if choice.fields and not fields:
             return context.outcome(Result.UNCHANGED)
+        if context.target.manifest and context.target.live is None:
+            raise Failure(Code.NOT_FOUND, "not found; `apply` creates it again")
         last_applied = load_own_last_applied(context, stand_in=True)
         if last_applied is None:
             return context.outcome(Result.UNCHANGED)

@@ -9,17 +9,25 @@ from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import still_to_settle, wholly_settled
 from kubectl_lastapplied.core.edit.file_as_record import excludes
-from kubectl_lastapplied.core.edit.revert import guard_of, is_surely_added, reverted
+from kubectl_lastapplied.core.edit.revert import (
+    added_members,
+    came_back,
+    guard_of,
+    is_surely_added,
+    not_back,
+    reverted,
+)
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import value_at, with_value
 from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import MISSING, Live, Object, same
+from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object, same
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result
 from kubectl_lastapplied.core.ownership.handover import applier_of, hand_over
 from kubectl_lastapplied.targets.autoscalers import autoscaler_of
+from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import open_targets
 from kubectl_lastapplied.write.options import WriteOptions
@@ -44,11 +52,13 @@ def revert(
 ) -> Outcomes:
     session, targets = open_targets(connection, query, listener, metadata_only=False)
 
+    removes = remove_added or bool(choice.fields or choice.ask)
+
     def settle(drifted: Drifted) -> Outcome:
         chosen = _choose(drifted, choice, remove_added=remove_added)
         if not chosen:
             return drifted.context.outcome(Result.UNCHANGED)
-        return outcome_of(drifted.context, _write(drifted, chosen, options))
+        return outcome_of(drifted.context, _write(drifted, chosen, options, remove_added=removes))
 
     begin_journal(session, options)
     yield from settle_each(session, targets, choice, settle)
@@ -69,6 +79,7 @@ def _choose(drifted: Drifted, choice: Choice, *, remove_added: bool) -> list[Cha
             guarded.append(change.path)
         elif change.before is not MISSING or is_asked_for or excludes(change, restored, schema):
             chosen.append(change)
+            added += [] if is_asked_for else added_members(change, live, schema)
         else:
             added.append(change.path)
     if added:
@@ -91,21 +102,24 @@ def _with_known_past(drifted: Drifted, *, is_asked_for: bool) -> list[Change]:
     return [change for change in offered if change.path not in unknown]
 
 
-def _write(drifted: Drifted, chosen: list[Change], options: WriteOptions) -> Written:
+def _write(
+    drifted: Drifted, chosen: list[Change], options: WriteOptions, *, remove_added: bool
+) -> Written:
     context, schema = drifted.context, drifted.context.schema
     config = drifted.file or drifted.last_applied.config
     clashes: list[Path] = []
-    settled: list[Path] = []
+    drift: list[Change] = []
+    touched: list[Change] = []
     wanted: Object = {}
 
     def mutation(live: Live) -> Object:
         nonlocal wanted
-        last_applied, drift = drifted.afresh(live)
+        last_applied, drift[:] = drifted.afresh(live)
         changes = still_to_settle(chosen, drift, live, schema, reverting=True)
         displaced = drifted.displaced_by(changes, live)
-        restored = [each for each in chosen + displaced if each.before is not MISSING]
-        settled[:] = wholly_settled(restored, drift, schema)
-        wanted = reverted(live, drifted.file or last_applied.config, changes + displaced, schema)
+        touched[:] = chosen + displaced
+        old = drifted.file or last_applied.config
+        wanted = reverted(live, old, changes + displaced, schema, remove_added=remove_added)
         for path in clashes:
             wanted = with_value(wanted, path, MISSING, schema)
         return wanted
@@ -120,22 +134,37 @@ def _write(drifted: Drifted, chosen: list[Change], options: WriteOptions) -> Wri
             raise
         written = update(context, drifted.live, mutation, options)
         context.note(f"removed {listed(clashes)}, which had taken the place of a reverted field")
-    applier = applier_of(written.after)
-    if not (applier and applier.is_server_side) or options.is_dry:
+    return _with_owners(context, written, config, touched, drift, options)
+
+
+def _with_owners(
+    context: ObjectContext,
+    written: Written,
+    config: Config,
+    touched: list[Change],
+    drift: list[Change],
+    options: WriteOptions,
+) -> Written:
+    """Gives the settled fields their owners, and says what the server did not take."""
+    schema, after = context.schema, written.after
+    if stuck := not_back(touched, config, after, schema):
+        context.warn(f"{listed(stuck)} is still not as last applied: the server changed it again")
+    # Without their author these are no longer drift.
+    settled = came_back(touched, after, schema)
+    if settled:
+        context.note(f"{listed(c.path for c in settled)} stays, since the server fills it in")
+    if (applier := applier_of(after)) and applier.is_server_side:
+        # The server makes us the owner of what we write, which the next apply would conflict with.
+        settled += [c for c in touched if c.before is not MISSING and c.path not in stuck]
+    if not settled or options.is_dry:
         return written
-    # The server makes us the owner of what we write, which the next apply would conflict with.
-    stored = secrets.as_stored(config)
-    returned = update(
-        context,
-        written.after,
-        lambda live: hand_over(
-            live, _unmoved(settled, written.after, live, schema), stored, schema
-        ),
-        options,
-    )
-    return (
-        returned if written.result is Result.UNCHANGED else replace(written, after=returned.after)
-    )
+    paths, stored = wholly_settled(settled, drift, schema), secrets.as_stored(config)
+
+    def handed_over(live: Live) -> Object:
+        return hand_over(live, _unmoved(paths, after, live, schema), stored, schema)
+
+    owned = update(context, after, handed_over, options)
+    return owned if written.result is Result.UNCHANGED else replace(written, after=owned.after)
 
 
 def _unmoved(paths: list[Path], written: Live, now: Live, schema: Schema) -> list[Path]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from kubectl_lastapplied.core.diff import server_defaults
 from kubectl_lastapplied.core.diff.exact import Change, is_reordered
+from kubectl_lastapplied.core.diff.filled_in import is_default
 from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.alignment import is_shifted
 from kubectl_lastapplied.core.model.fields import children, members, with_value
@@ -21,8 +22,13 @@ from kubectl_lastapplied.core.ownership.managers import Manager, Owners
 class Comparison:
     """Yields changes with the configuration's value as `before` and the live one as `after`."""
 
-    def __init__(self, live: Object, schema: Schema, applier: str | None = None) -> None:
+    def __init__(
+        self, live: Object, schema: Schema, applier: str | None = None, *, defaults: bool = False
+    ) -> None:
+        """With `defaults`, a value that the schema gives is an extra like any other."""
         self.owners = Owners(live, schema)
+        self._live = live
+        self._defaults = defaults
         self._schema = schema
         self._applier = applier
 
@@ -47,11 +53,8 @@ class Comparison:
         self, config: Json, live: Json, schema: Schema, path: Path, extras: bool
     ) -> Iterator[Change]:
         if is_absent(config):
-            if (
-                extras
-                and not is_absent(live)
-                and not server_defaults.is_schema_default(live, schema)
-            ):
+            is_extra = extras and not is_absent(live)
+            if is_extra and (self._defaults or not server_defaults.is_schema_default(live, schema)):
                 yield Change(path, MISSING, live)
         elif same(config, live):
             return
@@ -92,6 +95,8 @@ class Comparison:
         self, config: list[Json], live: Json, schema: Schema, path: Path, extras: bool
     ) -> Iterator[Change]:
         whole = Change(path, config, MISSING if live is None else live)
+        if not config and is_default(path, self._live, self._schema):
+            return
         if schema.item_keys and (config or not is_absent(live)):
             if is_reordered(children(config, schema), children(live, schema)):
                 yield whole

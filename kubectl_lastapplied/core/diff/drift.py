@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.core.config import applyset, secrets
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.diff.against_live import Comparison
+from kubectl_lastapplied.core.diff.default_table import BROUGHT_ALONG
 from kubectl_lastapplied.core.diff.exact import Change, content
-from kubectl_lastapplied.core.diff.server_defaults import is_usual_default
+from kubectl_lastapplied.core.diff.filled_in import is_default
+from kubectl_lastapplied.core.diff.server_defaults import is_schema_default, is_usual_default
 from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
 from kubectl_lastapplied.core.model.fields import (
     children,
@@ -15,11 +18,11 @@ from kubectl_lastapplied.core.model.fields import (
     value_at,
     with_value,
 )
-from kubectl_lastapplied.core.model.paths import Path, Pattern, is_within, spell
+from kubectl_lastapplied.core.model.paths import Path, Pattern, is_within, listed, spell
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import MISSING, Config, Json, Live, Object
+from kubectl_lastapplied.core.model.values import MISSING, Config, Json, Live, Object, as_map
 from kubectl_lastapplied.core.ownership.last_applied import apply_manager
-from kubectl_lastapplied.core.ownership.managers import Manager, Owners
+from kubectl_lastapplied.core.ownership.managers import Manager, Owners, managers_of
 from kubectl_lastapplied.core.ownership.placeholders import CA_BUNDLE, RESTARTED_AT, left_to_others
 
 NOBODY_ELSE = "changed outside apply, though nobody else wrote it: admission did, or `set` ran"
@@ -49,7 +52,10 @@ def find_drift(
     last_applied: Config, live: Live, schema: Schema, drift_filter: DriftFilter
 ) -> list[Change]:
     """Lists what differs from the last-applied configuration, each with its author if known."""
-    comparison, managed = Comparison(live, schema), managed_part(last_applied, schema)
+    # Without an annotation a changed field looks added, and may have been changed to its default.
+    has_record = LAST_APPLIED in annotations_of(live)
+    comparison = Comparison(live, schema, defaults=schema.custom and not has_record)
+    managed = managed_part(last_applied, schema)
     outsiders = [each for each in comparison.owners.managers if _is_outsider(each)]
     counted = [each for each in outsiders if drift_filter.all_managers or each.is_hand_tool]
     found: list[Change] = []
@@ -59,7 +65,8 @@ def find_drift(
             continue
         if change.before is MISSING:
             authors = outsiders if _is_cleared_by_apply(path, managed, schema) else counted
-            found += _additions(path, change.after, authors, comparison.owners, schema)
+            added = _additions(path, change.after, authors, comparison.owners, schema)
+            found += [c for c in added if not _came_along(c, live, comparison.owners, schema)]
         elif not _leaves_a_trace(change, schema):
             found.append(change)
         elif comparison.is_own(path):
@@ -80,6 +87,15 @@ def find_drift(
     ]
 
 
+def notes_on_other_versions(live: Live, schema: Schema) -> Iterator[str]:
+    """Names the fields that people set through an API version that has more than this one."""
+    for manager in managers_of(live):
+        if manager.is_hand_tool and (version := manager.entry["apiVersion"]) != live["apiVersion"]:
+            names = [key.removeprefix("f:") for key in as_map(manager.fields.get("f:spec"))]
+            if paths := [("spec", n) for n in names if n != "." and schema.lacks(("spec", n))]:
+                yield f"not compared: {listed(paths)}, which {manager.name} set as {version}"
+
+
 def with_live_values(last_applied: Config, drift: Iterable[Change], schema: Schema) -> Config:
     """Returns the configuration that would have made these changes itself."""
     config = Config(secrets.as_stored(last_applied))
@@ -97,6 +113,17 @@ def _is_cleared_by_apply(path: Path, last_applied: Object, root: Schema) -> bool
     schema = root.at(path)
     is_merged = schema.entries_stand_alone or schema.is_merged_list
     return not is_merged and value_at(last_applied, path, root) is None
+
+
+def _came_along(addition: Change, live: Live, owners: Owners, schema: Schema) -> bool:
+    """Whether it is a default that its manager owns only for having changed something else."""
+    path = addition.path
+    if not (is_default(path, live, schema) or is_schema_default(addition.after, schema.at(path))):
+        return False
+    if any(owners.added(path[:-1], each) for each in owners.of(path)):
+        return True
+    follows_a_sibling = path[-1] in BROUGHT_ALONG or isinstance(addition.after, dict)
+    return follows_a_sibling and LAST_APPLIED in annotations_of(live)
 
 
 def _attributed(change: Change, managers: list[Manager]) -> Change:

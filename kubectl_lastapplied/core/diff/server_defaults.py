@@ -55,7 +55,8 @@ def is_dropped_beside(name: Step, siblings: Json) -> bool:
 
 def is_respelled(written: Json, stored: Json, schema: Schema) -> bool:
     """Whether the two are one number, time or run of bytes to the server."""
-    if schema.type == "number" and all(type(each) in (int, float) for each in (written, stored)):
+    is_float = schema.type == "number" or type(written) is float
+    if is_float and all(type(each) in (int, float) for each in (written, stored)):
         return float(written) == float(stored)
     if schema.custom or not (written and isinstance(written, str) and isinstance(stored, str)):
         return False

@@ -6,6 +6,7 @@ from enum import StrEnum
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.exact import Change, changes_between, content
+from kubectl_lastapplied.core.diff.filled_in import is_default
 from kubectl_lastapplied.core.diff.server_defaults import is_usual_default
 from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.fields import children, is_inside_whole_value, value_at
@@ -156,9 +157,11 @@ class ThreeWay:
         return has_outlived and not self._comparison.others(path) and not self._is_typed_in(path)
 
     def _is_typed_in(self, path: Path) -> bool:
-        """Map entries and scalar list items are never defaults."""
+        """Scalar list items are never defaults, and map entries only as the table says."""
         parent = self._schema.at(path[:-1])
-        return parent.is_typed_map or (isinstance(path[-1], int) and not parent.items.properties)
+        if parent.is_typed_map:
+            return not is_default(path, self._live, self._schema)
+        return isinstance(path[-1], int) and not parent.items.properties
 
     def _entries(self, change: Change) -> list[Path]:
         schema = self._schema.at(change.path)

@@ -58,8 +58,9 @@ def _displaces(change: Change, gone: Change, schema: Schema) -> bool:
     if change.path[:-1] != gone.path[:-1]:
         return False
     if isinstance(change.path[-1], Item):
-        # The same item under another key, such as a port with a new number.
-        return bool(dig(change.after, "name") == dig(gone.before, "name"))
+        # The same item under another key: a port with a new number, or a renamed container.
+        mark = "image" if dig(gone.before, "image") else "name"
+        return bool(dig(change.after, mark) == dig(gone.before, mark))
     holder, names = schema.at(gone.path[:-1]), {change.path[-1], gone.path[-1]}
     is_choice = holder.retains_keys or any(names <= each for each in _ALTERNATIVES)
     return bool(holder.properties) and is_choice

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import placed
 from kubectl_lastapplied.core.export.manifest import without_field
-from kubectl_lastapplied.core.merge.merge import merge
-from kubectl_lastapplied.core.model.fields import value_at, with_value
+from kubectl_lastapplied.core.merge.merge import managed_part, merge
+from kubectl_lastapplied.core.model.fields import value_at, with_value, with_values
 from kubectl_lastapplied.core.model.paths import Path, is_within
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
@@ -15,8 +16,11 @@ from kubectl_lastapplied.core.model.values import (
     Config,
     Live,
     Object,
+    as_list,
     as_map,
     omit,
+    same,
+    without_nulls,
 )
 from kubectl_lastapplied.core.ownership.managers import Owners
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
@@ -53,9 +57,54 @@ def is_surely_added(change: Change, live: Live, schema: Schema) -> bool:
     return isinstance(change.path[-1], int)
 
 
-def reverted(live: Live, config: Config, changes: list[Change], schema: Schema) -> Object:
+def added_members(change: Change, live: Live, schema: Schema) -> list[Path]:
+    """What people put into a set that drifted as a whole, because they also took something out."""
+    below = schema.at(change.path)
+    if change.before is MISSING or below.item_keys or not below.is_merged_list:
+        return []
+    owners = Owners(live, schema)
+    return [
+        (*change.path, index)
+        for index, member in enumerate(as_list(change.after))
+        if member not in as_list(change.before)
+        and any(each.is_hand_tool for each in owners.of((*change.path, index)))
+    ]
+
+
+def came_back(changes: list[Change], after: Live, schema: Schema) -> list[Change]:
+    """The additions that the server filled in again, as a default or by admission."""
+    return [
+        each
+        for each in changes
+        if each.before is MISSING
+        and not isinstance(each.path[-1], int)
+        and same(value_at(after, each.path, schema), each.after)
+    ]
+
+
+def not_back(changes: list[Change], config: Config, after: Live, schema: Schema) -> list[Path]:
+    """The reverted fields that the server did not store as they were last applied."""
+    comparison = Comparison(after, schema)
+    left = [
+        c.path for c in comparison.differences(managed_part(config, schema), after, extras=False)
+    ]
+    restored = (each.path for each in changes if each.before is not MISSING)
+    return [path for path in restored if any(is_within(each, path) for each in left)]
+
+
+def reverted(
+    live: Live, config: Config, changes: list[Change], schema: Schema, *, remove_added: bool
+) -> Object:
     """The object with these fields as an apply of `config` leaves them, and additions removed."""
-    applied = merge(config, config, live, schema).wanted
+    members = [
+        path for each in changes if remove_added for path in added_members(each, live, schema)
+    ]
+    rest = with_values(live, dict.fromkeys(members, MISSING), schema)
+    applied = merge(config, config, rest, schema).wanted
+    for change in changes:
+        # A merge would keep the keys that took the place of ours.
+        if isinstance(change.before, dict) and schema.at(change.path).is_atomic_map:
+            applied = with_value(applied, change.path, without_nulls(change.before), schema)
     wanted: Object = live
     for change in reversed(changes):
         if change.before is MISSING:

@@ -4,15 +4,11 @@ import re
 from collections.abc import Collection
 
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.diff.default_table import DEFAULTS, Place, default_of
 from kubectl_lastapplied.core.diff.server_defaults import is_schema_default
 from kubectl_lastapplied.core.export.authors import PEOPLE, Role, is_controllers_work, role_of
-from kubectl_lastapplied.core.export.defaults import (
-    ALLOCATED,
-    DEFAULTS,
-    Place,
-    default_of,
-)
 from kubectl_lastapplied.core.export.holders import (
+    ALLOCATED,
     WHOLE,
     Holders,
     is_addition,

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
+from kubectl_lastapplied.core.diff.default_table import BROUGHT_ALONG
 from kubectl_lastapplied.core.export.authors import Role
-from kubectl_lastapplied.core.export.defaults import BROUGHT_ALONG
 from kubectl_lastapplied.core.model.paths import Path, Step
 from kubectl_lastapplied.core.model.values import Json, Object
 
@@ -12,6 +12,17 @@ Holders: TypeAlias = list[tuple[Role, Object | None]]
 """Who owns a value or part of it, each with its fieldsV1 there: None inside a whole value."""
 
 WHOLE: Holders = [(Role.AUTHOR, None)]
+
+ALLOCATED: dict[str, tuple[str, ...]] = {
+    "ServiceSpec": (
+        *("clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "ipFamilyPolicy"),
+    ),
+    "ServicePort": ("nodePort",),
+    "NamespaceSpec": ("finalizers",),
+    "PersistentVolumeClaimSpec": ("storageClassName",),
+    "IngressSpec": ("ingressClassName",),
+}
+"""What the server chooses if nobody else does. A dry run cannot tell, as it keeps a chosen one."""
 
 
 def owners_of(holders: Sequence[tuple[Role, Json]], key: Step) -> Holders:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.model.fields import children, item_identity
-from kubectl_lastapplied.core.model.paths import Path, Step
+from kubectl_lastapplied.core.model.paths import Item, Path, Step
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Json, Object, as_list, as_map, dig, same
 
@@ -149,6 +149,11 @@ def child_for(key: str, value: Json, schema: Schema) -> tuple[Json, Schema]:
     return children(value, schema).get(step, MISSING), schema.below(step)
 
 
+def _as_owned(step: Step) -> Step:
+    """Items that repeat their keys are owned together, as one whole value."""
+    return Item(step.keys) if isinstance(step, Item) and step.occurrence else step
+
+
 class Owners:
     """Looks up the managers of a live object's fields."""
 
@@ -187,7 +192,7 @@ class Owners:
             if isinstance(step, str):
                 key: str | None = f"f:{step}"
             else:
-                key = self._keys_by_step(fields, value, schema).get(step)
+                key = self._keys_by_step(fields, value, schema).get(_as_owned(step))
             if key is None or key not in fields:
                 return depth, fields
             fields, value = fields[key], children(value, schema).get(step)
@@ -211,8 +216,8 @@ def owned_part(value: Json, fields: Object, schema: Schema) -> Json:
         return {} if is_divisible and (schema.properties or schema.is_typed_map) else value
     named = {step_for(key, value, schema): below for key, below in fields.items()}
     part = {
-        step: owned_part(child, named[step], schema.below(step))
+        step: owned_part(child, below, schema.below(step)) if below or type(step) is str else child
         for step, child in children(value, schema).items()
-        if step in named
+        if (below := named.get(_as_owned(step))) is not None
     }
     return part if isinstance(value, dict) else list(part.values())

@@ -13,7 +13,7 @@ from kubectl_lastapplied.core.model.alignment import align
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import children
 from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
-from kubectl_lastapplied.core.model.values import MISSING, Json, Object, same
+from kubectl_lastapplied.core.model.values import MISSING, Json, Object, as_map, same
 from kubectl_lastapplied.core.roundtrip.block_entries import BlockWriter
 from kubectl_lastapplied.core.roundtrip.fragments import literal_with
 from kubectl_lastapplied.core.roundtrip.line_edits import with_line_ends_of
@@ -249,5 +249,11 @@ def _origins(old: list[Json], new: list[Json], schema: Schema) -> list[int | Non
     for j, origin in enumerate(found):
         previous = found[j - 1] if j else -1
         if origin is None and previous is not None and previous + 1 not in (*found, len(old)):
-            found[j] = previous + 1
+            is_another = schema.item_keys == ("name",) and _are_unlike(old[previous + 1], new[j])
+            found[j] = None if is_another else previous + 1
     return found
+
+
+def _are_unlike(old: Json, new: Json) -> bool:
+    """Whether two named items share no field, so that the comments of one do not fit the other."""
+    return not any(same(value, as_map(new).get(key, MISSING)) for key, value in as_map(old).items())

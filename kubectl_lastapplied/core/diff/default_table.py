@@ -274,17 +274,6 @@ DEFAULTS: dict[str, Object] = {
     },
 }
 
-ALLOCATED: dict[str, tuple[str, ...]] = {
-    "ServiceSpec": (
-        *("clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "ipFamilyPolicy"),
-    ),
-    "ServicePort": ("nodePort",),
-    "NamespaceSpec": ("finalizers",),
-    "PersistentVolumeClaimSpec": ("storageClassName",),
-    "IngressSpec": ("ingressClassName",),
-}
-"""What the server chooses if nobody else does. A dry run cannot tell, as it keeps a chosen one."""
-
 BROUGHT_ALONG = frozenset(
     """
     allocateLoadBalancerNodePorts externalTrafficPolicy internalTrafficPolicy parallelism
