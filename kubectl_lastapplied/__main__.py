@@ -13,9 +13,9 @@ from kubectl_lastapplied.cli import exit_codes
 def main() -> NoReturn:
     # Nearly all we allocate is acyclic JSON, which the collector would only walk again and again.
     gc.set_threshold(200_000, 20, 20)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, _interrupt)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
-        signal.signal(signal.SIGHUP, _hang_up)
+        signal.signal(signal.SIGHUP, _interrupt)
     arguments = sys.argv[1:]
     try:
         code = _run(arguments)
@@ -30,8 +30,8 @@ def main() -> NoReturn:
     os._exit(code)
 
 
-def _hang_up(*_: object) -> NoReturn:
-    """Acts as Ctrl-C, but once: a closing terminal signals twice, and would stop a restore."""
+def _interrupt(*_: object) -> NoReturn:
+    """Acts as Ctrl-C. A terminal or systemd adds a SIGHUP, which must not stop a restore."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     raise KeyboardInterrupt
 

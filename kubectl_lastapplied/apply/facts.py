@@ -10,6 +10,7 @@ from kubectl_lastapplied.apply.plan import (
     plan_creation,
     plan_update,
 )
+from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
@@ -48,6 +49,10 @@ class Planner:
             )
         schema, ref = context.schema, context.target.ref
         on_record = last_applied_of(live, lambda: schema, self._options.on_server.manager)
+        if on_record and not annotation.describes(on_record.config, ref):
+            context.note(f"its annotation {annotation.subject_of(on_record.config)}")
+            # Another kind's fields mean nothing here, and a Secret's must not be shown.
+            on_record = None if annotation.is_of_another_kind(on_record.config, ref) else on_record
         last_applied = on_record.config if on_record else None
         is_dropped = drops_replicas(last_applied, intent.config, live)
         version = last_applied and other_version(context.session, last_applied, ref)

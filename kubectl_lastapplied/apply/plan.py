@@ -174,6 +174,9 @@ def plan_update(
     )
     if _goes_server_side(wanted, options, warnings):
         plan = _for_server_side(plan, live, options.on_server.manager)
+        if not on_record:
+            held = leftovers.held_by_predecessor(file, live, schema, plan.applier)
+            warnings += remarks.on_held_fields(held)
     else:
         notes += on_record.notes if on_record else ()
         warnings += [] if on_record else remarks.on_adoption(file, live, wanted, schema)

@@ -14,10 +14,12 @@ def system_context() -> ssl.SSLContext:
     import truststore  # Most kubeconfigs bring their own authority, and do without.
 
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    # OpenSSL reads this file too, but gives all of it up at one bad block.
-    if bundle := os.environ.get("SSL_CERT_FILE"):
+    # OpenSSL reads these too, but gives a file up at one bad block, and needs hashed names.
+    folders = filter(None, os.environ.get("SSL_CERT_DIR", "").split(":"))
+    files = [file for folder in folders for file in Path(folder).glob("*")]
+    for bundle in [Path(os.environ.get("SSL_CERT_FILE", "")), *files]:
         with contextlib.suppress(OSError):
-            trust(context, Path(bundle).read_bytes())
+            trust(context, bundle.read_bytes())
     return context
 
 

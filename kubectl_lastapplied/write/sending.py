@@ -44,6 +44,9 @@ def send(
         fate = {"after": reply.live if isinstance(reply, Receipt) else None}
     except Failure as error:
         fate = {} if error.may_be_written else {"refused": True}
+        if fate and is_shown and live and wanted:
+            # A replace may have a long wait for its turn.
+            context.session.listener.so_far(failed(ref, Failure(Code.INTERRUPTED, "interrupted")))
         raise
     finally:
         if journal:

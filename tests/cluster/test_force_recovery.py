@@ -3,6 +3,7 @@
 import signal
 import stat
 import threading
+import time
 
 import pytest
 
@@ -122,6 +123,44 @@ def test_an_interrupt_in_between_restores_the_original(user, original, method, c
     assert "restored, with a new uid" in err
     assert_is_copy(live_map(user), original)
     assert not backups(user)
+
+
+def test_a_hang_up_after_sigterm_does_not_stop_the_restore(user, original):
+    ended = threading.Event()
+
+    def terminate(exchange):
+        process.terminate()
+        ended.wait(120)
+        exchange.drop()
+
+    def hang_up(_):
+        process.send_signal(signal.SIGHUP)
+
+    with Proxy(user.lab, on_write("POST", terminate, hang_up)) as proxy:
+        arguments = ("apply", "-f", user.file(frozen("red")), "--force", "--server", proxy.url)
+        with user.start("kubectl-lastapplied", *arguments) as process:
+            _, err = process.communicate(timeout=120)
+        ended.set()
+    assert b"restored, with a new uid" in err and not backups(user)
+
+
+def test_a_replace_that_never_had_its_turn_is_not_said_to_be_written(user):
+    user.apply([frozen("blue", name) for name in "ab"])
+    ended = threading.Event()
+
+    def rule(exchange):
+        if exchange.command == "POST" and "dryRun" in exchange.path:
+            time.sleep(1)  # For the refusal of b to arrive.
+            process.terminate()
+            ended.wait(120)
+
+    with Proxy(user.lab, rule) as proxy:
+        file = user.file([frozen("red", name) for name in "ab"])
+        arguments = ("apply", "-f", file, "--force", "--server", proxy.url)
+        with user.start("kubectl-lastapplied", *arguments) as process:
+            _, err = process.communicate(timeout=120)
+        ended.set()
+    assert b"configmap/b" in err and b"may have been carried out" not in err
 
 
 def test_an_interrupt_after_the_create_went_through_leaves_the_new_object(user, original):

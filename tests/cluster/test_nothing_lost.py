@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.by_hand import create, patch, with_annotation
 from tests.support.editors import Editor, kept_text, sed
-from tests.support.objects import CustomKind, config_map, main_container, secret, workload
+from tests.support.objects import CustomKind, config_map, main_container, pod_spec, secret, workload
 from tests.support.writes import items, live_map
 
 KEYED = {
@@ -140,3 +140,55 @@ def test_our_own_words_are_never_masked(user):
     run = user.run("diff", "--drift", "-f", "input.yaml")
     assert "server-side manager kubectl owns stand in for one" in run.err
     assert "***" not in user.run("set", "-f", "input.yaml", code=1).err
+
+
+def test_copies_from_another_group_or_from_a_dump_are_not_pruned(user):
+    labelled = {"labels": {"app": "shop"}}
+    user.apply(config_map("stays", labelled))
+    foreign = config_map("child", labelled) | {"apiVersion": "serving.example.com/v1"}
+    create(user, with_annotation(config_map("child", labelled), foreign))
+    dump = user.kubectl("get", "cm/stays", "-o=yaml").out
+    user.kubectl("create", "-f", "-", stdin=dump.replace("name: stays", "name: backup"))
+    user.apply(config_map("stays", labelled), "--prune", "-l", "app=shop")
+    assert live_map(user, "child") and live_map(user, "backup")
+    assert "describes" in user.run("forget", "cm/child", "--field=metadata.labels", code=1).err
+
+
+def test_a_secrets_annotation_on_another_kind_is_neither_shown_nor_obeyed(user):
+    create(user, with_annotation(config_map("login", a="1", word="x"), secret(word="hunter2")))
+    file = user.file(config_map("login", a="2"))
+    for command in (("diff", "--three-way"), ("plan",)):
+        run = user.run(*command, "-f", file, "-o=report", code=1)
+        assert "aHVudGVyMg" not in run.out and "hunter2" not in run.out
+    assert "its annotation describes secret/login" in user.run("apply", "-f", file).err
+    assert live_map(user, "login")["data"] == {"a": "2", "word": "x"}
+
+
+@pytest.mark.parametrize("name", ["serviceAccountName", "serviceAccount"])
+def test_a_service_account_changes_and_goes_under_server_side_apply(user, name):
+    for account in ("admin", "reader", None):
+        shop = workload(pod={name: account} if account else {})
+        user.apply(shop, "--server-side")
+        pod = pod_spec(user.live("deployment/shop"))
+        assert pod.get("serviceAccountName") == pod.get("serviceAccount") == account
+        user.apply(shop, "--server-side", "--detailed-exitcode")
+
+
+def test_a_new_server_side_manager_is_told_what_the_former_one_holds(user):
+    objects = [config_map(keep="1", old="2"), config_map("shared", a="1", b="2", c="3")]
+    user.apply(objects, "--server-side", "--field-manager=ci")
+    objects = [config_map(keep="1"), config_map("shared", a="1", mine="4")]
+    found = items(user.apply(objects, "--server-side", "--field-manager=cd", "-o=report"))
+    assert found["settings"]["warnings"] == ["data.old left the file but stays, held by manager ci"]
+    assert "warnings" not in found["shared"]
+
+
+def test_a_first_apply_names_a_whole_list_whose_item_it_overwrites(user):
+    user.kubectl("create", "-f", user.file(workload(container={"args": ["-a"]})))
+    theirs = {
+        "spec": {"template": {"spec": {"tolerations": [{"key": "gpu", "operator": "Exists"}]}}}
+    }
+    patch(user, "deployment/shop", theirs, "--field-manager=operator")
+    ours = {"tolerations": [{"key": "spot", "operator": "Exists"}]}
+    run = user.apply(workload(container={"args": ["-b"]}, pod=ours))
+    assert "except at spec.template.spec.tolerations, where" in run.err

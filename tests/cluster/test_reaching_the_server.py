@@ -67,6 +67,7 @@ def test_bad_blocks_do_not_void_a_bundle(user, lab):
     assert identity(user) == "admin"
     kubeconfig(user, cluster={"certificate-authority": None})
     assert identity(user, env={"SSL_CERT_FILE": bundle}) == "admin"
+    assert identity(user, env={"SSL_CERT_DIR": f"absent:{bundle.parent}"}) == "admin"
     only_bad = user.write("bad.pem", BAD_BLOCKS)
     assert "not a PEM certificate" in refusal(user, "--certificate-authority", only_bad)
 

@@ -7,7 +7,15 @@ import pytest
 
 from tests.support.by_hand import drift, patch
 from tests.support.exporting import contents
-from tests.support.objects import CustomKind, config_map, main_container, port, service, workload
+from tests.support.objects import (
+    CustomKind,
+    config_map,
+    main_container,
+    pod_spec,
+    port,
+    service,
+    workload,
+)
 from tests.support.running import plain
 from tests.support.webhook import rewrite, webhook
 
@@ -103,7 +111,41 @@ def test_a_hot_fix_that_was_typed_into_the_file_leaves_no_drift(user, flags):
     fixed = workload()
     fixed["spec"]["template"]["spec"]["containers"].append(SIDECAR)
     user.apply(fixed, *flags)
+    if flags:
+        # With no annotation, its defaults cannot be told from values that were changed to them.
+        assert (
+            "the server fills it in" in user.run("revert", "-f", "input.yaml", "--remove-added").err
+        )
     assert drift(user, SHOP, code=0) == {}
+
+
+@both_ways
+def test_what_is_left_of_a_selectors_drift_keeps_its_author(user, flags):
+    user.apply(service(port(80)), *flags)
+    user.kubectl("set", "selector", "svc/resolver", "app=debug,track=canary")
+    user.run("revert", "-f", "input.yaml")
+    assert user.live("svc/resolver")["spec"]["selector"] == {"app": "resolver", "track": "canary"}
+    assert drift(user, "svc/resolver")["resolver spec.selector.track"]["manager"] == "kubectl-set"
+    user.run("revert", "-f", "input.yaml", "--remove-added")
+    assert user.live("svc/resolver")["spec"]["selector"] == {"app": "resolver"}
+    assert drift(user, "svc/resolver", code=0) == {}
+
+
+def test_a_selectors_key_comes_back_for_the_one_that_took_its_place(user):
+    user.apply(service(port(80)), "--server-side")
+    user.kubectl("set", "selector", "svc/resolver", "track=canary")
+    run = user.run("revert", "-f", "input.yaml", "--field=spec.selector.track")
+    assert user.live("svc/resolver")["spec"]["selector"] == {"app": "resolver"}
+    assert "only the file has spec.selector.app" in run.err
+
+
+def test_a_pending_container_is_no_rename_for_sharing_an_image(user):
+    user.apply(workload(), "--server-side")
+    patch(user, SHOP, {"spec": {"template": {"spec": {"containers": [SIDECAR]}}}})
+    pending = workload()
+    pod_spec(pending)["containers"].append(SIDECAR | {"name": "logs", "args": ["tail"]})
+    user.run("revert", "-f", user.file(pending), "--remove-added")
+    assert [each["name"] for each in pod_spec(user.live(SHOP))["containers"]] == ["main"]
 
 
 def test_an_export_that_is_put_under_apply_has_no_drift(user):

@@ -209,3 +209,17 @@ def test_a_bug_on_one_object_fails_only_that_object(user):
                 out = process.communicate(timeout=120)[0].decode()
             assert process.returncode == 2 and out.count('"Internal"') == 1
             assert "kubectl-set" in out
+
+
+def test_a_refusal_of_a_whole_spec_does_not_blame_what_may_change(user):
+    def release(version):
+        image = {"image": f"example.invalid/shop:{version}"}
+        lone = {"containers": [{"name": "main", **image}], "hostname": f"host-{version}"}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "lone"}, "spec": lone}
+        return [workload(kind="StatefulSet", container=image, serviceName=f"db-{version}"), pod]
+
+    user.kubectl("create", "serviceaccount", "default")
+    user.apply(release(1))
+    found = items(user.apply(release(2), "-o=report", code=1))
+    assert found["shop"]["error"]["message"].startswith("spec.serviceName cannot be changed")
+    assert found["lone"]["error"]["message"].startswith("spec.hostname cannot be changed")

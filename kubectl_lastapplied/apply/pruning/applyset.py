@@ -167,9 +167,7 @@ def _is_member(live: Live, own_manager: str) -> bool:
     if dig(live, "metadata", "deletionTimestamp"):
         return False
     if last_applied := annotation.read_if_sound(live):
-        # kubectl rewrites the annotation of a copy that is made from a dump, but for the uid.
-        is_copy = dig(last_applied, "metadata", "uid") not in (None, dig(live, "metadata", "uid"))
-        return annotation.describes(last_applied, Ref.of(live)) and not is_copy
+        return annotation.is_own(last_applied, live)
     owners = _labellers(live)
     if any(each.is_applier(own_manager) or each.is_hand_tool for each in owners):
         return True

@@ -48,5 +48,5 @@ def _was_applied(live: Live) -> bool:
     if annotation.LAST_APPLIED not in annotation.annotations_of(live):
         return False
     last_applied = annotation.read_if_sound(live)
-    is_own = last_applied is None or annotation.describes(last_applied, Ref.of(live))
+    is_own = last_applied is None or annotation.is_own(last_applied, live)
     return is_own and not dig(live, "metadata", "deletionTimestamp")

@@ -71,6 +71,9 @@ class Drifted:
     def note_lacking(self) -> None:
         gone = lacking(self.file, self.live, self.context.schema) if self.file else []
         known = self.changes + displaced(gone, self.changes, self.context.schema)
+        if paired := displaced(gone, self.offered, self.context.schema):
+            names = listed(each.path for each in paired)
+            self.context.note(f"only the file has {names}, which a drifted field seems to replace")
         paths = [
             each.path
             for each in gone

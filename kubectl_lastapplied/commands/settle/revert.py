@@ -25,7 +25,7 @@ from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object, same
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result
-from kubectl_lastapplied.core.ownership.handover import applier_of, hand_over
+from kubectl_lastapplied.core.ownership.handover import applier_of, hand_back, hand_over
 from kubectl_lastapplied.targets.autoscalers import autoscaler_of
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.query import Query
@@ -156,12 +156,15 @@ def _with_owners(
     if (applier := applier_of(after)) and applier.is_server_side:
         # The server makes us the owner of what we write, which the next apply would conflict with.
         settled += [c for c in touched if c.before is not MISSING and c.path not in stuck]
-    if not settled or options.is_dry:
+    whole = wholly_settled(touched, drift, schema)
+    in_part = [each.path for each in touched if each.path not in whole]
+    if not (settled or in_part) or options.is_dry:
         return written
-    paths, stored = wholly_settled(settled, drift, schema), secrets.as_stored(config)
+    paths, stored = [each.path for each in settled if each.path in whole], secrets.as_stored(config)
 
     def handed_over(live: Live) -> Object:
-        return hand_over(live, _unmoved(paths, after, live, schema), stored, schema)
+        obj = hand_over(live, _unmoved(paths, after, live, schema), stored, schema)
+        return hand_back(obj, in_part, written.before or live, schema)
 
     owned = update(context, after, handed_over, options)
     return owned if written.result is Result.UNCHANGED else replace(written, after=owned.after)

@@ -159,11 +159,26 @@ def too_large(obj: Object) -> Failure:
     )
 
 
+def is_of_another_kind(last_applied: Config, ref: Ref) -> bool:
+    named = Ref.of(last_applied)
+    # Kinds have moved out of `extensions`, and OpenShift's out of the core group.
+    has_moved = named.group == "extensions" or ref.group.endswith(".openshift.io")
+    in_group = named.group == ref.group or has_moved or not named.api_version
+    return named.kind not in ("", ref.kind) or not in_group
+
+
 def describes(last_applied: Config, ref: Ref) -> bool:
     """Whether an annotation is the object's own, not one copied from another."""
     named = Ref.of(last_applied)
     in_namespace = not named.namespace or not ref.namespace or named.namespace == ref.namespace
-    return named.kind == ref.kind and named.name == ref.name and in_namespace
+    is_named = named.kind == ref.kind and named.name == ref.name and in_namespace
+    return is_named and not is_of_another_kind(last_applied, ref)
+
+
+def is_own(last_applied: Config, live: Object) -> bool:
+    """As `describes`, but not in a copy made from a dump, of which kubectl records the old uid."""
+    uid = dig(last_applied, "metadata", "uid")
+    return describes(last_applied, Ref.of(live)) and uid in (None, dig(live, "metadata", "uid"))
 
 
 def subject_of(last_applied: Config) -> str:

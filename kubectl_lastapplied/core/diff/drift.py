@@ -9,7 +9,7 @@ from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.default_table import BROUGHT_ALONG
 from kubectl_lastapplied.core.diff.exact import Change, content
 from kubectl_lastapplied.core.diff.filled_in import is_default
-from kubectl_lastapplied.core.diff.server_defaults import is_schema_default, is_usual_default
+from kubectl_lastapplied.core.diff.server_defaults import is_usual_default
 from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
 from kubectl_lastapplied.core.model.fields import (
     children,
@@ -65,8 +65,9 @@ def find_drift(
             continue
         if change.before is MISSING:
             authors = outsiders if _is_cleared_by_apply(path, managed, schema) else counted
-            added = _additions(path, change.after, authors, comparison.owners, schema)
-            found += [c for c in added if not _came_along(c, live, comparison.owners, schema)]
+            for each in _additions(path, change.after, authors, comparison.owners, schema):
+                if not (has_record and _came_along(each, live, comparison.owners, schema)):
+                    found.append(each)
         elif not _leaves_a_trace(change, schema):
             found.append(change)
         elif comparison.is_own(path):
@@ -118,12 +119,10 @@ def _is_cleared_by_apply(path: Path, last_applied: Object, root: Schema) -> bool
 def _came_along(addition: Change, live: Live, owners: Owners, schema: Schema) -> bool:
     """Whether it is a default that its manager owns only for having changed something else."""
     path = addition.path
-    if not (is_default(path, live, schema) or is_schema_default(addition.after, schema.at(path))):
+    if not is_default(path, live, schema):
         return False
-    if any(owners.added(path[:-1], each) for each in owners.of(path)):
-        return True
     follows_a_sibling = path[-1] in BROUGHT_ALONG or isinstance(addition.after, dict)
-    return follows_a_sibling and LAST_APPLIED in annotations_of(live)
+    return follows_a_sibling or any(owners.added(path[:-1], each) for each in owners.of(path))
 
 
 def _attributed(change: Change, managers: list[Manager]) -> Change:

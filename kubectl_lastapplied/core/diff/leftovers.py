@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.exact import Change, changes_between, content
-from kubectl_lastapplied.core.diff.server_defaults import is_usual_default
-from kubectl_lastapplied.core.merge.merge import managed_part
+from kubectl_lastapplied.core.diff.server_defaults import is_usual_default, without_usual_defaults
+from kubectl_lastapplied.core.merge.merge import managed_part, merge
 from kubectl_lastapplied.core.model.fields import children, leaves, value_at
 from kubectl_lastapplied.core.model.paths import Item, Path
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object, is_absent
+from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object, as_list, is_absent
+from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
 from kubectl_lastapplied.core.ownership.managers import Owners
 
 
@@ -42,8 +43,35 @@ def removed_items(live: Live, wanted: Object, schema: Schema) -> list[Path]:
             return len(change.after) < len(change.before)
         return change.after is MISSING and not is_usual_default(change.path, change.before, schema)
 
+    def overwritten_list(path: Path) -> Path:
+        """Somebody else's list without keys, if one of its items gives way to the file's."""
+        path = path[: next((n for n, step in enumerate(path) if type(step) is int), len(path))]
+        old, new = (without_usual_defaults(value_at(o, path, schema)) for o in (live, wanted))
+        is_short_of_one = any(item not in as_list(new) for item in as_list(old))
+        return path if is_short_of_one and Comparison(live, schema).others(path) else ()
+
     changes = changes_between(content(live, schema), content(wanted, schema), schema)
-    return [change.path for change in changes if is_loss(change)]
+    places = (each.path if is_loss(each) else overwritten_list(each.path) for each in changes)
+    return list(dict.fromkeys(filter(None, places)))
+
+
+def held_by_predecessor(
+    file: Config, live: Live, schema: Schema, name: str
+) -> dict[Path, list[str]]:
+    """As `held_by_others`, for the first apply of `name` after another server-side manager's.
+
+    A file that sets less than half of that manager's fields is another party's.
+    """
+    if (former := last_applied_of(live, lambda: schema)) is None:
+        return {}
+    paths = [
+        path for path, value in leaves(managed_part(former.config, schema), schema) if value != {}
+    ]
+    ours = managed_part(file, schema)
+    if sum(value_at(ours, path, schema) is not MISSING for path in paths) * 2 < len(paths):
+        return {}
+    wanted = merge(former.config, file, live, schema).wanted
+    return held_by_others(former.config, live, wanted, schema, name)
 
 
 def held_by_others(

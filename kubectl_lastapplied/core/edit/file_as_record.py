@@ -12,7 +12,16 @@ from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.fields import value_at
 from kubectl_lastapplied.core.model.paths import Item
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import MISSING, Config, Live, dig, is_absent
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Config,
+    Json,
+    Live,
+    Object,
+    dig,
+    is_absent,
+    omit,
+)
 
 _ALTERNATIVES = (
     {"value", "valueFrom"},
@@ -49,7 +58,7 @@ def excludes(addition: Change, others: list[Change], schema: Schema) -> bool:
     """Whether the addition took the place of one of the others, and cannot stand beside it."""
     # Two items may share a name, as mounts of one volume do, unless they are ports.
     is_named_port = addition.path[-2:-1] == ("ports",) and dig(addition.after, "name")
-    if isinstance(addition.path[-1], Item) and not is_named_port:
+    if schema.at(addition.path[:-1]).entries_stand_alone and not is_named_port:
         return False
     return any(_displaces(addition, each, schema) for each in others)
 
@@ -58,9 +67,16 @@ def _displaces(change: Change, gone: Change, schema: Schema) -> bool:
     if change.path[:-1] != gone.path[:-1]:
         return False
     if isinstance(change.path[-1], Item):
-        # The same item under another key: a port with a new number, or a renamed container.
-        mark = "image" if dig(gone.before, "image") else "name"
-        return bool(dig(change.after, mark) == dig(gone.before, mark))
+        # The same item under another key, such as a port with a new number.
+        is_namesake = dig(change.after, "name") == dig(gone.before, "name")
+        return is_namesake or _is_renamed(gone.before, change.after, schema.at(gone.path))
     holder, names = schema.at(gone.path[:-1]), {change.path[-1], gone.path[-1]}
     is_choice = holder.retains_keys or any(names <= each for each in _ALTERNATIVES)
-    return bool(holder.properties) and is_choice
+    return is_choice if holder.properties else holder.is_atomic_map
+
+
+def _is_renamed(old: Object, new: Json, schema: Schema) -> bool:
+    """Whether the new container has all that the old one had, but its name."""
+    if schema.definition != "Container":
+        return False
+    return not any(Comparison(new, schema).differences(omit(old, "name"), new, extras=False))

@@ -7,7 +7,7 @@ from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import placed
 from kubectl_lastapplied.core.export.manifest import without_field
-from kubectl_lastapplied.core.merge.merge import managed_part, merge
+from kubectl_lastapplied.core.merge.merge import ACCOUNT_ALIASES, managed_part, merge
 from kubectl_lastapplied.core.model.fields import value_at, with_value, with_values
 from kubectl_lastapplied.core.model.paths import Path, is_within
 from kubectl_lastapplied.core.model.schema import Schema
@@ -26,7 +26,6 @@ from kubectl_lastapplied.core.ownership.managers import Owners
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 
 _FINALIZERS = ("metadata", "finalizers")
-_ACCOUNT_ALIASES = ("serviceAccountName", "serviceAccount")
 
 
 def guard_of(change: Change, live: Live, is_autoscaled: Callable[[], bool]) -> Path | None:
@@ -113,11 +112,11 @@ def reverted(
         if change.before is not MISSING:
             wanted = _with_restored(wanted, change.path, applied, schema)
     for *holder, name in (change.path for change in changes):
-        if name in _ACCOUNT_ALIASES and schema.at(tuple(holder)).definition == "PodSpec":
+        if name in ACCOUNT_ALIASES and schema.at(tuple(holder)).definition == "PodSpec":
             # The server fills each of the two names from the other.
             account = value_at(config, (*holder, name), schema)
-            if name == _ACCOUNT_ALIASES[0] or account is not MISSING:
-                for alias in _ACCOUNT_ALIASES:
+            if name == ACCOUNT_ALIASES[0] or account is not MISSING:
+                for alias in ACCOUNT_ALIASES:
                     wanted = with_value(wanted, (*holder, alias), account, schema)
     return wanted
 

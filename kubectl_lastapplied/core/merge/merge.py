@@ -36,7 +36,7 @@ COUNTERS = (
     "deprecated.daemonset.template.generation",
     "endpoints.kubernetes.io/last-change-trigger-time",
 )
-_ACCOUNT_ALIASES = ("serviceAccountName", "serviceAccount")
+ACCOUNT_ALIASES = ("serviceAccountName", "serviceAccount")
 
 
 @frozen
@@ -114,7 +114,7 @@ class _Merger:
                     del wanted[key]
         if schema.retains_keys and any(value is not None for value in file.values()):
             wanted = {key: value for key, value in wanted.items() if file.get(key) is not None}
-        if not schema.custom and all(map(schema.properties.__contains__, _ACCOUNT_ALIASES)):
+        if not schema.custom and all(map(schema.properties.__contains__, ACCOUNT_ALIASES)):
             wanted = _with_aliases_in_step(wanted, file, dropped)
         return wanted
 
@@ -187,11 +187,11 @@ def _interleave(
 
 def _with_aliases_in_step(wanted: Object, file: Object, dropped: list[str]) -> Object:
     """The server fills each of the two names from the other, so one alone cannot change."""
-    given = {alias: file[alias] for alias in _ACCOUNT_ALIASES if file.get(alias) is not None}
-    if len(given) == len(_ACCOUNT_ALIASES):
+    given = {alias: file[alias] for alias in ACCOUNT_ALIASES if file.get(alias) is not None}
+    if len(given) == len(ACCOUNT_ALIASES):
         return wanted
     if account := next(iter(given.values()), None):
-        return {**wanted, **dict.fromkeys(_ACCOUNT_ALIASES, account)}
-    if given or any(alias in dropped for alias in _ACCOUNT_ALIASES):
-        return omit(wanted, *_ACCOUNT_ALIASES)
+        return {**wanted, **dict.fromkeys(ACCOUNT_ALIASES, account)}
+    if given or any(alias in dropped for alias in ACCOUNT_ALIASES):
+        return omit(wanted, *ACCOUNT_ALIASES)
     return wanted

@@ -1,6 +1,6 @@
 """Giving settled fields to the manager that applies the object, as if it had applied them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.model.fields import is_inside_whole_value
@@ -44,6 +44,31 @@ def hand_over(obj: Object, paths: Iterable[Path], config: Object, schema: Schema
         owned = union(fieldset.of_manager(applier), fieldset.present_in(taken, config, schema))
         entries[managers.index(applier)]["fieldsV1"] = owned
     return with_metadata(obj, managedFields=entries)
+
+
+def hand_back(obj: Object, paths: Sequence[Path], before: Object, schema: Schema) -> Object:
+    """Gives the indivisible values around these fields back to whoever had them `before`.
+
+    Writing part of one takes all of it, and the drift that is left in it would lose its author.
+    """
+    former = {
+        _identity(manager): (manager, fields)
+        for manager in managers_of(before)
+        if (fields := union(*(_at(fieldset.of_manager(manager), p, before, schema) for p in paths)))
+    }
+    if not former:
+        return obj
+    returned, entries = union(*(fields for _, fields in former.values())), []
+    for manager in managers_of(obj):
+        _, own = former.pop(_identity(manager), (None, EMPTY))
+        fields = union(difference(fieldset.of_manager(manager), returned), own)
+        entries.append({**manager.entry, "fieldsV1": fields})
+    entries += [{**manager.entry, "fieldsV1": fields} for manager, fields in former.values()]
+    return with_metadata(obj, managedFields=entries)
+
+
+def _identity(manager: Manager) -> tuple[object, ...]:
+    return manager.name, manager.is_server_side, manager.subresource, manager.entry["apiVersion"]
 
 
 def _at(fields: FieldSet, path: Path, value: Json, schema: Schema) -> FieldSet:

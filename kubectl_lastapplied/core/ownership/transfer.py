@@ -3,9 +3,19 @@
 from collections.abc import Callable
 
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
-from kubectl_lastapplied.core.merge.merge import managed_part, merge
+from kubectl_lastapplied.core.merge.merge import ACCOUNT_ALIASES, managed_part, merge
+from kubectl_lastapplied.core.model.fields import with_values
+from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Config, Live, Object, with_metadata
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Config,
+    Json,
+    Live,
+    Object,
+    dig,
+    with_metadata,
+)
 from kubectl_lastapplied.core.ownership import fieldset
 from kubectl_lastapplied.core.ownership.fieldset import FieldSet, difference, intersection, union
 from kubectl_lastapplied.core.ownership.managers import (
@@ -17,6 +27,7 @@ from kubectl_lastapplied.core.ownership.managers import (
 )
 
 _REPLICAS = fieldset.of_field("spec", "replicas")
+_POD_SPECS = [(*way, "spec", "template", "spec") for way in ((), ("spec", "jobTemplate"))]
 _COMMENTS = fieldset.of_field("metadata", "annotations", COMMENTS)
 _LAST_APPLIED = fieldset.of_field("metadata", "annotations", LAST_APPLIED)
 
@@ -131,7 +142,20 @@ class _Migration:
 
         A field that was forgotten and then applied again with the same value has no owner.
         """
-        return self._dropped_by_file(fieldset.of_removals(self._live, self._wanted, self._schema))
+        removals = fieldset.of_removals(self._live, self._wanted, self._schema)
+        return union(self._dropped_by_file(removals), self._stale_aliases())
+
+    def _stale_aliases(self) -> FieldSet:
+        """The other name of a service account that changes. The server would fill ours from it."""
+        live, schema = self._live, self._schema
+        stale: dict[Path, Json] = {
+            path: MISSING
+            for holder in _POD_SPECS
+            if self._is_successor and schema.at(holder).definition == "PodSpec"
+            for path in ((*holder, alias) for alias in ACCOUNT_ALIASES)
+            if dig(self._file, *path) is None and dig(live, *path) != dig(self._wanted, *path)
+        }
+        return fieldset.of_removals(live, with_values(live, stale, schema), schema)
 
     def split(self, manager: Manager) -> tuple[FieldSet, FieldSet]:
         """What is left to a manager, and what is taken from it."""
