@@ -46,7 +46,15 @@ class Ladder:
     expected: Applied | None = None
     """What the dry run said, if the write has to keep to that."""
 
-    def climb(self, live: Live | None) -> Applied | Replacement:
+    def first_plan(self) -> ObjectPlan:
+        clashes = self.expected.plan.clashes if self.expected else ()
+        return self.planner.plan(self.context, self.intent, self.context.target.live, clashes)
+
+    def needs_server(self, plan: ObjectPlan) -> bool:
+        is_settled = plan.wanted is plan.live and not plan.is_server_side
+        return not is_settled and self.options.dry_run is not DryRun.CLIENT
+
+    def climb(self, live: Live | None, first: ObjectPlan | None = None) -> Applied | Replacement:
         """Plans and writes, and plans again whenever the object has moved.
 
         A replace is returned, not run: it belongs on the thread that hears Ctrl-C.
@@ -55,7 +63,8 @@ class Ladder:
         step: Written | Moved = Moved(live)
         with Writer(self.context, self.options) as writer:
             while isinstance(step, Moved):
-                plan = self.planner.plan(self.context, self.intent, step.live, clashes)
+                plan = first or self.planner.plan(self.context, self.intent, step.live, clashes)
+                first = None
                 if live is not None:
                     self._check_version(plan, step)
                 self._check_expected(plan, step)

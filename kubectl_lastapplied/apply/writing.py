@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 from kubectl_lastapplied.apply.definitions import Definitions
 from kubectl_lastapplied.apply.facts import Planner
 from kubectl_lastapplied.apply.ladder import Applied, Ladder
 from kubectl_lastapplied.apply.order import FIRST_STAGE, waves
-from kubectl_lastapplied.apply.plan import Intent
+from kubectl_lastapplied.apply.plan import Intent, ObjectPlan
 from kubectl_lastapplied.apply.preview.forecast import forecast
 from kubectl_lastapplied.apply.preview.unwritten import Unwritten
 from kubectl_lastapplied.apply.replace.preflight import Replacement
-from kubectl_lastapplied.cluster.concurrency import in_order
+from kubectl_lastapplied.cluster.concurrency import completed
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.model.errors import Failure
@@ -26,7 +27,8 @@ from kubectl_lastapplied.write.options import WriteOptions
 from kubectl_lastapplied.write.result import write_of
 from kubectl_lastapplied.write.update import version_of
 
-_Deferred = tuple[Ladder, Replacement]
+_Step = Outcome | tuple[Ladder, Replacement]
+"""How an object's climb ends: for good, or in a replace that is left to the main thread."""
 
 
 class Pass:
@@ -101,15 +103,16 @@ class Pass:
         for wave in waves({index: self._targets[index].ref for index in indices}):
             if self._has_stopped:
                 return
-            targets = [self._targets[index] for index in wave]
-            started = in_order(self._start, targets, self._session.concurrency)
+            steps = (self._start(self._targets[index]) for index in wave)
+            started: Iterator[_Step] = completed(steps, min(self._session.concurrency, len(wave)))
             for index, step in zip(wave, started, strict=True):
                 self._session.listener.advance()
                 outcome = step if isinstance(step, Outcome) else self._finish(*step)
                 self._has_stopped |= self._stops_at_failure and outcome.error is not None
                 yield index, outcome
 
-    def _start(self, target: Selected) -> Outcome | _Deferred:
+    def _start(self, target: Selected) -> _Step | partial[_Step]:
+        """Plans for the object, and returns the rest to be called if that takes a request."""
         if isinstance(target, Outcome):
             return self._reported(target)
         context = ObjectContext(self._session, target)
@@ -118,15 +121,32 @@ class Pass:
             if not target.is_served:
                 return self._unchecked(ladder, "CRD")
             self._definitions.before(context)
-            try:
-                step = ladder.climb(target.live)
-            except Failure as error:
-                if not (cause := self._unwritten.behind(error, target)):
-                    raise
-                return self._unchecked(ladder, cause)
         except Exception as error:
             return self._reported(context.failure(error))
+        try:
+            plan = ladder.first_plan()
+        except Exception as error:
+            return self._stopped(ladder, error)
+        rest = partial(self._climb, ladder, plan)
+        return rest if ladder.needs_server(plan) else rest()
+
+    def _climb(self, ladder: Ladder, plan: ObjectPlan) -> _Step:
+        try:
+            step = ladder.climb(plan.live, plan)
+        except Exception as error:
+            return self._stopped(ladder, error)
         return (ladder, step) if isinstance(step, Replacement) else self._finish(ladder, step)
+
+    def _stopped(self, ladder: Ladder, error: Exception) -> Outcome:
+        """The object has failed, unless a dry run has left out what it needs."""
+        context = ladder.context
+        try:
+            cause = isinstance(error, Failure) and self._unwritten.behind(error, context.target)
+            if cause:
+                return self._unchecked(ladder, cause)
+        except Exception as another:
+            error = another
+        return self._reported(context.failure(error))
 
     def _ladder(self, context: ObjectContext) -> Ladder:
         target = context.target

@@ -2,9 +2,10 @@
 
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Generic, TypeVar
 
 from kubectl_lastapplied.core.model.errors import Failure
@@ -43,12 +44,23 @@ class Once(Generic[Key, Value]):
 
 def in_order(work: Callable[[Task], Value], tasks: Sequence[Task], workers: int) -> Iterator[Value]:
     """Does the tasks a few at a time, and yields the results in the order of the tasks."""
-    if workers == 1 or len(tasks) <= 1:
-        yield from map(work, tasks)
+    return completed((partial(work, task) for task in tasks), min(workers, len(tasks)))
+
+
+def completed(steps: Iterable[Value | partial[Value]], workers: int) -> Iterator[Value]:
+    """Yields each step's value in order. A step that is still to be called gets a thread.
+
+    Work that makes no request is better done at once: threads would only fight over it.
+    """
+    if workers <= 1:
+        yield from (step() if isinstance(step, partial) else step for step in steps)
         return
     executor = ThreadPoolExecutor(workers)
     try:
-        yield from executor.map(work, tasks)
+        started = deque(executor.submit(s) if isinstance(s, partial) else s for s in steps)
+        while started:
+            step = started.popleft()
+            yield step.result() if isinstance(step, Future) else step
     finally:
         # After Ctrl-C, nothing new starts and a hung request is not waited for.
         executor.shutdown(wait=False, cancel_futures=True)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import field
+from functools import cached_property
 from urllib.parse import urlencode
 
 from kubectl_lastapplied.cluster.http.answers import Expectation
@@ -26,7 +27,7 @@ class Request:
     most_bytes: int | None = None
     """An answer that is longer, once unpacked, is given up with `Overlong`."""
 
-    @property
+    @cached_property
     def target(self) -> str:
         query = urlencode({key: value for key, value in self.query.items() if value})
         return f"{self.path}?{query}" if query else self.path
