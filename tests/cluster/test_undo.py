@@ -15,7 +15,7 @@ from tests.support.editors import Editor, sed
 from tests.support.objects import CustomKind, claim, config_map, port, secret, service, workload
 from tests.support.proxy import Proxy
 from tests.support.user import eventually
-from tests.support.writes import frozen, items, job, live_map, map_path, meddle
+from tests.support.writes import frozen, items, job, live_map, map_path, meddle, on_write
 
 SET = ("--applyset=shop", "--prune")
 RECORD = "--undo-file=run.undo"
@@ -254,3 +254,15 @@ def test_a_pruned_child_comes_back_under_its_owners_new_uid(user, owner):
     reference["uid"] = user.live(f"cm/{owner}")["metadata"]["uid"]
     assert user.live("cm/child")["metadata"]["ownerReferences"] == [reference]
     assert set(results(undo(user)).values()) == {"unchanged"}
+
+
+def test_a_field_that_somebody_removes_during_the_undo_is_not_called_lost(user):
+    user.apply(config_map(a="1"))
+    user.apply(config_map(a="2"), RECORD)
+    meddle(user, map_path(user), {"data": {"theirs": "1"}})
+    removal = on_write("PATCH", lambda _: meddle(user, map_path(user), {"data": {"theirs": None}}))
+    with Proxy(user.lab, removal) as proxy:
+        file = user.folder / "run.undo"
+        file.write_text(file.read_text().replace(user.lab.url, proxy.url, 1))
+        assert results(undo(user, "--server", proxy.url)) == {"settings": "configured"}
+    assert live_map(user)["data"] == {"a": "1"}

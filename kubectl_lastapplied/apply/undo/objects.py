@@ -125,7 +125,9 @@ class ObjectUndo:
             if "strict decoding error" not in error.message:
                 raise
             raise Failure(error.code, f"{error.message}; {_WIDEN_CRD}") from None
+        # The object may have moved, as by its controller, so that another write was made.
         before = written.before or live
+        wanted = reversal_of_updates(writes, before, schema).wanted
         undone = self._with_owners(written, lambda now: with_former_owners(now, before, writes))
         if not self.options.is_dry and (lost := not_stored(before, wanted, written.after, schema)):
             raise Failure(
