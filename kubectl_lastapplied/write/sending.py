@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.objects import Receipt
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.model.errors import Code, Failure
@@ -44,6 +45,9 @@ def send(
         fate = {"after": reply.live if isinstance(reply, Receipt) else None}
     except Failure as error:
         fate = {} if error.may_be_written else {"refused": True}
+        if wanted is None and isinstance(error, ApiError) and error.has_status(404):
+            # It went with an owner that the run deleted a moment before, and counts as pruned.
+            fate = {"after": None}
         if fate and is_shown and live and wanted:
             # A replace may have a long wait for its turn.
             context.session.listener.so_far(failed(ref, Failure(Code.INTERRUPTED, "interrupted")))

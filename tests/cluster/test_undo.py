@@ -266,3 +266,12 @@ def test_a_field_that_somebody_removes_during_the_undo_is_not_called_lost(user):
         file.write_text(file.read_text().replace(user.lab.url, proxy.url, 1))
         assert results(undo(user, "--server", proxy.url)) == {"settings": "configured"}
     assert live_map(user)["data"] == {"a": "1"}
+
+
+def test_what_a_controller_deleted_just_before_the_prune_comes_back(user):
+    user.apply([config_map("stays"), config_map("old", a="1")], *SET)
+    collect = on_write("DELETE", lambda _: user.lab.request("DELETE", map_path(user, "old")))
+    with Proxy(user.lab, collect) as proxy:
+        assert "old pruned" in user.apply(config_map("stays"), *SET, RECORD, "-s", proxy.url).out
+        assert results(undo(user, "-s", proxy.url))["old"] == "created"
+    assert live_map(user, "old")["data"] == {"a": "1"}
