@@ -52,7 +52,7 @@ def hand_back(obj: Object, paths: Sequence[Path], before: Object, schema: Schema
     Writing part of one takes all of it, and the drift that is left in it would lose its author.
     """
     former = {
-        _identity(manager): (manager, fields)
+        manager.identity: (manager, fields)
         for manager in managers_of(before)
         if (fields := union(*(_at(fieldset.of_manager(manager), p, before, schema) for p in paths)))
     }
@@ -60,15 +60,11 @@ def hand_back(obj: Object, paths: Sequence[Path], before: Object, schema: Schema
         return obj
     returned, entries = union(*(fields for _, fields in former.values())), []
     for manager in managers_of(obj):
-        _, own = former.pop(_identity(manager), (None, EMPTY))
+        _, own = former.pop(manager.identity, (None, EMPTY))
         fields = union(difference(fieldset.of_manager(manager), returned), own)
         entries.append({**manager.entry, "fieldsV1": fields})
     entries += [{**manager.entry, "fieldsV1": fields} for manager, fields in former.values()]
     return with_metadata(obj, managedFields=entries)
-
-
-def _identity(manager: Manager) -> tuple[object, ...]:
-    return manager.name, manager.is_server_side, manager.subresource, manager.entry["apiVersion"]
 
 
 def _at(fields: FieldSet, path: Path, value: Json, schema: Schema) -> FieldSet:

@@ -59,6 +59,12 @@ class Manager:
         return self.entry.get("operation") == "Apply" and not self.subresource
 
     @property
+    def identity(self) -> tuple[object, ...]:
+        """The server keeps an entry for each API version that a manager has updated in."""
+        version = self.is_server_side or self.entry.get("apiVersion")
+        return self.name, self.is_server_side, self.subresource, version
+
+    @property
     def is_creator(self) -> bool:
         return self.name in _CREATORS
 

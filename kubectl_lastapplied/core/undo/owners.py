@@ -38,11 +38,7 @@ def with_former_owners(undone: Live, live: Live, writes: Sequence[Recorded]) -> 
 
 
 def _by_identity(obj: Object | None) -> dict[_Identity, Manager]:
-    """The server keeps an entry for each API version that a manager has updated in."""
-    return {
-        (m.name, m.is_server_side, m.subresource, m.is_server_side or m.entry.get("apiVersion")): m
-        for m in managers_of(obj or {})
-    }
+    return {each.identity: each for each in managers_of(obj or {})}
 
 
 def _fields(managers: dict[_Identity, Manager], identity: _Identity) -> FieldSet:

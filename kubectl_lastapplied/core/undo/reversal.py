@@ -89,18 +89,15 @@ def changed_since_creation(
     wanted = Config(creation.wanted or {})
     kubernetes = {manager.name for manager in managers_of(live) if manager.is_kubernetes}
     owners = Owners(live, schema)
-
-    def author(path: Path) -> str | None:
-        return next((each.name for each in owners.of(path)), None)
-
     found = {
-        change.path: change.manager or (None if change.after is MISSING else author(change.path))
+        change.path: change.manager
+        or (None if change.after is MISSING else _last_writer(owners, change.path))
         for change in find_drift(Config(creation.after or wanted), live, schema, DriftFilter())
         if change.manager not in kubernetes
         and (change.before is MISSING or value_at(wanted, change.path, schema) is not MISSING)
     }
     if annotation.read_if_sound(creation.after or wanted) != annotation.read_if_sound(live):
-        return found or {_ANNOTATION: author(_ANNOTATION)}
+        return found or {_ANNOTATION: _last_writer(owners, _ANNOTATION)}
     return found
 
 
@@ -125,6 +122,10 @@ def is_as_created(creation: Recorded, live: Live, schema: Schema) -> bool:
     # With our annotation on it, a value that nobody else wrote is admission's doing.
     is_ours = LAST_APPLIED in annotations_of(live)
     return all(is_ours and comparison.is_own(change.path) for change in changes)
+
+
+def _last_writer(owners: Owners, path: Path) -> str | None:
+    return next((each.name for each in owners.of(path)), None)
 
 
 def _result_of(write: Recorded, live: Live, schema: Schema) -> Object:
@@ -180,7 +181,7 @@ def _reversal(before: Object, after: Object, now: Object, live: Live, schema: Sc
 
     conflicts = {path: each.name if each else None for path in paths for each in author(path)}
     if is_contested and not conflicts:
-        conflicts = {_ANNOTATION: next((each.name for each in owners.of(_ANNOTATION)), None)}
+        conflicts = {_ANNOTATION: _last_writer(owners, _ANNOTATION)}
     wanted = annotation.with_annotation(wanted, LAST_APPLIED, text)
     if not annotations_of(wanted) and not annotations_of(now):
         wanted = without_metadata(wanted, "annotations")
