@@ -1,6 +1,7 @@
 """Starting and stopping the real server."""
 
 import contextlib
+import functools
 import json
 import os
 import secrets
@@ -137,15 +138,16 @@ class Lab:
         """As admin, with none of the product's code. Returns the answer's bytes."""
         headers = {"Authorization": f"Bearer {self.tokens['admin']}", "Content-Type": content_type}
         data = None if body is None else json.dumps(body).encode()
-        opener = urllib.request.build_opener(
-            urllib.request.ProxyHandler({}),
-            urllib.request.HTTPSHandler(
-                context=ssl.create_default_context(cafile=self.certificate)
-            ),
-        )
         request = urllib.request.Request(self.url + path, data, headers, method=method)
-        with opener.open(request, timeout=60) as response:
+        with self._opener.open(request, timeout=60) as response:
             return response.read()
+
+    @functools.cached_property
+    def _opener(self):
+        context = ssl.create_default_context(cafile=self.certificate)
+        return urllib.request.build_opener(
+            urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
+        )
 
     def config(self, namespace="default", server=None):
         """A kubeconfig with a context for each user; admin's is current."""

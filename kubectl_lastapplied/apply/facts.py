@@ -1,23 +1,31 @@
 """Asking the cluster for what a plan needs to know besides the object itself."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 
 from kubectl_lastapplied.apply.plan import (
     Facts,
     Intent,
     ObjectPlan,
     drops_replicas,
+    needs_schema_to_create,
     plan_creation,
     plan_update,
 )
 from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.diff.leftovers import in_new_version
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
-from kubectl_lastapplied.core.model.values import Live
+from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.ownership import replicas
-from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
+from kubectl_lastapplied.core.ownership.last_applied import (
+    LastApplied,
+    apply_manager,
+    record_for,
+)
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.last_applied import other_version
 from kubectl_lastapplied.targets.select import Selected, Target
@@ -44,24 +52,31 @@ class Planner:
         clashes: Sequence[Path] = (),
     ) -> ObjectPlan:
         if live is None:
-            return plan_creation(
-                intent, context.schema if intent.comments else UNKNOWN, self._options
-            )
-        schema, ref = context.schema, context.target.ref
-        on_record = last_applied_of(live, lambda: schema, self._options.on_server.manager)
-        if on_record and not annotation.describes(on_record.config, ref):
-            context.note(f"its annotation {annotation.subject_of(on_record.config)}")
-            # Another kind's fields mean nothing here, and a Secret's must not be shown.
-            on_record = None if annotation.is_of_another_kind(on_record.config, ref) else on_record
-        last_applied = on_record.config if on_record else None
-        is_dropped = drops_replicas(last_applied, intent.config, live)
-        version = last_applied and other_version(context.session, last_applied, ref)
-        facts = Facts(
-            self._autoscaler(context) if is_dropped else None,
-            context.session.in_version(live, version)[0] if version else None,
-            tuple(clashes),
-        )
+            needs_schema = context.target.is_served and needs_schema_to_create(intent)
+            return plan_creation(intent, context.schema if needs_schema else UNKNOWN, self._options)
+        if (copied := annotation.read(live)) is not None and not annotation.read_own(live):
+            context.note(f"its annotation {annotation.subject_of(copied)}, and is not used")
+        schema, on_record = context.schema, self._on_record(context, intent, live)
+        is_dropped = drops_replicas(on_record.config if on_record else None, intent.config, live)
+        facts = Facts(self._autoscaler(context) if is_dropped else None, tuple(clashes))
         return plan_update(intent, live, on_record, schema, facts, self._options)
+
+    def _on_record(self, context: ObjectContext, intent: Intent, live: Live) -> LastApplied | None:
+        """Reads what was last applied, in the terms of the file's API version."""
+        session, schema, ref = context.session, context.schema, context.target.ref
+        writer = self._options.on_server.manager
+        read = partial(record_for, writer, server_side=self._options.server_side)
+        if (found := read(live, schema)) is None:
+            return None
+        manager = found.stand_in and apply_manager(live, writer)
+        version = other_version(session, Config(manager.entry) if manager else found.config, ref)
+        if version is None:
+            return found
+        as_applied, old_schema = session.in_version(live, version)
+        config = (read(as_applied, old_schema) or found).config
+        return replace(
+            found, config=in_new_version(config, as_applied, intent.config, live, schema)
+        )
 
     def _autoscaler(self, context: ObjectContext) -> str | None:
         ref = context.target.ref
@@ -71,7 +86,4 @@ class Planner:
         try:
             return replicas.autoscaler_of(ref, context.session.scale_targets(ref.namespace))
         except Failure as error:
-            context.warn(
-                f"cannot tell whether an autoscaler decides spec.replicas: {error.message}"
-            )
-            return None
+            return f"whoever scales it, since autoscalers cannot be read ({error.code})"

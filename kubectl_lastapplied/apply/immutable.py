@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from kubectl_lastapplied.apply.plan import ObjectPlan
 from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.core.merge import recreate
 from kubectl_lastapplied.core.merge.exclusive_fields import server_path
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.paths import Pattern, is_within, listed, overlap, parse_pattern
 from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Object
+from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose, reason_to_keep
 
 _IMMUTABLE = regex(
     r"immutable|may not change|may not be (changed|updated)|can ?not (be )?change"
@@ -44,7 +44,7 @@ def with_way_out(failure: Failure, plan: ObjectPlan) -> Failure:
     if isinstance(failure, ApiError) or plan.live is None:
         return failure
     way_out = "--force deletes the object and creates it again"
-    if reason := recreate.reason_never_to_replace(plan.live):
+    if reason := reason_to_keep(plan.live, Deletion(Purpose.REPLACE), Dependents()):
         way_out = f"--force would not replace it: {reason}"
     elif plan.is_server_side:
         way_out = "delete the object first, as --force does for a client-side apply"

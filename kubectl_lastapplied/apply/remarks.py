@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.config.applyset import ID
 from kubectl_lastapplied.core.diff import leftovers
 from kubectl_lastapplied.core.model.paths import Path, listed
-from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Config, Live, Object
 
@@ -15,7 +13,8 @@ def on_adoption(file: Config, live: Live, wanted: Object, schema: Schema) -> lis
     removed = leftovers.removed_items(live, wanted, schema)
     unmanaged = leftovers.unmanaged(file, wanted, schema)
     message = "it had no last-applied annotation, so nothing is removed this time"
-    message += f" except at {listed(removed)}, where the file sets the whole" if removed else ""
+    if removed:
+        message = f"it had no last-applied annotation; the file replaces all of {listed(removed)}"
     return [message + (f"; left unmanaged: {listed(unmanaged)}" if unmanaged else "")]
 
 
@@ -25,13 +24,6 @@ def on_other_set(set_id: str) -> str:
         f"{ID}={set_id}` finds; check --applyset and -n, or to move it, apply it once without "
         "--applyset"
     )
-
-
-def on_recorded_secret(config: Config) -> list[str]:
-    """For a client-side apply of an object that was applied server-side."""
-    if not secrets.is_secret(config):
-        return []
-    return ["this records its values in the annotation, which --server-side does not"]
 
 
 def on_kept_items(kept: Sequence[Path]) -> list[str]:
@@ -51,15 +43,3 @@ def on_held_fields(held: dict[Path, list[str]]) -> list[str]:
         f"{listed(paths)} left the file but stays, held by manager {holders}"
         for holders, paths in by_holders.items()
     ]
-
-
-def on_version_change(
-    last_applied: Config, as_applied: Live, file: Config, wanted: Object, schema: Schema
-) -> list[str]:
-    lost = leftovers.lost_in_translation(last_applied, as_applied, file, wanted, schema)
-    old, new = Ref.of(as_applied).api_version, Ref.of(file).api_version
-    message = (
-        f"what the file dropped of {listed(lost)} stays: it was applied as {old} and has another "
-        f"form in {new}; remove it as {old}"
-    )
-    return [message] if lost else []

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from kubectl_lastapplied.apply.order import FIRST_STAGE
 from kubectl_lastapplied.apply.pruning import by_selector
 from kubectl_lastapplied.apply.pruning.applyset import ApplySet
-from kubectl_lastapplied.apply.pruning.common import Kind, prune
+from kubectl_lastapplied.apply.pruning.common import Kind, kept_outcome, prune
 from kubectl_lastapplied.apply.writing import Pass
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config.applyset_parent import Scope
+from kubectl_lastapplied.core.config.applyset_parent import Scope, check_no_move, set_of
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.frozen import frozen
@@ -71,6 +71,7 @@ class Run:
             phases.wait.warnings(self._refs, self._settled_schema) if phases.wait else ()
         ):
             session.listener.warn(message)
+        self._check_no_move(options)
         if phases.expected_digest or (phases.preflight and not options.is_dry):
             trial, forecast = self._rehearse(options)
             failures = [outcome for outcome in forecast if outcome.error]
@@ -110,6 +111,22 @@ class Run:
             self._note_unpruned(options)
         else:
             yield from self._prune(options, may_prune)
+
+    def _check_no_move(self, options: WriteOptions) -> None:
+        applyset = self._set
+        if not (applyset and applyset.live) or self._session.namespace_is_explicit:
+            return
+        wanted = {ref.namespace for ref in self._refs}
+        occupied = {
+            each.ref.namespace
+            for each in self._targets
+            if isinstance(each, Target) and set_of(each.live) == applyset.id
+        }
+        if wanted - occupied - {""}:
+            found = self._leftovers(options)
+            pruned = {each.ref.namespace for each in found if isinstance(each, Target)}
+            occupied |= {each.ref.namespace for each in found}
+            check_no_move(applyset.parent, occupied, pruned, wanted)
 
     def _settled_schema(self, ref: Ref) -> Schema:
         """The kind's schema, unless it cannot be had or the input may change it."""
@@ -209,7 +226,7 @@ class Run:
         def work(context: ObjectContext) -> Outcome:
             if planned is not None and context.target.ref.key not in planned:
                 raise Failure(Code.PLAN_CHANGED, "not pruned: it was not in the plan; plan again")
-            return prune(context, options)
+            return kept_outcome(context, self._phases.allowlist, options) or prune(context, options)
 
         found = self._leftovers(options)
         # A Namespace or CRD goes after what it holds.

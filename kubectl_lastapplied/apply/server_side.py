@@ -7,27 +7,23 @@ from kubectl_lastapplied.apply.plan import Intent, ObjectPlan
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.objects import Receipt
 from kubectl_lastapplied.core.config import annotation, comments
-from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.merge import json_patch
-from kubectl_lastapplied.core.merge.merge import as_sent
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.fields import with_value, with_values
+from kubectl_lastapplied.core.model.fields import value_at, with_values
 from kubectl_lastapplied.core.model.values import (
     MISSING,
     Live,
     Object,
     dig,
-    omit,
     same,
     with_metadata,
-    without_metadata,
-    without_nulls,
 )
 from kubectl_lastapplied.core.outcome import Method, Result
-from kubectl_lastapplied.core.ownership import transfer
+from kubectl_lastapplied.core.ownership import fieldset, transfer
 from kubectl_lastapplied.core.ownership.managers import CLIENT_SIDE_MANAGER, owned_by, owned_part
-from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.write.annotation import with_annotation_returned
 from kubectl_lastapplied.write.delete import uid_of
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
 from kubectl_lastapplied.write.result import Moved, Written
@@ -42,6 +38,7 @@ class ServerSide:
         self._context = context
         self._intent = intent
         self._plan = plan
+        self._body = plan.body or {}
         self._options = options
         self._parameters = options.on_server
         # As a fallback it stands in for client-side apply, which overwrites.
@@ -51,7 +48,7 @@ class ServerSide:
         """`writer` makes the one write that is pinned: the move of the ownership."""
         live, migrated = self._plan.live, self._plan.migrated
         if live is None:
-            return self._with_comments(
+            return self._finished(
                 Written(Result.CREATED, None, self._apply(None).live, Method.SERVER_SIDE)
             )
         # So that a conflict, or a mistake in the file, leaves the ownership as it was.
@@ -66,7 +63,7 @@ class ServerSide:
                 return step
             current = step.after
         receipt = self._apply_pinned(current) if self._intent.version else self._apply(current)
-        return self._with_comments(self._judged(live, receipt, writer.has_lost_answer))
+        return self._finished(self._judged(live, receipt, writer.has_lost_answer))
 
     def _judged(
         self, live: Live, receipt: Receipt, is_migrated_unanswered: bool = False
@@ -85,40 +82,28 @@ class ServerSide:
         )
         return Written(result, live, after, Method.SERVER_SIDE)
 
-    def _with_comments(self, written: Written) -> Written:
-        """Stores the comments, which are no part of what the server-side manager applies."""
-        context, intent = self._context, self._intent
-        if self._options.is_dry or not intent.comments:
+    def _finished(self, written: Written) -> Written:
+        """Writes what is no part of the server-side manager's request, where there is any.
+
+        That is the comments, a record that the server has distorted, and the end of a hold.
+        """
+        context, intent, plan = self._context, self._intent, self._plan
+        if self._options.is_dry:
             return written
+        record = annotations_of(plan.wanted).get(LAST_APPLIED)
+        as_answered = annotations_of(written.after).get(LAST_APPLIED)
 
-        def revised(live: Live) -> Object:
-            return comments.revise(
-                live, intent.config, context.schema, intent.comments, context.warn
-            )
+        def finished(live: Live) -> Object:
+            obj = comments.revise(live, intent.config, plan.schema, intent.comments, context.warn)
+            if record and annotations_of(live).get(LAST_APPLIED) == as_answered:
+                obj = annotation.with_annotation(obj, LAST_APPLIED, record)
+            held = fieldset.of_paths(plan.held, live, plan.schema)
+            return transfer.without_owner(obj, CLIENT_SIDE_MANAGER, held) if held else obj
 
-        commented = update(context, written.after, revised, self._options)
-        result = commented.result if written.result is Result.UNCHANGED else written.result
-        return replace(written, result=result, after=commented.after)
-
-    def _body(self, live: Live | None) -> Object:
-        """An empty `annotations` can make every apply a write, so it is sent only where needed."""
-        file = self._plan.file
-        body: Object = without_nulls(as_sent(file))
-        if self._options.server_side and self._holds_meaningful_nulls():
-            body = {**file, "metadata": body["metadata"]}
-        owned = owned_by(self._parameters.manager, live or {})
-        # A map that its owner drops takes along the entries that nobody owns, such as comments.
-        holds_comments = (
-            COMMENTS in annotations_of(live)
-            and dig(owned, "f:metadata", "f:annotations") is not None
-        )
-        is_needed = holds_comments or annotations_of(body)
-        return body if is_needed else without_metadata(body, "annotations")
-
-    def _holds_meaningful_nulls(self) -> bool:
-        """A custom resource can store them, as in a Helm value that turns a default off."""
-        fields = omit(self._plan.file, "metadata")
-        return without_nulls(fields) != fields and self._context.schema.custom
+        last = update(context, written.after, finished, self._options)
+        last = with_annotation_returned(context, last, self._options)
+        result = last.result if written.result is Result.UNCHANGED else written.result
+        return replace(written, result=result, after=last.after)
 
     def _preview(self, live: Live) -> Live:
         """Until the object is migrated, the server keeps dropped fields, so we remove them."""
@@ -127,22 +112,20 @@ class ServerSide:
         try:
             after = self._rehearse(live)
         except ApiError as error:
-            if not error.is_invalid_object:
+            if not (error.is_invalid_object or error.is_version_clash):
                 raise
-            # Either the file is wrong, or the fields that are about to go are in its way.
+            # Either the file is wrong, or fields or owners that are about to go are in its way.
             wanted = annotation.with_annotation(plan.wanted, LAST_APPLIED, None)
             wanted = with_metadata(wanted, managedFields=dig(live, "metadata", "managedFields"))
             trial = replace(self._options, dry_run=DryRun.SERVER)
             operations = json_patch.guarded(live, wanted)
             return self._context.api.patch(operations, trial.client_side).live
-        after = Live(with_values(after, dict.fromkeys(removed, MISSING), plan.schema))
-        if plan.keeps_replicas:
-            after = with_value(after, REPLICAS, dig(live, *REPLICAS), plan.schema)
-        return after
+        kept = {path: value_at(live, path, plan.schema) for path in (*plan.held, *plan.left_alone)}
+        return Live(with_values(after, dict.fromkeys(removed, MISSING) | kept, plan.schema))
 
     def _rehearse(self, live: Live) -> Live:
         """Makes a dry run, in which conflicts with the manager being migrated do not count."""
-        api, body = self._context.api, self._body(live)
+        api, body = self._context.api, self._body
         parameters = replace(self._parameters, dry_run=True)
         try:
             return api.apply(body, parameters, force=self._force).live
@@ -152,7 +135,8 @@ class ServerSide:
             names = [manager.name for manager in transfer.client_side_managers(live)]
             # What the server calls the owner of an object that has no managedFields.
             ours = [f'"{name}"' for name in (*names, "before-first-apply")]
-            if theirs := [c for c in error.causes if not any(n in c["message"] for n in ours)]:
+            theirs = [c for c in error.causes if not any(n in c["message"] for n in ours)]
+            if theirs := [c for c in theirs if LAST_APPLIED not in c.get("field", "")]:
                 raise _conflict(theirs) from None
         return api.apply(body, parameters, force=True).live
 
@@ -167,8 +151,7 @@ class ServerSide:
             return Receipt(now, was_repeated=True)
 
     def _apply(self, live: Live | None, version: str | None = None) -> Receipt:
-        body = self._body(live)
-        body = with_metadata(body, resourceVersion=version) if version else body
+        body = with_metadata(self._body, resourceVersion=version) if version else self._body
         request = partial(self._context.api.apply, body, self._parameters, force=self._force)
         try:
             return send(

@@ -29,6 +29,9 @@ class ApplyFlags:
         bool, flag("--no-fallback", "Fail rather than PUT, repair a clash or go server-side.")
     ] = False
     server_side: Annotated[bool, flag("--server-side", "Let the server merge.")] = False
+    save_config: Annotated[
+        bool, flag("--save-config", "With --server-side: write no last-applied annotation.")
+    ] = True
     force_conflicts: Annotated[
         bool, flag("--force-conflicts", "Server-side: take over other managers' fields.")
     ] = False
@@ -60,6 +63,10 @@ class ApplyFlags:
                 self.force_conflicts and not self.server_side,
                 "--force-conflicts needs --server-side",
             ),
+            (
+                not self.save_config and not self.server_side,
+                "--save-config=false needs --server-side",
+            ),
             (self.server_side and self.force, "--force cannot be used with --server-side"),
             (self.server_side and is_by_labels, "--prune with --server-side needs --applyset"),
             (is_by_labels and not query.asks_for_many, "--prune needs -l, --all or --applyset"),
@@ -78,6 +85,7 @@ class ApplyFlags:
             fallback=not self.no_fallback,
             overwrite=self.overwrite,
             server_side=self.server_side,
+            save_config=self.save_config,
             force_conflicts=self.force_conflicts,
             force=self.force,
             cascade=self.cascade,

@@ -11,7 +11,7 @@ from kubectl_lastapplied.cluster.http.messages import JSON, Request
 from kubectl_lastapplied.cluster.http.transport import Transport
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.frozen import frozen
-from kubectl_lastapplied.core.model.ref import Ref, group_of
+from kubectl_lastapplied.core.model.ref import SECRET, Ref, group_of
 from kubectl_lastapplied.core.model.values import Object, as_list, dig
 from kubectl_lastapplied.local.cache import Cache
 
@@ -44,6 +44,11 @@ class Resource:
     @property
     def name(self) -> str:
         return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    @property
+    def has_annotation_with_values(self) -> bool:
+        """Whether the metadata is enough to know what was last applied. A Secret's is not."""
+        return (self.group, self.kind) != SECRET
 
     def ref(self, namespace: str, name: str) -> Ref:
         return Ref(self.api_version, self.kind, namespace if self.namespaced else "", name)
@@ -139,6 +144,16 @@ class Discovery:
         for resource in self._all():
             first.setdefault(resource.name, resource)
         return list(first.values())
+
+    def manifest_types(self, *, cluster_scoped: bool) -> list[Resource]:
+        """Lists the types that can have manifests, which metrics and the like cannot."""
+        return [
+            each
+            for each in self.preferred()
+            if {"list", "patch"} <= set(each.verbs)
+            and (each.namespaced or cluster_scoped)
+            and each.name != "events.events.k8s.io"  # The core group serves the same objects.
+        ]
 
     def unavailable(self) -> list[str]:
         """API versions whose types are unknown because the service behind them is down."""

@@ -118,7 +118,7 @@ class ObjectApi:
         self._transport = transport
         self._resource = resource
         self._ref = resource.ref(ref.namespace, ref.name)
-        self._metadata_only = metadata_only
+        self._metadata_only = metadata_only and resource.has_annotation_with_values
         self._hides_values = ref.group_kind == SECRET and not show_secrets
         self._secrets: list[Object | None] = []
 

@@ -1,10 +1,12 @@
 """One cluster, as one user, for one run."""
 
+import contextlib
 from collections.abc import Iterator
 
 from kubectl_lastapplied.cluster.concurrency import Once
 from kubectl_lastapplied.cluster.discovery import Discovery, Resource
 from kubectl_lastapplied.cluster.http import answers, kubeconfig
+from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.http.messages import Request
 from kubectl_lastapplied.cluster.http.transport import Transport
@@ -14,11 +16,14 @@ from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.model.ref import GroupKind, Ref, group_of, is_valid_name
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Live, Object, as_map, dig
+from kubectl_lastapplied.core.model.values import Live, Object, as_list, as_map, dig
 from kubectl_lastapplied.core.ownership import replicas
 from kubectl_lastapplied.local.cache import Cache
 
 _AUTOSCALERS = Resource("autoscaling/v1", replicas.AUTOSCALER[1], "horizontalpodautoscalers", True)
+
+
+NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
 
 
 class Session:
@@ -37,6 +42,7 @@ class Session:
         self.discovery = Discovery(self.transport, cache)
         self.schemas = Schemas(self.transport, cache)
         self.scale_targets = Once(self._read_scale_targets)
+        self.owner_references = Once(self._read_owner_references)
 
     def api(self, resource: Resource, ref: Ref, *, metadata_only: bool = False) -> ObjectApi:
         shown = self.listener.show_secrets
@@ -91,6 +97,14 @@ class Session:
                 return other, self.schemas.of(resource)
         return live, self.schemas.of(self.discovery.for_kind(ref.api_version, ref.kind))
 
+    def check_namespace(self) -> None:
+        """Raises if the namespace does not exist, since a list in a mistyped one is just empty."""
+        # Somebody who may not read the namespace itself gets the benefit of the doubt.
+        with contextlib.suppress(ApiError):
+            ref = NAMESPACES.ref("", self.namespace)
+            if self.api(NAMESPACES, ref, metadata_only=True).get() is None:
+                raise Failure(Code.NOT_FOUND, f'namespace "{self.namespace}" not found')
+
     def who_am_i(self) -> Object:
         review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
         path = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
@@ -98,6 +112,18 @@ class Session:
             Request("POST", path, answers.of_kind(review["kind"]), body=review)
         ).document
         return as_map(dig(answer, "status", "userInfo"))
+
+    def _read_owner_references(
+        self, place: tuple[Resource, str]
+    ) -> dict[tuple[str, str], list[Object]]:
+        """Reads each object's owners, by its name and uid. It finds none if it may not list."""
+        try:
+            found = [each["metadata"] for each in self.objects(*place, metadata_only=True)]
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            found = []
+        return {(e["name"], e["uid"]): as_list(e.get("ownerReferences")) for e in found}
 
     def _read_scale_targets(self, namespace: str) -> replicas.ScaleTargets:
         return replicas.scale_targets(self.objects(_AUTOSCALERS, namespace)) if namespace else {}

@@ -1,5 +1,7 @@
 """apply: make the cluster match the files. plan is the same run, dry, with all that it found."""
 
+from dataclasses import replace
+
 from kubectl_lastapplied.apply.runner import Phases, Run
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.core.config.raw_dump import note_on_dumps
@@ -18,7 +20,7 @@ def apply(
     options: WriteOptions,
     phases: Phases,
 ) -> Outcomes:
-    session, manifests = open_input(connection, query, listener)
+    session, manifests = open_input(connection, replace(query, prunes=phases.prune), listener)
     if note := note_on_dumps(manifests):
         listener.note(note)
     run = Run(session, manifests, query.selected(manifests, listener), phases)

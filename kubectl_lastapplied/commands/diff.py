@@ -8,7 +8,7 @@ from kubectl_lastapplied.apply.facts import Planner
 from kubectl_lastapplied.apply.plan import Intent
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.applyset_parent import set_of, without_membership
 from kubectl_lastapplied.core.diff.against_live import in_the_files_spelling
 from kubectl_lastapplied.core.diff.drift import (
@@ -20,7 +20,6 @@ from kubectl_lastapplied.core.diff.drift import (
 from kubectl_lastapplied.core.diff.exact import changes_between
 from kubectl_lastapplied.core.diff.three_way import Action
 from kubectl_lastapplied.core.listener import Listener
-from kubectl_lastapplied.core.merge.merge import as_sent
 from kubectl_lastapplied.core.model import validation
 from kubectl_lastapplied.core.model.paths import listed
 from kubectl_lastapplied.core.model.ref import Ref
@@ -36,6 +35,7 @@ from kubectl_lastapplied.core.outcome import (
     Result,
 )
 from kubectl_lastapplied.core.ownership.last_applied import apply_manager
+from kubectl_lastapplied.core.ownership.placeholders import as_applied_on_server, left_to_others
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
 from kubectl_lastapplied.targets.last_applied import load_last_applied, load_own_last_applied
 from kubectl_lastapplied.targets.query import Query
@@ -64,6 +64,9 @@ def drift(
         )
     else:
         session, targets = open_targets(connection, query, listener, metadata_only=False)
+        types = () if targets or query.all_namespaces else query.types
+        if any(each.namespaced for name in types for each in session.discovery.for_name(name)):
+            session.check_namespace()
     yield from attempt_each(session, targets, partial(_drift, drift_filter=drift_filter))
     _note_unknown_paths(session, drift_filter)
 
@@ -117,9 +120,15 @@ def _edits(context: ObjectContext) -> Outcome:
     last_applied: Object = annotation.completed(found.config, context.target.ref.namespace)
     if set_of(last_applied) and not set_of(config):
         last_applied = without_membership(last_applied, config)
-    if apply_manager(live):
-        # Server-side apply is sent `data`, and records that.
-        last_applied, config = as_sent(last_applied), as_sent(config)
+    if apply_manager(live) and not same(last_applied, config):
+        # A server-side apply records what it sends.
+        live = live if found.stand_in else context.read_whole()
+        blanks = left_to_others(last_applied, config, live, context.schema)
+        sides = (as_applied_on_server(e, blanks, context.schema) for e in (last_applied, config))
+        last_applied, config = sides
+    last_applied = secrets.spelled_like(last_applied, config)
+    if unknown := secrets.masked_paths(last_applied):
+        context.note(f"{listed(unknown)} has drifted, and its old value is not on record")
     if found.stand_in:
         last_applied = in_the_files_spelling(last_applied, config, live, context.schema)
     if same(last_applied, config):

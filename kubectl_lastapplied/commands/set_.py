@@ -38,7 +38,7 @@ def set_annotation(
         target, revision = context.target, comments_to_keep(context, options)
 
         def config_for(live: Live) -> Config:
-            set_id = set_of(annotation.read_if_sound(live))
+            set_id = set_of(annotation.read_own(live))
             return as_member(target.config, set_id) if set_id else target.config
 
         written = write_annotation(context, target.existing, config_for, revision, options)

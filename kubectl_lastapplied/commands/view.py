@@ -50,6 +50,8 @@ def printout(context: _Context, live: Live, last_applied: LastApplied, commented
         if taken:
             names = listed(change.path for change in taken)
             context.note(f"not shown, since others have changed or added them: {names}")
+    if unknown := secrets.masked_paths(config):
+        context.note(f"{listed(unknown)} has drifted, and its old value is not on record")
     text = with_stored_comments(context, live, config) if commented else None
     return Printout(config, text)
 

@@ -7,16 +7,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from kubectl_lastapplied.core.config.manifests import decode
+from kubectl_lastapplied.core.config.manifests import decode_manifests
 from kubectl_lastapplied.core.model.errors import Code, Failure, InputError
 from kubectl_lastapplied.core.text.limits import MAX_SOURCE_BYTES
 
 
-def read_text(stream: IO[bytes], name: str) -> str:
+def read_text(stream: IO[bytes], name: str, advice: str = "split it into several files") -> str:
     data = stream.read(MAX_SOURCE_BYTES + 1)
     if len(data) > MAX_SOURCE_BYTES:
-        raise InputError(name, "over the limit of 64 MiB; split it into several files")
-    return decode(data)
+        raise InputError(name, f"over the limit of 64 MiB; {advice}")
+    return decode_manifests(data, name)
 
 
 def no_temporary_file(code: Code, purpose: str, error: OSError) -> Failure:

@@ -34,10 +34,25 @@ class Inputs:
         return bool(self.filenames or self.kustomization)
 
 
-def load(inputs: Inputs, warn: Callable[[str], None]) -> list[Manifest]:
-    manifests = [each for source in _sources(inputs, warn) for each in read_manifests(source, warn)]
+def load(inputs: Inputs, warn: Callable[[str], None], *, prunes: bool = False) -> list[Manifest]:
+    """Reads all the manifests.
+
+    For a run that `prunes`, it refuses a source that is empty in the way that a failed renderer
+    leaves it. A file with only comments is somebody's own doing.
+    """
+    manifests, empty = list[Manifest](), list[str]()
+    for source in _sources(inputs, warn):
+        manifests += (found := read_manifests(source, warn))
+        if not found and not (source.is_file and source.text.strip()):
+            empty.append(source.name)
     if not manifests:
         raise Failure(Code.NO_OBJECTS, "the input holds no objects")
+    if prunes and empty:
+        raise Failure(
+            Code.NO_OBJECTS,
+            f"{empty[0]} holds no objects, so all that it used to bring would be pruned; "
+            "check what writes it, or leave it out",
+        )
     return manifests
 
 

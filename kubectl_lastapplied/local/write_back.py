@@ -6,7 +6,13 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from kubectl_lastapplied.core.config.manifests import Manifest, Source, decode, read_manifests
+from kubectl_lastapplied.core.config.manifests import (
+    Manifest,
+    Source,
+    decode,
+    decode_manifests,
+    read_manifests,
+)
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.local.files import locked, write_atomically
@@ -19,21 +25,14 @@ def check_writable(manifest: Manifest | None) -> None:
     path = Path(manifest.document.source.name)
     if not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)):
         raise Failure(Code.WRITE_BACK, f"{path} or its directory is not writable")
-    _encoder(path, path.read_bytes())
 
 
-def _encoder(path: Path, data: bytes) -> Callable[[str], bytes]:
-    """A function that encodes text as `data` is encoded, byte-order mark included."""
-    encoding = json.detect_encoding(data)
+def _encoded_like(data: bytes, text: str) -> bytes:
+    """Encodes the text as `data` is encoded, byte-order mark included."""
     # Python's UTF-16 would write this machine's byte order, whatever the file had.
-    mark, encoding = (
-        (codecs.BOM_UTF16_BE, "utf-16-be") if data[:2] == codecs.BOM_UTF16_BE else (b"", encoding)
-    )
-    if mark + decode(data).encode(encoding) != data:
-        raise Failure(
-            Code.WRITE_BACK, f"{path} has bytes that are not UTF-8; save it as UTF-8 first"
-        )
-    return lambda text: mark + text.encode(encoding)
+    if data.startswith(codecs.BOM_UTF16_BE):
+        return codecs.BOM_UTF16_BE + text.encode("utf-16-be")
+    return text.encode(json.detect_encoding(data))
 
 
 def write_back(
@@ -64,7 +63,7 @@ def as_saved_now(manifest: Manifest) -> Manifest:
 
 
 def _find(path: Path, data: bytes, ref: Ref) -> Manifest:
-    source = Source(str(path), decode(data), is_file=True)
+    source = Source(str(path), decode_manifests(data, str(path)), is_file=True)
     found = [m for m in read_manifests(source, lambda _: None) if Ref.of(m.value) == ref]
     if not found:
         raise Failure(Code.WRITE_BACK, "the object is no longer in it")
@@ -74,9 +73,12 @@ def _find(path: Path, data: bytes, ref: Ref) -> Manifest:
 def _rewrite(path: Path, ref: Ref, change: Callable[[Manifest], str]) -> bool:
     data = path.read_bytes()
     manifest = _find(path, data, ref)
-    document, source = manifest.document, manifest.document.source
-    text = source.text[: document.start] + change(manifest) + source.text[document.end :]
-    if text == source.text:
+    document, changed, saved = manifest.document, change(manifest), decode(data)
+    if changed == document.text:
         return False
-    write_atomically(path, _encoder(path, data)(text))
+    old = saved[document.start : document.end]
+    if "\r" in old and "\n" not in old:
+        changed = changed.replace("\n", "\r")
+    text = saved[: document.start] + changed + saved[document.end :]
+    write_atomically(path, _encoded_like(data, text))
     return True

@@ -58,10 +58,7 @@ class DumpReader:
         if head.startswith(b"\x1f\x8b"):
             raise InputError(name, "it is compressed; unpack it first")
         stream.seek(0)
-        try:
-            text = read_text(stream, name)
-        except InputError:
-            raise InputError(name, "YAML is over the limit of 64 MiB; dump with -o json") from None
+        text = read_text(stream, name, "dump with -o json, which has no limit")
         for source in _pieces(name, text):
             if not kinds or any(kind in source.text for kind in kinds):
                 yield from (Live(each.value) for each in read_manifests(source, warn))

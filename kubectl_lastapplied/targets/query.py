@@ -19,6 +19,7 @@ class Query:
     selector: str | None = None
     everything: bool = False
     all_namespaces: bool = False
+    prunes: bool = False
 
     def __post_init__(self) -> None:
         Selector.parse(self.selector or "")
@@ -62,7 +63,7 @@ class Query:
 
     def manifests(self, listener: Listener) -> list[Manifest]:
         """Everything in the input, whatever the selector says."""
-        return sources.load(self.inputs, listener.warn) if self.inputs else []
+        return sources.load(self.inputs, listener.warn, prunes=self.prunes) if self.inputs else []
 
     def selected(self, manifests: list[Manifest], listener: Listener) -> list[Manifest]:
         """The manifests that -l chooses. A note counts the others, which are easily overlooked."""

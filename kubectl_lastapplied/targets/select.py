@@ -129,7 +129,10 @@ def select(
             Target(resource, Ref.of(live), None, live, is_named=False)
             for resource in dict.fromkeys(resources)
             for live in session.objects(
-                resource, namespace, query.selector, metadata_only=metadata_only
+                resource,
+                namespace,
+                query.selector,
+                metadata_only=metadata_only and resource.has_annotation_with_values,
             )
         ]
     return with_live(session, found, metadata_only=metadata_only)
@@ -223,7 +226,7 @@ def _listed(
             session.transport,
             resource,
             namespace,
-            metadata_only=metadata_only,
+            metadata_only=metadata_only and resource.has_annotation_with_values,
             first_size=min(budget, PAGE_SIZE),
         ):
             wanted = {ref: live for live in page.items if (ref := Ref.of(live)) in refs}

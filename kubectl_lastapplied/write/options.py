@@ -23,6 +23,7 @@ class WriteOptions:
     fallback: bool = True
     overwrite: bool = True
     server_side: bool = False
+    save_config: bool = True
     force_conflicts: bool = False
     force: bool = False
     cascade: str | None = None

@@ -17,6 +17,7 @@ from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import Live, Object, same, without_metadata
 from kubectl_lastapplied.core.outcome import Method, Result
 from kubectl_lastapplied.core.ownership import transfer
+from kubectl_lastapplied.core.ownership.managers import managers_of
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
 from kubectl_lastapplied.write.result import Moved, Written
@@ -182,4 +183,7 @@ def _has_changed_where_meant(live: Live, wanted: Object, after: Live) -> bool:
     """Others move the version too, and a dry run does not, so only the fields can tell."""
     old, new = (without_metadata(obj, *SERVER_FIELDS) for obj in (live, wanted))
     meant = changes_between(old, new, UNKNOWN)
-    return any(not same(each.before, value_at(after, each.path, UNKNOWN)) for each in meant)
+    owners = [[each.fields for each in managers_of(obj)] for obj in (wanted, live, after)]
+    return owners[0] != owners[1] != owners[2] or any(
+        not same(each.before, value_at(after, each.path, UNKNOWN)) for each in meant
+    )

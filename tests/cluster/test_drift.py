@@ -3,8 +3,12 @@
 import json
 import re
 
+import pytest
+
+from kubectl_lastapplied.core.model.ref import RBAC
 from tests.support.by_hand import audit, create, drift, patch, with_annotation
 from tests.support.objects import CustomKind, config_map, port, secret, service, workload
+from tests.support.running import plain
 from tests.support.user import eventually
 
 MAIN = "spec.template.spec.containers[name=main]"
@@ -258,3 +262,31 @@ def test_objects_that_cannot_be_compared_do_not_stop_the_others(user):
     assert bare.startswith("note: configmap/bare")
     assert all("`kubectl lastapplied set -f FILE`" in line for line in (broken, copy))
     assert "--create-annotation" in user.run("diff", "--drift", "cm/bare", code=2).err
+
+
+@pytest.mark.parametrize("manager", ["some-operator", "OpenAPI-Generator"])
+def test_what_runs_and_what_is_allowed_drifts_whoever_adds_to_it(user, manager):
+    policy = plain("networking.k8s.io/v1", "NetworkPolicy", "wall", spec={"podSelector": {}})
+    binding = plain(
+        f"{RBAC}/v1", "RoleBinding", "bound", roleRef={"kind": "Role", "name": "reader"}
+    )
+    # Its creator owns every default, which is no addition.
+    user.kubectl("create", "-f", user.file(workload()), f"--field-manager={manager}")
+    user.apply([workload(), policy, binding])
+    assert drift(user, "-f", "input.yaml", code=0) == {}
+    for name, addition in {
+        "deploy/shop": {"spec": {"template": {"spec": {"hostPID": True}}}},
+        "netpol/wall": {"spec": {"ingress": [{}]}},
+        "rolebinding/bound": {"subjects": [{"kind": "User", "name": "eve"}]},
+    }.items():
+        labelled = addition | {"metadata": {"labels": {"seen": "yes"}}}
+        patch(user, name, labelled, f"--field-manager={manager}")
+    found = set(drift(user, "-f", "input.yaml"))
+    labels = {f"{name} metadata.labels.seen" for name in ("shop", "wall", "bound")}
+    wanted = {"shop spec.template.spec.hostPID", "wall spec.ingress", "bound subjects"}
+    assert found == wanted | (labels if manager == "OpenAPI-Generator" else set())
+
+
+def test_a_namespace_that_does_not_exist_is_no_clean_result(user):
+    user.run("diff", "--drift", "deployments", "--all")
+    assert "not found" in user.run("diff", "--drift", "cm", "--all", "-n", "mistyped", code=2).err

@@ -1,9 +1,12 @@
 """Somebody at a shell, in a namespace and a folder of their own."""
 
+import functools
 import json
 import secrets
 import subprocess
 import time
+import urllib.error
+import urllib.parse
 from dataclasses import dataclass
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -30,6 +33,27 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "the condition did not come true"
         time.sleep(0.05)
     return value
+
+
+@functools.cache
+def _common_types(lab):
+    """The path of each type in the usual groups, by all its names."""
+    found = {}
+    for root in (
+        "/apis/rbac.authorization.k8s.io/v1",
+        "/apis/batch/v1",
+        "/apis/apps/v1",
+        "/api/v1",
+    ):
+        for each in json.loads(lab.request("GET", root))["resources"]:
+            scope = "/namespaces/{}" if each["namespaced"] else ""
+            names = [each["name"], each["singularName"], *each.get("shortNames", [])]
+            found |= dict.fromkeys(names, f"{root}{scope}/{each['name']}")
+    return found
+
+
+def _path_of(lab, kind, namespace):
+    return _common_types(lab).get(kind.lower(), "").format(namespace)
 
 
 class User:
@@ -90,9 +114,23 @@ class User:
         return self.write("input.yaml", *(objects if isinstance(objects, list) else [objects])).name
 
     def live(self, name, *flags):
-        """As kubectl gets it, or None."""
+        """The object, or None. `-n NAME` is understood here, and all else is left to kubectl."""
+        kind, _, short = name.partition("/")
+        if short and (len(flags) == 0 or (len(flags) == 2 and flags[0] == "-n")):
+            namespace = flags[1] if flags else self.namespace
+            if path := _path_of(self.lab, kind, namespace):
+                return self.read(f"{path}/{urllib.parse.quote(short)}")
         flags = (*flags, "-o=json", "--show-managed-fields", "--ignore-not-found")
         return json.loads(self.kubectl("get", name, *flags).out or "null")
+
+    def read(self, path):
+        """What the server has at this path, or None."""
+        try:
+            return json.loads(self.lab.request("GET", path))
+        except urllib.error.HTTPError as error:
+            if error.code != 404:
+                raise
+            return None
 
     def last_applied(self, name, *flags):
         return json.loads(self.live(name, *flags)["metadata"]["annotations"][LAST_APPLIED])

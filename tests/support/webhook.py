@@ -43,8 +43,11 @@ def rewrite(*operations):
 
 
 @contextlib.contextmanager
-def webhook(user, decide, seconds=10):
-    """`decide(request)` gives a `denial`, a `rewrite` or None. Yields the requests it has had."""
+def webhook(user, decide, seconds=10, also=("", "configmaps")):
+    """`decide(request)` gives a `denial`, a `rewrite` or None. Yields the requests it has had.
+
+    `also` is one more group and resource to call it for.
+    """
     lab = user.lab
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(lab.certificate, lab.key)
@@ -52,14 +55,14 @@ def webhook(user, decide, seconds=10):
         server.socket = context.wrap_socket(server.socket, server_side=True)
         server.decide, server.calls, server.is_called = decide, [], threading.Event()
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}
+        rule = {"apiGroups": ["", also[0]], "resources": ["configmaps", also[1]]}
         hook = {
             "name": "policy.example.com",
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
             "timeoutSeconds": seconds,
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": user.namespace}},
-            "rules": [{**rule, "operations": ["*"]}],
+            "rules": [{**rule, "apiVersions": ["v1"], "operations": ["*"]}],
             "clientConfig": {
                 "url": f"https://127.0.0.1:{server.server_port}",
                 "caBundle": base64.b64encode(lab.certificate.read_bytes()).decode(),

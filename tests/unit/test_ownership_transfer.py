@@ -5,7 +5,9 @@ import json
 
 import pytest
 
+from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import with_metadata
 from kubectl_lastapplied.core.ownership import transfer
 
 LAST_APPLIED = "metadata annotations kubectl.kubernetes.io/last-applied-configuration"
@@ -116,19 +118,29 @@ def test_release_comments(before, after):
 
 
 def migrating(last, file, name="kubectl", keep_replicas=False):
-    return lambda obj: transfer.migrate(
-        obj, config(**last), config(**file), SCHEMA, name, keep_replicas=keep_replicas
-    )
+    released = [("spec", "replicas")] * keep_replicas
+
+    def migrated(obj):
+        is_annotated = "last-applied" in json.dumps(obj)
+        live = (
+            annotation.with_annotation(obj, annotation.LAST_APPLIED, "{}") if is_annotated else obj
+        )
+        after = transfer.migrate(
+            live, config(**last), config(**file), SCHEMA, name, released=released
+        )
+        return with_metadata(obj, managedFields=after["metadata"]["managedFields"])
+
+    return migrated
 
 
 # The annotation has a and b, the file drops b, and c is a default or somebody else's.
 MIGRATIONS = {
-    "defaults lose their owner, and the annotations keep theirs": (
+    "defaults lose their owner, and the comments keep theirs": (
         "kubectl",
         {CLIENT: [A, B, C, LAST_APPLIED, COMMENTS]},
-        {CLIENT: [LAST_APPLIED, COMMENTS], SERVER: [A, B]},
+        {CLIENT: [COMMENTS], SERVER: [A, B, LAST_APPLIED]},
     ),
-    "another manager is given the annotation, to remove it": (
+    "another manager is given the annotation too": (
         "ci",
         {CLIENT: [A, B, LAST_APPLIED, COMMENTS]},
         {CLIENT: [COMMENTS], "ci/Apply": [A, B, LAST_APPLIED]},
@@ -136,12 +148,12 @@ MIGRATIONS = {
     "whoever keeps the annotation counts as client-side": (
         "kubectl",
         {"ci": [A, C, LAST_APPLIED]},
-        {"ci": [LAST_APPLIED], SERVER: [A, B]},
+        {"ci": [], SERVER: [A, B, LAST_APPLIED]},
     ),
     "a hand edit loses only what the file dropped": (
         "kubectl",
         {"kubectl-edit": [A, B, C, LAST_APPLIED]},
-        {"kubectl-edit": [A, C, LAST_APPLIED], SERVER: [B]},
+        {"kubectl-edit": [A, C], SERVER: [B, LAST_APPLIED]},
     ),
     "a dropped field with no owner is taken": ("kubectl", {"x": [C]}, {SERVER: [B]}),
     "server-side managers and subresources keep all": (
@@ -154,10 +166,10 @@ MIGRATIONS = {
         {SERVER: [C], CLIENT: [A]},
         {SERVER: [A, B, C], CLIENT: []},
     ),
-    "beside kubectl's server-side manager, another takes just the annotation": (
+    "beside kubectl's server-side manager, another takes nothing": (
         "ci",
         {SERVER: [A, LAST_APPLIED], "kubectl-edit": [B]},
-        {SERVER: [A], "ci/Apply": [LAST_APPLIED]},
+        {},
     ),
     "with nothing to take, no entry is made": ("ci", {SERVER: [A, B]}, {}),
 }

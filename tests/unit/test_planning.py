@@ -9,7 +9,7 @@ from kubectl_lastapplied.core.model.alignment import is_shifted
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.fields import may_have
 from kubectl_lastapplied.core.model.paths import parse_pattern
-from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
+from kubectl_lastapplied.core.ownership.last_applied import record_for
 from kubectl_lastapplied.write.options import WriteOptions
 from tests.support.schemas import WIDGET, live_widget, widget
 
@@ -17,7 +17,7 @@ US = "kubectl-client-side-apply"
 
 
 def plan(live, file, facts=None, edit_of=None, **options):
-    on_record = last_applied_of(live, lambda: WIDGET, "kubectl")
+    on_record = record_for("kubectl", live, WIDGET, server_side=options.get("server_side", False))
     intent = Intent(file, edit_of=edit_of)
     return plan_update(intent, live, on_record, WIDGET, facts or Facts(), WriteOptions(**options))
 

@@ -87,12 +87,6 @@ def test_files_are_read_as_editors_save_them(text, line_end, encoding):
         (f'{JSON_A[:-1]},\n"x": "}}{{",\n"\\u0078": 2}}', 'f:3: the key "x" is repeated', 2),
         (f"{A}x:\n  on: 1\n  yes: 2\n", 'f:6: the key "true" is repeated', {"true": 2}),
         (f"{A}x: 1\n<<: {{x: 2}}\n", 'f:5: << overrides the earlier key "x"', 2),
-        (f"{A}x: é😀\n...\n\nx: 2\n", "f:7: the document has ended", "é😀"),
-        (f"{A}x: 1\n---\n{B}".replace("\n", "\r"), "f:1: a --- after CR alone", 1),
-        (f"{A}x: 1\n... x: 2\n", "f:5: the document has ended", 1),
-        (f"{A}x: 1\n...\n{B}", "f:6: the document has ended", 1),
-        (f"  {A.replace(chr(10), chr(10) + '  ')}x: 1\ny: 2\n", "f:5: the document has ended", 1),
-        (f"{A}x: caf\xe9\n".encode("latin-1"), "f:4: bytes that are not UTF-8", "caf\ufffd"),
     ],
     ids=lambda value: str(value)[-30:],
 )

@@ -3,6 +3,7 @@
 import pytest
 
 from kubectl_lastapplied.core.merge import recreate
+from kubectl_lastapplied.core.plan.guards import declared_pvcs
 
 ROBOT = {"username": "system:serviceaccount:ci:robot", "groups": ["system:serviceaccounts"]}
 
@@ -33,4 +34,5 @@ def test_whom_a_binding_binds(subject, expected):
     ],
 )
 def test_which_specs_take_claims_with_them(spec, expected):
-    assert recreate.declares_owned_claims({"spec": spec}) is expected
+    templates = [{"metadata": {"name": "data"}}]
+    assert bool(declared_pvcs({"spec": {**spec, "volumeClaimTemplates": templates}})) is expected

@@ -6,7 +6,7 @@ from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.ownership.replicas import autoscaler_of, last_scaler_of, scale_targets
 
 WEB = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
-UNRECORDED = "whoever last wrote through scale"
+UNRECORDED = "whoever scaled it last"
 
 
 @pytest.mark.parametrize(

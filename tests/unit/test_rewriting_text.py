@@ -104,7 +104,6 @@ CASES = {
     "tabs in flow": ("l: [\n \ta,\n \tb]\n", "l: [\n \ta,\n \tc]\n"),
     "no final newline": ("a: 1", "a: 1\nb: 2"),
     "block scalar without final newline": ("a: 1\ns: |\n  x", "a: 2\ns: |\n  x"),
-    "end marker": ("a: 1\n...\n", "a: 1\nb: 2\n...\n"),
     "wide characters": ("a: 😀é\nb: 1 # 😀\n", "a: 😀é\nb: 2 # 😀\n"),
 }
 

@@ -4,13 +4,7 @@ import contextlib
 from collections.abc import Callable, Collection
 from functools import partial
 
-from kubectl_lastapplied.apply.pruning.common import (
-    Kind,
-    holders_of,
-    is_protected,
-    labelled,
-    protection_note,
-)
+from kubectl_lastapplied.apply.pruning.common import Kind, deletion_for, holders_of, labelled
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.parameters import WriteParameters
 from kubectl_lastapplied.cluster.session import Session
@@ -27,6 +21,7 @@ from kubectl_lastapplied.core.ownership.managers import (
     is_controllers_copy,
     managers_of,
 )
+from kubectl_lastapplied.core.plan.guards import Dependents, reason_to_keep
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.select import Selected, Target
 from kubectl_lastapplied.write.options import DryRun, WriteOptions
@@ -131,14 +126,15 @@ class ApplySet:
         found = [each for each in members if each.ref.key not in in_input]
         staying = [each.existing for each in members if found and each.ref.key in in_input]
         appliers = {manager, *(each.name for live in staying for each in _labellers(live))}
-        protected = [each.ref for each in found if is_protected(each.ref, allowed)]
+        deletion = deletion_for(allowed, WriteOptions())
+        protected = [e.ref for e in found if reason_to_keep(e.existing, deletion, Dependents())]
         holders = holders_of(self._session, [*applied, *protected, self.parent]) if found else set()
 
         def judged(target: Target) -> Selected:
             if target.ref.key in holders:
                 note = "kept, since objects that stay in the set need it"
-            elif is_protected(target.ref, allowed):
-                note = protection_note(target.ref)
+            elif reason := reason_to_keep(target.existing, deletion, Dependents()):
+                note = f"kept, since {reason}"
             elif stranger := _stranger(target.existing, appliers):
                 note = (
                     f"kept, since {stranger} applied it and nothing else of the set; "

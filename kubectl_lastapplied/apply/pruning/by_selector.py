@@ -5,6 +5,7 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.values import Live, dig
+from kubectl_lastapplied.core.ownership.managers import annotation_keeper
 from kubectl_lastapplied.targets.select import Target
 
 # kubectl's list, less Namespace, PersistentVolume and PersistentVolumeClaim.
@@ -45,7 +46,7 @@ def leftovers(
 
 def _was_applied(live: Live) -> bool:
     """An annotation that describes another object was copied, whoever did that."""
-    if annotation.LAST_APPLIED not in annotation.annotations_of(live):
+    if annotation.LAST_APPLIED not in annotation.annotations_of(live) or annotation_keeper(live):
         return False
     last_applied = annotation.read_if_sound(live)
     is_own = last_applied is None or annotation.is_own(last_applied, live)

@@ -6,11 +6,12 @@ from kubectl_lastapplied.cluster.concurrency import in_order
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.merge.recreate import holds_data
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.model.ref import DEFINITION, NAMESPACE, Key, Ref, group_of
-from kubectl_lastapplied.core.outcome import Outcome, Result
+from kubectl_lastapplied.core.outcome import Kept, Outcome, Result
+from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose, reason_to_keep
 from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.targets.dependents import DECLARES_PVCS, owned_pvcs
 from kubectl_lastapplied.targets.select import Target
 from kubectl_lastapplied.write.delete import delete, uid_of
 from kubectl_lastapplied.write.options import WriteOptions
@@ -71,15 +72,24 @@ def holders_of(session: Session, refs: list[Ref]) -> set[Key]:
     return definitions | {(*NAMESPACE, "", ref.namespace) for ref in refs}
 
 
-def is_protected(ref: Ref, allowed: list[Kind]) -> bool:
-    """Whether deleting it could destroy data, and its kind has not been named as allowed."""
-    named = {(group_of(api_version), kind) for api_version, kind in allowed}
-    return holds_data(ref) and ref.group_kind not in named
+def deletion_for(allowed: list[Kind], options: WriteOptions) -> Deletion:
+    kinds = {(group_of(api_version), kind) for api_version, kind in allowed}
+    return Deletion(Purpose.PRUNE, kinds, options.cascade)
 
 
-def protection_note(ref: Ref) -> str:
-    kind = f"{'' if ref.group else 'core/'}{ref.api_version}/{ref.kind}"
-    return f"kept, since it may hold data; --prune-allowlist {kind} deletes it"
+def kept_outcome(
+    context: ObjectContext, allowed: list[Kind], options: WriteOptions
+) -> Outcome | None:
+    live = context.target.existing
+    if context.target.ref.group_kind in DECLARES_PVCS:
+        live = context.api.get(whole=True) or live
+    pvcs = owned_pvcs(context.session, live)
+    if reason := reason_to_keep(live, deletion_for(allowed, options), Dependents(pvcs)):
+        context.note(f"kept, since {reason}")
+        return context.outcome(Result.UNCHANGED, Kept())
+    if pvcs and options.cascade != "orphan":
+        context.note(f"its PersistentVolumeClaims go with it: {', '.join(pvcs)}")
+    return None
 
 
 def prune(context: ObjectContext, options: WriteOptions) -> Outcome:

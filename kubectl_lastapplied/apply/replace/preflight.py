@@ -4,20 +4,18 @@ from dataclasses import replace
 
 from kubectl_lastapplied.apply.plan import ObjectPlan
 from kubectl_lastapplied.apply.replace.recreate import Recreation
-from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.core.merge import recreate
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.frozen import frozen
-from kubectl_lastapplied.core.model.ref import CLAIM
-from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig
+from kubectl_lastapplied.core.model.values import Live, Object
 from kubectl_lastapplied.core.outcome import Method, Result
+from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose, reason_to_keep
 from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.targets.dependents import owned_pvcs
 from kubectl_lastapplied.write.delete import delete
 from kubectl_lastapplied.write.options import WriteOptions
 from kubectl_lastapplied.write.result import Moved, Written
-
-_CLAIMS = Resource("v1", CLAIM[1], "persistentvolumeclaims", True)
 
 
 @frozen
@@ -66,38 +64,17 @@ class Replacement:
         return None
 
     def _reason_to_refuse(self) -> str | None:
-        if reason := recreate.reason_never_to_replace(self.live):
-            return reason
-        if recreate.is_role_binding(self.context.target.ref) and self._may_grant_our_rights():
-            return "your own rights may depend on this binding; have another user replace it"
-        if self.options.cascade:
-            return None
-        choose = "say what should happen to them with --cascade=background or --cascade=orphan"
-        if self.context.schema.custom:
-            return f"a custom resource may own other objects or data; {choose}"
-        if self._owns_claims():
-            return f"deleting it deletes its PersistentVolumeClaims; {choose}"
-        return None
+        dependents = Dependents(
+            () if self.options.cascade else owned_pvcs(self.context.session, self.live),
+            grants_our_rights=recreate.is_role_binding(self.context.target.ref)
+            and self._may_grant_our_rights(),
+            is_custom=self.context.schema.custom,
+        )
+        deletion = Deletion(Purpose.REPLACE, cascade=self.options.cascade)
+        return reason_to_keep(self.live, deletion, dependents)
 
     def _may_grant_our_rights(self) -> bool:
         try:
             return recreate.binds(self.live, self.context.session.who_am_i())
         except ApiError:
             return True
-
-    def _owns_claims(self) -> bool:
-        if recreate.declares_owned_claims(self.live):
-            return True
-        claims = self.context.session.objects(
-            _CLAIMS, self.context.target.ref.namespace, metadata_only=True
-        )
-        owners = (o for c in claims for o in as_list(dig(c, "metadata", "ownerReferences")))
-        try:
-            return any(owner["uid"] == self.live["metadata"]["uid"] for owner in owners)
-        except ApiError as error:
-            if error.status != 403:
-                raise self._refused(
-                    f"cannot tell whether it owns claims: {error.message}"
-                ) from None
-            # Without the right to list claims, the object's own word has to do.
-            return False

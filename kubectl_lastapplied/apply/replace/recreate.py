@@ -4,10 +4,11 @@ from functools import partial
 
 from kubectl_lastapplied.cluster.concurrency import poll_until
 from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of, with_annotation
 from kubectl_lastapplied.core.model.errors import Code, Failure, Interrupted
 from kubectl_lastapplied.core.model.values import Live, Object
 from kubectl_lastapplied.core.ownership import transfer
+from kubectl_lastapplied.core.ownership.secret_record import without_values
 from kubectl_lastapplied.local.backups import Backups, restore_command
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.write.delete import delete, is_intact, uid_of
@@ -27,8 +28,9 @@ class Recreation:
         """Saves `original`, which is `live` in a form that can be created."""
         self._context = context
         self._options = options
-        self._live = live
-        self._original = original
+        manager = options.client_side.manager
+        self._live = Live(without_values(live, manager))
+        self._original = with_annotation(original, LAST_APPLIED, _annotation_of(self._live))
         self._backup = Backups(context.session.transport.server).save(original, uid_of(live))
         self._is_deleted: bool | None = None
         """None until the server has said."""

@@ -3,14 +3,14 @@
 import contextlib
 from dataclasses import dataclass, replace
 
-from kubectl_lastapplied.apply.pruning.common import Kind, is_protected, protection_note, prune
+from kubectl_lastapplied.apply.pruning.common import Kind, kept_outcome, prune
 from kubectl_lastapplied.apply.replace.recreate import Recreation
 from kubectl_lastapplied.cluster.concurrency import poll_until
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.core.config.annotation import annotations_of, with_annotation
 from kubectl_lastapplied.core.diff.definitions import is_narrowed
-from kubectl_lastapplied.core.merge.recreate import backup_of, reason_never_to_replace
+from kubectl_lastapplied.core.merge.recreate import backup_of, has_finished
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.ref import CLAIM, DEFINITION, SECRET, VOLUME
@@ -18,7 +18,8 @@ from kubectl_lastapplied.core.model.values import Live, Object, as_map, dig, omi
 from kubectl_lastapplied.core.outcome import Kept, Method, Outcome, Result
 from kubectl_lastapplied.core.ownership import transfer
 from kubectl_lastapplied.core.ownership.managers import managers_of
-from kubectl_lastapplied.core.undo.history import History, Recorded, has_finished
+from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose, reason_to_keep
+from kubectl_lastapplied.core.undo.history import History, Recorded
 from kubectl_lastapplied.core.undo.owners import with_former_owners
 from kubectl_lastapplied.core.undo.reversal import (
     Reversal,
@@ -93,8 +94,9 @@ class ObjectUndo:
             return Undone(context.outcome(Result.UNCHANGED), deleted=live)
         if not is_as_created(creation, live, context.schema):
             return self._kept("kept, since it is not the object that the run created")
-        if is_protected(context.target.ref, self.allowlist):
-            return self._kept(protection_note(context.target.ref))
+        context.target = replace(context.target, live=live)
+        if kept := kept_outcome(context, self.allowlist, self.options):
+            return Undone(kept)
         self._check(changed_since_creation(creation, live, context.schema))
         theirs = stored_by_others(creation, live, context.schema)
         if theirs and not self.options.force_conflicts:
@@ -102,7 +104,6 @@ class ObjectUndo:
                 f"kept, since {theirs[0].manager} has stored {listed(e.path for e in theirs)} "
                 "in it; --force-conflicts deletes it"
             )
-        context.target = replace(context.target, live=live)
         return Undone(prune(context, self.options), deleted=live)
 
     def _revert(self, live: Live) -> Undone:
@@ -211,7 +212,7 @@ class ObjectUndo:
 
     def _recreate(self, live: Live, wanted: Object, before: Live) -> Undone:
         context, schema = self.context, self.context.schema
-        if reason := reason_never_to_replace(live):
+        if reason := reason_to_keep(live, Deletion(Purpose.REPLACE), Dependents()):
             raise Failure(Code.REPLACE_REFUSED, f"not replaced: {reason}")
         if self.options.is_dry:
             return self._done(Written(Result.REPLACED, live, Live(wanted), Method.REPLACE))

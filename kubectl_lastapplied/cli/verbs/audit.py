@@ -39,7 +39,7 @@ class ScanFlags:
     exclude_namespace: Annotated[
         Texts, flag("--exclude-namespace", "Not the namespaces that match.", "GLOB")
     ] = None
-    fix: Annotated[bool, flag("--fix", "Mend nested and server-fields.")] = False
+    fix: Annotated[bool, flag("--fix", "Fix nested, server-fields and secret-data.")] = False
     dry_run: Annotated[DryRun, flag("--dry-run", "With --fix: write nothing.", "=MODE")] = (
         DryRun.NONE
     )

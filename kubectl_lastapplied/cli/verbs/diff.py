@@ -34,8 +34,11 @@ def diff(
     ] = None,
     viewer: Annotated[Text, flag("--diff-viewer", "Show it in this program.", "COMMAND")] = None,
     server_side: Annotated[
-        bool, flag("--server-side", "With --three-way: of such an apply.")
+        bool, flag("--server-side", "With --three-way: compare as `apply --server-side` would.")
     ] = False,
+    save_config: Annotated[
+        bool, flag("--save-config", "With --server-side: as for `apply`.")
+    ] = True,
     field_manager: FieldManager = None,
     all_namespaces: AllNamespaces = False,
 ) -> int:
@@ -75,7 +78,9 @@ def diff(
         outcomes = diff.drift(connection, query, console, drift_filter)
         shown = field_diff.DriftView(console)
     elif three_way:
-        options = WriteOptions(field_manager=field_manager, server_side=server_side)
+        options = WriteOptions(
+            field_manager=field_manager, server_side=server_side, save_config=save_config
+        )
         outcomes = diff.three_way(connection, query, console, drift_filter, options)
         shown = field_diff.ThreeWayView(console)
     else:

@@ -52,6 +52,11 @@ class ApiError(Failure):
         return self.status == HTTPStatus.UNPROCESSABLE_ENTITY and names_fields
 
     @property
+    def is_version_clash(self) -> bool:
+        """The object has a field that the API version of one of its managers lacks."""
+        return self.status >= 500 and "field not declared in schema" in self._words
+
+    @property
     def is_ungranted(self) -> bool:
         """The user lacks the verb, as opposed to an admission rule objecting to the content."""
         return self.status == HTTPStatus.FORBIDDEN and bool(_UNGRANTED.search(self._words))

@@ -40,6 +40,7 @@ _CONNECT_SECONDS = 30
 # Refusals that come with a status of 429 or more, though asking again would not help.
 _FINAL = regex(
     rb"failed to create typed (patch|live) object|request is too large"
+    rb"|field not declared in schema"
     rb"|failed calling webhook|admission webhook .{1,300} denied the request"
 )
 _WARNING = regex(r'299 \S+ "((?:[^"\\]|\\.)*)"')

@@ -11,7 +11,6 @@ from kubectl_lastapplied.commands.audit.cluster_source import ClusterSource, Exa
 from kubectl_lastapplied.commands.audit.options import AuditOptions
 from kubectl_lastapplied.commands.audit.tally import Tally
 from kubectl_lastapplied.core.audit.checks import mended
-from kubectl_lastapplied.core.audit.findings import FIXABLE
 from kubectl_lastapplied.core.audit.inspection import Inspected
 from kubectl_lastapplied.core.audit.result import Audit
 from kubectl_lastapplied.core.audit.scope import Scan
@@ -19,6 +18,7 @@ from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, as_failure
+from kubectl_lastapplied.core.model.ref import SECRET
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.targets.context import ObjectContext, attempt
@@ -83,7 +83,7 @@ class ClusterAudit:
                 return inspector.deleted(target.ref)
             inspected = inspector.inspect(target.existing, target.ref)
             tally.fail(target.ref, target.resource.name, *inspected.errors)
-            if options.fix and any(each.check in FIXABLE for each in inspected.findings):
+            if options.fix and any(each.is_fixable for each in inspected.findings):
                 try:
                     inspected = tally.fixed[inspected.uid] = self._fix(
                         session, target, inspected, options.fix
@@ -97,14 +97,15 @@ class ClusterAudit:
     def _fix(
         self, session: Session, target: Target, inspected: Inspected, options: WriteOptions
     ) -> Inspected:
-        fixable = [each.check for each in inspected.findings if each.check in FIXABLE]
+        fixable = [each.check for each in inspected.findings if each.is_fixable]
 
         def config_for(live: Live) -> Config:
             return mended(annotation.require(live), fixable)
 
         def write(context: ObjectContext) -> Outcome:
+            live = context.read_whole() if target.ref.group_kind == SECRET else target.existing
             return context.outcome(
-                write_annotation(context, target.existing, config_for, None, options).result
+                write_annotation(context, live, config_for, None, options).result
             )
 
         outcome = attempt(session, target, write, metadata_only=self._options.metadata_only)
@@ -113,5 +114,5 @@ class ClusterAudit:
         if options.is_dry:
             session.listener.note(f"{target.ref.described}: would be fixed (dry run)")
             return inspected
-        findings = tuple(replace(each, fixed=each.check in fixable) for each in inspected.findings)
+        findings = tuple(replace(each, fixed=each.is_fixable) for each in inspected.findings)
         return inspected._replace(findings=findings)

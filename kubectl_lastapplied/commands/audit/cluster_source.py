@@ -10,7 +10,7 @@ from kubectl_lastapplied.cluster.http import answers
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.http.messages import Request
 from kubectl_lastapplied.cluster.objects import PAGE_SIZE, pages
-from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.cluster.session import NAMESPACES, Session
 from kubectl_lastapplied.commands.audit.options import AuditOptions
 from kubectl_lastapplied.commands.audit.tally import Tally
 from kubectl_lastapplied.core.audit.inspection import Inspected
@@ -29,7 +29,6 @@ from kubectl_lastapplied.targets.select import Target, each_once, not_found, sel
 _TYPES_AT_ONCE = 3
 # A type with more objects than this is shared out by namespace.
 _LARGE = PAGE_SIZE
-_NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
 _SAME_OBJECTS = {"events.events.k8s.io": "events"}
 
 Examine = Callable[[Target], Inspected]
@@ -64,7 +63,10 @@ class ClusterSource:
             is_empty &= not batch
             yield from batch
         if is_empty and not self._query.all_namespaces:
-            self._check_namespace()
+            try:
+                self._session.check_namespace()
+            except Failure as error:
+                self._tally.unreadable[f"namespace/{self._session.namespace}"] = error
 
     def _share_of(self, resources: list[Resource]) -> list[tuple[Resource, str]]:
         """Returns each type that this shard lists, with a namespace or with "" for all."""
@@ -76,7 +78,7 @@ class ClusterSource:
             ]
             # Without the right to list namespaces, every shard takes whole types.
             with contextlib.suppress(ApiError):
-                found = self._session.objects(_NAMESPACES, "", metadata_only=True) if large else ()
+                found = self._session.objects(NAMESPACES, "", metadata_only=True) if large else ()
                 namespaces = [Ref.of(each).name for each in found]
                 scan.split = large
         lists = []
@@ -103,14 +105,6 @@ class ClusterSource:
             return False  # The shard that has the type will say why.
         return (page.remaining or 0) >= _LARGE
 
-    def _check_namespace(self) -> None:
-        """Lists in a mistyped namespace are empty, which must not pass for a clean audit."""
-        ref = _NAMESPACES.ref("", self._session.namespace)
-        # Somebody who may not read the namespace itself gets the benefit of the doubt.
-        with contextlib.suppress(ApiError):
-            if self._session.api(_NAMESPACES, ref, metadata_only=True).get() is None:
-                self._tally.unreadable[ref.label] = not_found()
-
     def _named(self, manifests: list[Manifest], examine: Examine) -> Iterator[Inspected]:
         for target in each_once(select(self._session, self._query, manifests, metadata_only=False)):
             if self._scan.scope.leaves_out(target.ref):
@@ -134,13 +128,7 @@ class ClusterSource:
                 self._tally.unreadable[api_version] = Failure(
                     Code.SERVICE_UNAVAILABLE, "the API is not answering"
                 )
-            found = [
-                each
-                for each in discovery.preferred()
-                # What cannot be written cannot have been applied: metrics and the like.
-                if {"list", "patch"} <= set(each.verbs)
-                and (each.namespaced or query.all_namespaces)
-            ]
+            found = discovery.manifest_types(cluster_scoped=query.all_namespaces)
         names = {each.name for each in found}
         return [each for each in found if _SAME_OBJECTS.get(each.name) not in names]
 

@@ -1,6 +1,7 @@
 """Storing one object's edit, merged with whatever was applied while the editor was open."""
 
 import contextlib
+import json
 
 from kubectl_lastapplied.apply.facts import Planner
 from kubectl_lastapplied.apply.ladder import Ladder
@@ -13,9 +14,10 @@ from kubectl_lastapplied.core.edit.rebase import rebase
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.values import Config, Live, Object, same
 from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.ownership.secret_record import revealed
 from kubectl_lastapplied.local.write_back import write_back
 from kubectl_lastapplied.targets.context import ObjectContext
-from kubectl_lastapplied.write.annotation import write_annotation
+from kubectl_lastapplied.write.annotation import with_annotation_returned, write_annotation
 from kubectl_lastapplied.write.options import WriteOptions
 from kubectl_lastapplied.write.result import Written, annotation_outcome_of, outcome_of
 from kubectl_lastapplied.write.update import vanished
@@ -45,7 +47,9 @@ class Edit:
         )
 
     def _last_applied_on(self, live: Live) -> Config:
-        return annotation.record(annotation.require(live), self.context.target.ref.namespace)
+        # Through JSON, so that a mask is a plain map that the YAML writer knows.
+        config = json.loads(json.dumps(revealed(annotation.require(live), live)))
+        return annotation.record(config, self.context.target.ref.namespace)
 
     def store(self, saved: Version, *, apply: bool) -> Outcome:
         context, document = self.context, self.document
@@ -74,7 +78,8 @@ class Edit:
 
     def _apply(self, intent: Intent, live: Live) -> Written:
         ladder = Ladder(self.context, intent, Planner(self._options), self._options)
-        return ladder.finish(ladder.climb(live))
+        written = ladder.finish(ladder.climb(live))
+        return with_annotation_returned(self.context, written, self._options)
 
     def _record(self, intent: Intent, live: Live) -> Written:
         def config_for(live: Live) -> Config:

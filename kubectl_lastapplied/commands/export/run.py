@@ -7,14 +7,15 @@ from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.export.scope import Scope
 from kubectl_lastapplied.commands.view import with_stored_comments
-from kubectl_lastapplied.core.config import secrets
-from kubectl_lastapplied.core.export.authors import own_last_applied
+from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.export.manifest import as_printed, export_of
+from kubectl_lastapplied.core.export.volumes import with_binding
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import value_at, with_value
 from kubectl_lastapplied.core.model.paths import Path, listed
-from kubectl_lastapplied.core.model.values import MISSING, Config, Object, same
+from kubectl_lastapplied.core.model.ref import VOLUME
+from kubectl_lastapplied.core.model.values import MISSING, Config, Object, dig, same
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Printout, Result
 from kubectl_lastapplied.core.ownership.managers import managers_of
 from kubectl_lastapplied.targets.autoscalers import autoscaler_of
@@ -46,7 +47,8 @@ def export(
 
 def _export_each(session: Session, targets: list[Selected], *, commented: bool) -> Outcomes:
     """Threads only slow the sifting down, so they get just the objects that need a request."""
-    work = partial(_export, commented=commented)
+    volumes = {each.ref.name for each in targets if each.ref.group_kind == VOLUME}
+    work = partial(_export, volumes=volumes, commented=commented)
     first = list(attempt_each(session, targets, partial(work, may_ask=False), is_real=False))
     waits = [each.payload is None and each.error is None for each in first]
     rest = list(compress(targets, waits))
@@ -55,7 +57,9 @@ def _export_each(session: Session, targets: list[Selected], *, commented: bool) 
         yield next(later) if is_waiting else outcome
 
 
-def _export(context: ObjectContext, *, commented: bool, may_ask: bool) -> Outcome:
+def _export(
+    context: ObjectContext, *, volumes: set[str], commented: bool, may_ask: bool
+) -> Outcome:
     """The outcome has no manifest if that takes a request, and we may not ask."""
     if secrets.is_secret(context.target.existing) and not context.session.listener.show_secrets:
         raise Failure(Code.SECRET_HIDDEN, "its manifest holds its values; add --show-secrets")
@@ -69,6 +73,9 @@ def _export(context: ObjectContext, *, commented: bool, may_ask: bool) -> Outcom
     if found.in_doubt and not may_ask:
         return context.outcome(Result.UNCHANGED)
     manifest = as_printed(found, live, schema, _admitted(context, found.in_doubt))
+    manifest = with_binding(manifest, live, volumes)
+    if (volume := dig(live, "spec", "volumeName")) and "volumeName" not in manifest["spec"]:
+        context.note(f"it would come back empty; to keep its data, export pv/{volume} with it")
     if autoscaler:
         context.note(
             f"spec.replicas is the live count, which {autoscaler} decides; once the file is "
@@ -88,7 +95,7 @@ def _authors_version(context: ObjectContext) -> str | None:
     live, ref = context.target.existing, context.target.ref
     if ref.api_version == "v1":  # The core group has no other.
         return None
-    if last_applied := own_last_applied(live):
+    if last_applied := annotation.read_own(live):
         return other_version(context.session, last_applied, ref)
     managers = [each for each in managers_of(live) if not each.subresource]
     versions = {each.entry.get("apiVersion") for each in managers if not each.is_kubernetes}

@@ -1,11 +1,9 @@
 """The objects that an export takes, and the count of those that it leaves out."""
 
-import contextlib
 from collections import Counter
 
 from kubectl_lastapplied.cluster.concurrency import in_order
 from kubectl_lastapplied.cluster.discovery import Resource
-from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.config.manifests import Manifest
@@ -24,7 +22,6 @@ from kubectl_lastapplied.targets.select import Selected, Target, each_once, sele
 
 # What other objects need in order to be created.
 _FIRST = (NAMESPACE, DEFINITION, ("", "ServiceAccount"), ("scheduling.k8s.io", "PriorityClass"))
-_SECOND_NAME_OF_EVENTS = "events.events.k8s.io"
 
 
 class Scope:
@@ -42,23 +39,20 @@ class Scope:
         resources = self._resources()
         listings = list(in_order(self._list, resources, session.concurrency))
         found: list[Selected] = []
-        forbidden = []
+        for api_version in [] if query.types else session.discovery.unavailable():
+            error = Failure(Code.SERVICE_UNAVAILABLE, "not exported: the API is not answering")
+            found.append(failed(Ref(api_version, "*", "", "*"), error))
         for resource, listing in zip(resources, listings, strict=True):
             if not isinstance(listing, Failure):
                 taken = filter(self._is_taken, listing)
                 found += [Target(resource, Ref.of(e), live=e, is_named=False) for e in taken]
-            elif query.types or all(isinstance(each, Failure) for each in listings):
+            elif all(isinstance(each, Failure) for each in listings):
                 raise listing
-            elif listing.code != "Forbidden":
+            elif query.types or not self._is_hidden(resource):
                 found.append(failed(resource.ref("", "*"), listing))
-            elif not self._is_hidden(resource):
-                forbidden.append(resource.name)
-        if forbidden:
-            session.listener.warn(
-                f"not exported, since you may not list them: {', '.join(forbidden)}"
-            )
-        if not found and not self._left_out and not query.all_namespaces:
-            self._check_namespace(resources)
+        is_empty = not found and not self._left_out
+        if is_empty and not query.all_namespaces and any(each.namespaced for each in resources):
+            session.check_namespace()
         return found
 
     def summary(self, exported: int) -> str:
@@ -75,16 +69,7 @@ class Scope:
         discovery, query = self._session.discovery, self._query
         if query.types:
             return list(dict.fromkeys(r for name in query.types for r in discovery.for_name(name)))
-        if unavailable := ", ".join(discovery.unavailable()):
-            self._session.listener.warn(f"not exported, since it is not answering: {unavailable}")
-        resources = [
-            each
-            for each in discovery.preferred()
-            # What cannot be written is nobody's manifest: metrics and the like.
-            if {"list", "patch"} <= set(each.verbs)
-            and (each.namespaced or query.all_namespaces)
-            and each.name != _SECOND_NAME_OF_EVENTS
-        ]
+        resources = discovery.manifest_types(cluster_scoped=query.all_namespaces)
         return sorted(resources, key=lambda each: (each.group, each.kind) not in _FIRST)
 
     def _is_hidden(self, resource: Resource) -> bool:
@@ -119,13 +104,3 @@ class Scope:
         if reason:
             self._left_out[reason] += 1
         return reason is None
-
-    def _check_namespace(self, resources: list[Resource]) -> None:
-        """Lists in a mistyped namespace are empty, which must not pass for a finished export."""
-        session = self._session
-        if not any(each.namespaced for each in resources):
-            return
-        namespaces = session.discovery.for_kind("v1", "Namespace")
-        with contextlib.suppress(ApiError):
-            if session.api(namespaces, namespaces.ref("", session.namespace)).get() is None:
-                raise Failure(Code.NOT_FOUND, f'namespace "{session.namespace}" not found')

@@ -1,5 +1,8 @@
 """accept: record drift as if it had been applied, and leave the object's own fields alone."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.commands.settle.choice import Choice, Drifted, settle_each
 from kubectl_lastapplied.core.config import annotation, secrets
@@ -18,9 +21,9 @@ from kubectl_lastapplied.core.ownership.handover import hand_over
 from kubectl_lastapplied.local.write_back import as_saved_now, check_writable, write_back
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Target, open_targets
-from kubectl_lastapplied.write.annotation import recorded
+from kubectl_lastapplied.write.annotation import recorded, with_annotation_returned
 from kubectl_lastapplied.write.options import WriteOptions
-from kubectl_lastapplied.write.result import annotation_outcome_of
+from kubectl_lastapplied.write.result import Written, annotation_outcome_of
 from kubectl_lastapplied.write.sending import begin_journal
 from kubectl_lastapplied.write.update import update
 
@@ -46,9 +49,7 @@ def accept(
             chosen = choice.ask(context.target.ref, chosen)
         if not chosen:
             return context.outcome(Result.UNCHANGED)
-        return _Acceptance(drifted, chosen, options).carry_out(
-            to_file=to_file, was_asked=bool(choice.ask)
-        )
+        return _Acceptance(drifted, chosen, options).carry_out(to_file=to_file)
 
     begin_journal(session, options)
     # Objects may share a file, so write-back takes them one by one.
@@ -62,26 +63,55 @@ class _Acceptance:
         exact = [path for path, field in drifted.named.items() if path == field]
         self._changes = as_written(chosen, drifted.live, self._context.schema, exact)
 
-    def carry_out(self, *, to_file: bool, was_asked: bool) -> Outcome:
+    def carry_out(self, *, to_file: bool) -> Outcome:
         context, file = self._context, self._context.target.manifest
-        # Tried first, so that a file that cannot take the change stops it.
         if file and to_file:
             self._check_secrets()
-            self._text_of(as_saved_now(file) if was_asked else file)
-        elif file:
-            self._value_of(file)
-        written = update(context, self._drifted.live, self._mutation, self._options)
-        if not to_file:
+            with self._in_the_file(file):
+                written = self._record()
+        else:
+            if file:
+                self._value_of(file)
+            written = self._record()
             context.note(
                 "the next apply of the old file undoes this; change the file too, "
                 "as -f with --write-back would have"
             )
-        elif file and not self._options.is_dry:
-            write_back(file, self._text_of)
         if not self._drifted.last_applied.stand_in:
             return annotation_outcome_of(context, written)
         changes = tuple(Change(each.path, each.before, each.after) for each in self._changes)
         return context.outcome(written.result, Write(written.method, changes, annotation_only=True))
+
+    def _record(self) -> Written:
+        written = update(self._context, self._drifted.live, self._mutation, self._options)
+        return with_annotation_returned(self._context, written, self._options)
+
+    @contextmanager
+    def _in_the_file(self, file: Manifest) -> Iterator[None]:
+        """Changes the file before the cluster, and changes it back if the cluster refuses.
+
+        Once the annotation has the values they are no drift, so a retry would not find them.
+        """
+        if self._options.is_dry:
+            self._text_of(as_saved_now(file))
+            yield
+            return
+        texts: list[str] = []
+
+        def changed(now: Manifest) -> str:
+            texts.extend([now.document.text, self._text_of(now)])
+            return texts[1]
+
+        def restored(now: Manifest) -> str:
+            return texts[0] if now.document.text == texts[1] else now.document.text
+
+        write_back(file, changed, cluster_written=False)
+        try:
+            yield
+        except Failure as error:
+            if not error.may_be_written:
+                write_back(file, restored, cluster_written=False)
+            raise
 
     def _mutation(self, live: Live) -> Object:
         context, schema = self._context, self._context.schema
@@ -118,8 +148,8 @@ class _Acceptance:
             # With no old value on record, a change of the file's own cannot be seen.
             displaced = self._drifted.displaced_by(self._chosen, live)
             return with_accepted(file.value, self._changes + displaced, live, schema)
-        after = with_accepted(before.config, self._changes, live, schema)
-        return in_file(file.value, before.config, after, schema)
+        old = self._drifted.old_config(before)
+        return in_file(file.value, old, with_accepted(old, self._changes, live, schema), schema)
 
     def _text_of(self, file: Manifest) -> str:
         # It loads ruamel.yaml, which is slow to import and needed only here.

@@ -16,9 +16,10 @@ from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, listed, overlap, spell
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Live
+from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied, last_applied_of
+from kubectl_lastapplied.core.ownership.secret_record import with_file_values
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
 from kubectl_lastapplied.targets.last_applied import load_own_last_applied
 from kubectl_lastapplied.targets.query import Query
@@ -53,6 +54,13 @@ class Drifted:
         self.named = self._named_among(self.changes)
         """For each drifted path that a --field covers, that --field."""
 
+    def old_config(self, last_applied: LastApplied) -> Config:
+        """Returns what was last applied, with the file's values where none are on record."""
+        target = self.context.target
+        if self.file or not target.manifest:
+            return self.file or last_applied.config
+        return with_file_values(last_applied.config, target.config)
+
     @property
     def offered(self) -> list[Change]:
         """All the drift, or with --field the part that it names."""
@@ -61,7 +69,8 @@ class Drifted:
     def _drift(self, last_applied: LastApplied, live: Live, shown: DriftFilter) -> list[Change]:
         schema = self.context.schema
         drift = find_drift(last_applied.config, live, schema, shown)
-        return with_old_values(drift, self.file, schema) if self.file else drift
+        old = self.old_config(last_applied)
+        return drift if old is last_applied.config else with_old_values(drift, old, schema)
 
     def displaced_by(self, changes: list[Change], live: Live) -> list[Change]:
         """The removals that came with these changes, and that only the file can show."""

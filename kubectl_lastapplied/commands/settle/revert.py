@@ -23,9 +23,10 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import value_at, with_value
 from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object, same
+from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Mask, Object, same
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result
 from kubectl_lastapplied.core.ownership.handover import applier_of, hand_back, hand_over
+from kubectl_lastapplied.core.ownership.secret_record import with_file_values, with_record
 from kubectl_lastapplied.targets.autoscalers import autoscaler_of
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.query import Query
@@ -92,6 +93,12 @@ def _choose(drifted: Drifted, choice: Choice, *, remove_added: bool) -> list[Cha
 def _with_known_past(drifted: Drifted, *, is_asked_for: bool) -> list[Change]:
     """The drift on offer, less what would be removed for lack of a record of its old value."""
     context, offered = drifted.context, drifted.offered
+    if masked := [each.path for each in offered if isinstance(each.before, Mask)]:
+        needs_file = f"{listed(masked)} has no old value on record; give its file with -f"
+        if any(path in drifted.named for path in masked):
+            raise Failure(Code.NO_ANNOTATION, needs_file)
+        context.note(needs_file)
+        offered = [change for change in offered if change.path not in masked]
     if drifted.file or not drifted.last_applied.stand_in:
         return offered
     unknown = [c.path for c in offered if not is_surely_added(c, drifted.live, context.schema)]
@@ -106,7 +113,7 @@ def _write(
     drifted: Drifted, chosen: list[Change], options: WriteOptions, *, remove_added: bool
 ) -> Written:
     context, schema = drifted.context, drifted.context.schema
-    config = drifted.file or drifted.last_applied.config
+    config = drifted.old_config(drifted.last_applied)
     clashes: list[Path] = []
     drift: list[Change] = []
     touched: list[Change] = []
@@ -118,10 +125,15 @@ def _write(
         changes = still_to_settle(chosen, drift, live, schema, reverting=True)
         displaced = drifted.displaced_by(changes, live)
         touched[:] = chosen + displaced
-        old = drifted.file or last_applied.config
+        old = drifted.old_config(last_applied)
         wanted = reverted(live, old, changes + displaced, schema, remove_added=remove_added)
         for path in clashes:
             wanted = with_value(wanted, path, MISSING, schema)
+        if secrets.is_secret(live) and not last_applied.stand_in and changes:
+            # Only the keys that go back are as last applied again.
+            back = {c.path[1]: c.before for c in changes if c.path[0] == "data" and c.path[1:]}
+            values = with_file_values(last_applied.config, {"data": back})
+            wanted = with_record(wanted, values, live, options.client_side.manager)
         return wanted
 
     try:

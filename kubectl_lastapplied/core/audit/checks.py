@@ -10,12 +10,10 @@ from kubectl_lastapplied.core.audit.findings import Severity
 from kubectl_lastapplied.core.audit.subject import Check, Fault, Subject
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, SERVER_FIELDS, SIZE_LIMIT
-from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.model.fields import children, value_at
-from kubectl_lastapplied.core.model.paths import Item, spell
+from kubectl_lastapplied.core.model.paths import Item
 from kubectl_lastapplied.core.model.ref import group_of
 from kubectl_lastapplied.core.model.values import (
-    MISSING,
     Config,
     Object,
     as_list,
@@ -28,6 +26,7 @@ from kubectl_lastapplied.core.ownership.managers import (
     CLIENT_SIDE_MANAGER,
     SERVER_SIDE_MANAGER,
     Manager,
+    annotation_keeper,
     managers_of,
 )
 
@@ -40,6 +39,8 @@ _NOT_FROM_GET = "take that out of the manifest, which was saved from `kubectl ge
 
 def _is_applied_server_side(live: Object) -> bool:
     """The server then merges lists by all their keys, and drops an annotation that cannot fit."""
+    if annotation_keeper(live):
+        return True
     managers = managers_of(live)
     # After a move, the client-side manager is left owning the annotation and nothing else.
     is_mixed = any(
@@ -100,7 +101,8 @@ def _deprecated_api(subject: Subject) -> Iterator[Fault]:
         and (each := Manager(entry)).is_server_side
         and not each.is_kubernetes
     ]
-    if subject.applied_version and LAST_APPLIED in subject.annotations:
+    is_recorded = LAST_APPLIED in subject.annotations and subject.applied_version
+    if is_recorded and all(version != subject.applied_version for version, _ in users):
         users.insert(0, (subject.applied_version, None))
     for api_version, manager in users:
         if not (found := _deprecation(subject, api_version)):
@@ -148,19 +150,20 @@ def _server_fields(subject: Subject) -> Iterator[Fault]:
 
 
 def _secret_data(subject: Subject) -> Iterator[Fault]:
-    live, last_applied = subject.live, subject.last_applied
+    live = subject.live
     if not secrets.is_secret(live):
         return
-    # Without an annotation, a server-side manager's fields stand in for one, and are no copy.
-    if LAST_APPLIED in subject.annotations and (held := _values_in(last_applied)):
+    last_applied = annotation.read_own(live) or Config({})
+    if held := _values_in(last_applied):
         message = "the annotation holds the Secret's values"
         if rotated := [
             key for key in held if secrets.decoded(dig(live, "data", key) or "") != held[key]
         ]:
             message += f"; since rotated: {', '.join(rotated)}"
         field = next(name for name in secrets.VALUE_FIELDS if last_applied.get(name))
-        advice = f"{_STAY_SERVER_SIDE}: a client-side apply records the values again"
-        yield Fault(message, _move_to_server_side(subject), advice, (field,))
+        advice = "apply it with this plugin from now on: `kubectl apply` records the values again"
+        remedy = subject.command(f"audit {subject.name} --fix --check secret-data")
+        yield Fault(message, remedy, advice, (field,))
     copy = subject.annotations.get(_KAPP_COPY)
     if _values_in(annotation.read_if_sound(annotation.with_annotation({}, LAST_APPLIED, copy))):
         yield Fault(
@@ -172,25 +175,11 @@ def _secret_data(subject: Subject) -> Iterator[Fault]:
         )
 
 
-def _move_to_server_side(subject: Subject) -> str:
-    """A command after which ownership remembers a Secret's keys, and no annotation its values.
-
-    It applies what was last applied, since an export would adopt other writers' keys as well.
-    Changed values are accepted first, or the old ones would come back. The server would refill
-    an annotation that stays.
-    """
-    live, schema = subject.world.in_version(subject.live, subject.ref.api_version)
-    changes = find_drift(subject.last_applied, live, schema, DriftFilter())
-    fields = [f"--field {shlex.quote(spell(c.path))}" for c in changes if c.before is not MISSING]
-    accept = [subject.command(f"accept {subject.name} {' '.join(fields)}")] if fields else []
-    view = subject.command(f"view {subject.name} --show-secrets")
-    move = f"{view} | {subject.command('apply --server-side -f -')}"
-    return " && ".join([*accept, move, _unannotate(subject, LAST_APPLIED)])
-
-
 def _values_in(secret: Object | None) -> Object:
     data = as_map(secrets.as_stored(secret or {}).get("data"))
-    return {key: secrets.decoded(value) for key, value in data.items() if value}
+    return {
+        key: secrets.decoded(value) for key, value in data.items() if value and type(value) is str
+    }
 
 
 def _scaled_field(subject: Subject) -> Iterator[Fault]:
@@ -198,7 +187,7 @@ def _scaled_field(subject: Subject) -> Iterator[Fault]:
         return
     scaler = subject.world.autoscaler_of(subject.ref)
     if scaler := scaler or replicas.last_scaler_of(subject.live, subject.last_applied):
-        message = f"apply sets replicas, while {scaler} scales the object"
+        message = f"apply sets replicas, but the count is decided by {scaler}"
         yield Fault(message, *forgetting_replicas(subject), replicas.REPLICAS)
 
 

@@ -33,7 +33,6 @@ CHECKS = {
     "deprecated-api": (Severity.INFO, Severity.ERROR),
 }
 """The severities that each check can give, the usual one first."""
-FIXABLE = ("nested", "server-fields")
 
 
 class Standing(StrEnum):
@@ -62,6 +61,12 @@ class Finding:
     standing: Standing | None = None
     reason: str = ""
     """Why the baseline accepts it, or did."""
+
+    @property
+    def is_fixable(self) -> bool:
+        """Whether --fix clears it. kapp's copy of a Secret is kapp's to remove."""
+        is_our_copy = self.check == "secret-data" and self.severity is Severity.WARNING
+        return is_our_copy or self.check in ("nested", "server-fields")
 
     @property
     def is_open(self) -> bool:

@@ -17,7 +17,9 @@ from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Config, Live, dig, omit, without_metadata
 from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
 from kubectl_lastapplied.core.ownership.managers import is_controllers_copy, managers_of, origin_of
+from kubectl_lastapplied.core.ownership.secret_record import revealed
 
+_UNRECORDED = "--server-side --save-config=false"
 _OWN_CHECKS = OF_OWN_ANNOTATION | OF_ANY_OBJECT
 
 
@@ -87,7 +89,7 @@ class Inspector:
         if last_applied is None:
             return self._without_annotation(live, ref)
         if annotation.describes(last_applied, ref):
-            return "applied", last_applied, _OWN_CHECKS
+            return "applied", revealed(last_applied, live), _OWN_CHECKS
         if is_controllers_copy(live):
             return _origin(live), None, {}
         advice = "copy objects with `export`, which leaves the annotation behind"
@@ -135,12 +137,11 @@ def _faulty(name: str, problem: str, advice: str) -> dict[str, Check]:
 def _missing(subject: Subject) -> Iterator[Fault]:
     export, record = f"export {subject.name}", "set --create-annotation -f -"
     advice = "save what `export` prints as its manifest, and apply that from now on"
-    is_secret = secrets.is_secret(subject.live)
+    export += " --show-secrets" if secrets.is_secret(subject.live) else ""
     content = without_metadata(omit(subject.live, "status"), "managedFields")
-    # An annotation would only trade this finding for secret-data or near-limit.
-    if is_secret or len(annotation.encode(content).encode()) > NEAR_LIMIT:
-        export += " --show-secrets" if is_secret else ""
-        record, advice = "apply --server-side -f -", f"{advice}, with --server-side"
+    # An annotation would only trade this finding for near-limit.
+    if len(annotation.encode(content).encode()) > NEAR_LIMIT:
+        record, advice = f"apply {_UNRECORDED} -f -", f"{advice}, with {_UNRECORDED}"
     yield Fault(
         "made by hand with kubectl, so apply cannot tell what to remove",
         f"{subject.command(export)} | {subject.command(record)}",

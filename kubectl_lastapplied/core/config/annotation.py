@@ -13,7 +13,6 @@ from kubectl_lastapplied.core.model.values import (
     as_map,
     dig,
     omit,
-    same,
     with_metadata,
 )
 from kubectl_lastapplied.core.text.json_reader import read_json
@@ -139,13 +138,6 @@ def completed(last_applied: Config, namespace: str) -> Config:
     return Config(config)
 
 
-def with_config(obj: Object, config: Config, last_applied: Config | None) -> Object:
-    """Records `config` on the object, unless its annotation says the same in whatever bytes."""
-    if last_applied is not None and same(completed(last_applied, Ref.of(config).namespace), config):
-        return obj
-    return with_annotation(obj, LAST_APPLIED, encode(config))
-
-
 def fits(obj: Object) -> bool:
     """Whether the server would accept annotations of this size."""
     return annotations_size(obj) <= SIZE_LIMIT
@@ -159,7 +151,7 @@ def too_large(obj: Object) -> Failure:
     )
 
 
-def is_of_another_kind(last_applied: Config, ref: Ref) -> bool:
+def _is_of_another_kind(last_applied: Config, ref: Ref) -> bool:
     named = Ref.of(last_applied)
     # Kinds have moved out of `extensions`, and OpenShift's out of the core group.
     has_moved = named.group == "extensions" or ref.group.endswith(".openshift.io")
@@ -172,7 +164,13 @@ def describes(last_applied: Config, ref: Ref) -> bool:
     named = Ref.of(last_applied)
     in_namespace = not named.namespace or not ref.namespace or named.namespace == ref.namespace
     is_named = named.kind == ref.kind and named.name == ref.name and in_namespace
-    return is_named and not is_of_another_kind(last_applied, ref)
+    return is_named and not _is_of_another_kind(last_applied, ref)
+
+
+def read_own(live: Object) -> Config | None:
+    """As `read_if_sound`, but None also for an annotation that was copied from another object."""
+    config = read_if_sound(live)
+    return config if config and describes(config, Ref.of(live)) else None
 
 
 def is_own(last_applied: Config, live: Object) -> bool:

@@ -119,3 +119,19 @@ def without_membership(last_applied: Object, file: Object) -> Object:
     if "labels" in file["metadata"]:
         return with_metadata(last_applied, labels=None)
     return without_metadata(last_applied, "labels")
+
+
+def check_no_move(parent: Ref, occupied: set[str], pruned: set[str], wanted: set[str]) -> None:
+    """Refuses to take a set out of one namespace and into another, as a second environment would.
+
+    The sets are namespaces: those with members, those with members to prune, and the input's.
+    """
+    left, entered = sorted(pruned - wanted - {""}), sorted(wanted - occupied - {""})
+    if left and entered:
+        raise Failure(
+            Code.APPLYSET,
+            f"this would move the ApplySet {parent.described} out of namespace {', '.join(left)} "
+            f"and into {', '.join(entered)}. For a second environment, give it a set of its own "
+            f"with -n {entered[0]} or another --applyset name. To move the set, apply the old and "
+            "new manifests together once, and then the new ones alone",
+        )

@@ -25,6 +25,8 @@ from kubectl_lastapplied.core.text.yaml_reader import Expansion, read_yaml
 
 # Looking back for the line's start is many times faster than trying `^` at every character.
 _SEPARATOR = regex(r"---(?<![^\n]---)(.*)\n?")
+_SEPARATOR_OR_END = regex(r"(?m)^(?:---|\.\.\.(?!\S))(.*)\n?")
+_LONE_CR = regex(r"\r(?!\n)")
 _JSON_START = regex(r'\{\s*"')
 _BLOCK = 4096
 _SPACE = regex(r"\s*")
@@ -32,7 +34,19 @@ _CONTENT = regex(r"^[ \t]*[^\s#]", re.MULTILINE)
 
 
 def decode(data: bytes) -> str:
+    """Decodes text in which a bad byte does no harm, such as a program's messages."""
     return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def decode_manifests(data: bytes, name: str) -> str:
+    """Decodes a file of manifests. A lone CR becomes LF, as in YAML, which moves no offset."""
+    try:
+        return _LONE_CR.sub("\n", data.decode(json.detect_encoding(data)))
+    except UnicodeDecodeError as error:
+        line = decode(error.object[: error.start]).count("\n") + 1
+        encoding = error.encoding.upper().removesuffix("-LE").removesuffix("-BE")
+        cause = f"the text is not valid {encoding}; save the file as UTF-8"
+        raise InputError(f"{name}:{line}", cause) from None
 
 
 @frozen
@@ -41,6 +55,8 @@ class Source:
     text: str
     is_file: bool = False
     first_line: int = 1
+    allows_masks: bool = False
+    """In an editor, a mask stands for a Secret's value that has drifted and is left alone."""
 
     @cached_property
     def _line_at_block(self) -> list[int]:
@@ -95,8 +111,6 @@ def read_manifests(source: Source, warn: Callable[[str], None]) -> list[Manifest
         elif number == MAX_WARNINGS + 1:
             warn(f"{source.name}: only its first {MAX_WARNINGS} warnings are shown")
 
-    if (damage := source.text.find("\ufffd")) >= 0:
-        warn_at("bytes that are not UTF-8 are read as U+FFFD; save the file as UTF-8", damage)
     try:
         return [each for document in _documents(source, warn_at) for each in _objects(document)]
     except TextError as error:
@@ -144,11 +158,12 @@ def _yaml_documents(
 
 
 def _spans(text: str, start: int) -> list[tuple[int, int]]:
-    """kubectl cuts at every `---` before parsing, so anchors never cross documents."""
+    """Cuts the text at every `---` and `...` before parsing, so anchors never cross documents."""
     spans = []
-    for separator in _SEPARATOR.finditer(text, start):
+    for separator in (_SEPARATOR_OR_END if "..." in text else _SEPARATOR).finditer(text, start):
         if separator[1].strip()[:1] not in ("", "#"):
-            raise TextError("only a comment may follow --- on its line", separator.start())
+            cause = f"only a comment may follow {separator[0][:3]} on its line"
+            raise TextError(cause, separator.start())
         spans.append((start, separator.start()))
         start = separator.end()
         if len(spans) > MAX_DOCUMENTS:
@@ -167,7 +182,7 @@ def _yaml_document(
 ) -> Document:
     text = source.text[start:end]
     try:
-        value = read_yaml(text, lambda cause, at: warn(cause, start + at), expansion)
+        value = read_yaml(text, lambda cause, at: warn(cause, start + at), expansion, whole=True)
     except TextError as error:
         raise TextError(error.cause, min(start + error.offset, end - 1)) from None
     return Document(source, start, end, value)
@@ -199,6 +214,11 @@ def _objects(document: Document) -> Iterator[Manifest]:
 def _checked(manifest: Manifest) -> Manifest:
     if problem := _problem(manifest.value):
         raise InputError(manifest.place, problem)
+    if not manifest.document.source.allows_masks and (
+        masks := secrets.masked_paths(manifest.value)
+    ):
+        cause = f"{spell(masks[0])} is a mask, not a value; print the Secret with --show-secrets"
+        raise InputError(manifest.place, cause)
     return manifest
 
 
@@ -226,6 +246,4 @@ def _problem(obj: Json) -> str | None:
         for key, text in as_map(metadata.get(field)).items():
             if not isinstance(text, str | None):
                 return f"{spell(('metadata', field, key))} must be a string; put it in quotes"
-    if path := secrets.masked_path(obj):
-        return f"{spell(path)} is a mask, not a value; print the Secret with --show-secrets"
     return None

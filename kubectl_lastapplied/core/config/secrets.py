@@ -9,17 +9,19 @@ from collections.abc import Iterator
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.fields import leaves
+from kubectl_lastapplied.core.model.fields import leaves, value_at, with_values
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
 from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import (
     MISSING,
+    Config,
     Json,
     Mask,
     Object,
     as_map,
+    dig,
     is_absent,
     omit,
     same,
@@ -89,11 +91,55 @@ def _entries(config: Object) -> Iterator[tuple[Path, Json]]:
             yield (field, key), value
 
 
-def masked_path(config: Object) -> Path | None:
-    """Where this manifest holds our mask in place of a value."""
+def as_text(value: Json) -> str | None:
+    """Returns a value of `data` as `stringData` has it, or None if it is not text."""
+    with contextlib.suppress(ValueError, TypeError):
+        return base64.b64decode(value).decode()
+    return None
+
+
+def is_same_value(one: Json, other: Json) -> bool:
+    """Whether two values of `data` are the same bytes. A mask is the same as nothing."""
+    return isinstance(one, str) and isinstance(other, str) and decoded(one) == decoded(other)
+
+
+def differing_keys(config: Object, live: Object) -> list[Path]:
+    """Finds the keys of a Secret to which the configuration gives another value than it has."""
+    given = as_map(as_stored(config).get("data")) if is_secret(config) else {}
+    return [
+        ("data", key)
+        for key, value in given.items()
+        if isinstance(value, str) and not is_same_value(value, dig(live, "data", key))
+    ]
+
+
+def spelled_like(config: Object, file: Object) -> Object:
+    """Returns the Secret with the file's text for each value of `data` that makes no difference.
+
+    That is base64 in other lines, or a value that `stringData` overrides.
+    """
+    data, given = (as_map(each.get("data")) for each in (config, file))
+    if not (data and is_secret(config)):
+        return config
+    overridden = as_map(config.get("stringData")).keys() & as_map(file.get("stringData"))
+    alike = [k for k in data.keys() & given if k in overridden or is_same_value(data[k], given[k])]
+    return {**config, "data": data | {key: given[key] for key in alike}}
+
+
+def masked_paths(config: Object) -> list[Path]:
+    """Finds the keys that have our mask in place of a value."""
     if not is_secret(config):
-        return None
-    return next((path for path, value in _entries(config) if Mask.KEY in as_map(value)), None)
+        return []
+    return [path for path, value in _entries(config) if Mask.KEY in as_map(value)]
+
+
+def for_annotation(config: Config) -> Config:
+    """Returns the configuration as the annotation records it, which is without Secret values."""
+    if not is_secret(config):
+        return config
+    # Other tools' copies are in the metadata anyway, and masking them would make them drift.
+    copies: dict[Path, Json] = {path: value_at(config, path, UNKNOWN) for path in _COPIES}
+    return Config(with_values(mask(config), copies, UNKNOWN))
 
 
 def check_values(config: Object) -> None:
@@ -159,7 +205,7 @@ def values_in(*objects: Object | None) -> frozenset[str]:
         with contextlib.suppress(Failure):
             found |= values_in(annotation.read(obj))
         for path, value in leaves(obj, UNKNOWN):
-            if not isinstance(mask(value, path), Mask):
+            if not isinstance(mask(value, path), Mask) or path[2:] == (Mask.KEY,):
                 continue
             text = str(value)
             found |= {text, _base64(text)}

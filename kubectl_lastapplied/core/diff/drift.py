@@ -19,6 +19,7 @@ from kubectl_lastapplied.core.model.fields import (
     with_value,
 )
 from kubectl_lastapplied.core.model.paths import Path, Pattern, is_within, listed, spell
+from kubectl_lastapplied.core.model.ref import RBAC, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Config, Json, Live, Object, as_map
 from kubectl_lastapplied.core.ownership.last_applied import apply_manager
@@ -57,16 +58,22 @@ def find_drift(
     comparison = Comparison(live, schema, defaults=schema.custom and not has_record)
     managed = managed_part(last_applied, schema)
     outsiders = [each for each in comparison.owners.managers if _is_outsider(each)]
-    counted = [each for each in outsiders if drift_filter.all_managers or each.is_hand_tool]
+    counted = [each for each in outsiders if drift_filter.all_managers or each.is_person]
+    by_hand = {each.name for each in outsiders if each.is_hand_tool}
     found: list[Change] = []
     for change in comparison.differences(managed, content(live, schema), extras=bool(outsiders)):
         path = change.path
         if path[0] == "status":
             continue
         if change.before is MISSING:
-            authors = outsiders if _is_cleared_by_apply(path, managed, schema) else counted
+            is_cleared = _is_cleared_by_apply(path, managed, schema)
+            authors = outsiders if is_cleared or _is_sensitive(path, live, schema) else counted
             for each in _additions(path, change.after, authors, comparison.owners, schema):
-                if not (has_record and _came_along(each, live, comparison.owners, schema)):
+                if has_record and _came_along(each, live, comparison.owners, schema):
+                    continue
+                # A program that creates an object owns all its defaults, and chose none of them.
+                is_listed = is_cleared or drift_filter.all_managers or each.manager in by_hand
+                if is_listed or not is_default(each.path, live, schema):
                     found.append(each)
         elif not _leaves_a_trace(change, schema):
             found.append(change)
@@ -107,6 +114,14 @@ def with_live_values(last_applied: Config, drift: Iterable[Change], schema: Sche
 
 def _is_outsider(manager: Manager) -> bool:
     return not (manager.is_applier() or manager.is_kubernetes or manager.subresource == "status")
+
+
+def _is_sensitive(path: Path, live: Live, root: Schema) -> bool:
+    """Whether the field decides what runs or what is allowed, so that any author counts."""
+    ref = Ref.of(live)
+    if ref.group == RBAC or ref.group_kind == ("networking.k8s.io", "NetworkPolicy"):
+        return path[0] != "metadata"
+    return any(each.definition == "PodSpec" for each in root.along(path))
 
 
 def _is_cleared_by_apply(path: Path, last_applied: Object, root: Schema) -> bool:

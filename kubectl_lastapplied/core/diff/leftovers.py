@@ -6,8 +6,10 @@ from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.exact import Change, changes_between, content
 from kubectl_lastapplied.core.diff.server_defaults import is_usual_default, without_usual_defaults
 from kubectl_lastapplied.core.merge.merge import managed_part, merge
-from kubectl_lastapplied.core.model.fields import children, leaves, value_at
-from kubectl_lastapplied.core.model.paths import Item, Path
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.fields import children, leaves, value_at, with_values
+from kubectl_lastapplied.core.model.paths import Item, Path, listed
+from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object, as_list, is_absent
 from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
@@ -108,21 +110,42 @@ def share_a_field(last_applied: Config, file: Config, schema: Schema) -> bool:
     )
 
 
-def lost_in_translation(
-    last_applied: Config, as_applied: Live, file: Config, wanted: Object, schema: Schema
-) -> list[Path]:
-    """Finds what was applied in another API version, under names that the file's version lacks.
+def in_new_version(
+    last_applied: Config, as_applied: Live, file: Config, live: Live, schema: Schema
+) -> Config:
+    """Adds to a configuration the form that its fields have in the file's API version.
 
-    `as_applied` is the live object in that version. The merge cannot see such a field go, so it
-    stays, unless the file sets everything that is particular to its own version.
+    `as_applied` is the live object in the old version. A field that the new one has under another
+    name can only be dropped by that name. Raises if that would take others' fields with it.
     """
-    if all(value_at(as_applied, p, schema) is not MISSING for p in _beyond(file, wanted, schema)):
-        return []
-    changes = changes_between(managed_part(last_applied, schema), wanted, schema)
-    return [
+    applied = managed_part(last_applied, schema)
+    lost = [
         change.path
-        for change in changes
+        for change in changes_between(applied, live, schema)
         if change.after is MISSING
-        and schema.lacks(change.path)
+        and (schema.lacks(change.path) or change.path[:2] == ("metadata", "annotations"))
         and not is_absent(value_at(as_applied, change.path, schema))
     ]
+    others = Comparison(live, schema).others
+    carriers = [
+        path
+        for path in _beyond(file, live, schema)
+        if value_at(as_applied, path, schema) is MISSING and not others(path)
+    ]
+    if not (lost and carriers):
+        return last_applied
+    old = managed_part(content(as_applied, schema), schema)
+    foreign = [
+        change.path
+        for change in changes_between(old, live, schema)
+        if change.after is MISSING and value_at(applied, change.path, schema) is MISSING
+    ]
+    if foreign:
+        old_version = Ref.of(as_applied).api_version
+        raise Failure(
+            Code.WOULD_OVERWRITE,
+            f"{listed(lost)} left the file, and {Ref.of(file).api_version} cannot tell it from "
+            f"{listed(foreign)}, which was never applied; drop it as {old_version} first",
+        )
+    values = {path: value_at(live, path, schema) for path in carriers}
+    return Config(with_values(last_applied, values, schema))

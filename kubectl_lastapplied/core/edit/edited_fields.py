@@ -10,6 +10,7 @@ from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Config, Live, same
+from kubectl_lastapplied.core.ownership.secret_record import revealed
 
 
 def only_edited(
@@ -50,5 +51,6 @@ class AppliedMeanwhile(Failure):
 
 def check_still_applied(edited: Config, live: Live) -> None:
     """Raises unless the configuration that was edited is still the last-applied one."""
-    if not same(annotation.record(annotation.require(live), Ref.of(live).namespace), edited):
+    now = revealed(annotation.require(live), live)
+    if not same(annotation.record(now, Ref.of(live).namespace), edited):
         raise AppliedMeanwhile

@@ -17,6 +17,7 @@ from kubectl_lastapplied.core.model.values import (
     Config,
     Json,
     Live,
+    Mask,
     Object,
     dig,
     is_absent,
@@ -40,7 +41,8 @@ def with_old_values(drift: list[Change], file: Config, schema: Schema) -> list[C
         is_member = isinstance(change.path[-1], int)
         return change if is_absent(old) or is_member else replace(change, before=old)
 
-    return [with_old_value(each) if each.before is MISSING else each for each in drift]
+    unknown = [each for each in drift if each.before is MISSING or isinstance(each.before, Mask)]
+    return [with_old_value(each) if each in unknown else each for each in drift]
 
 
 def lacking(file: Config, live: Live, schema: Schema) -> list[Change]:

@@ -34,7 +34,8 @@ class BufferReader:
         self._first_line = first_line
 
     def _manifests(self, text: str, warnings: list[str]) -> list[Manifest]:
-        return read_manifests(_Buffer("", text, first_line=self._first_line), warnings.append)
+        buffer = _Buffer("", text, first_line=self._first_line, allows_masks=True)
+        return read_manifests(buffer, warnings.append)
 
     def _refuse_new(self, warnings: list[str]) -> None:
         """Text that would be lost is an error here, unless the user's file came with it."""

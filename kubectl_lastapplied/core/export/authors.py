@@ -4,8 +4,9 @@ import re
 from enum import Enum, StrEnum, auto
 
 from kubectl_lastapplied.core.config import annotation, applyset
+from kubectl_lastapplied.core.merge.recreate import has_finished
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.model.values import Config, Live, as_list, as_map, dig, omit
+from kubectl_lastapplied.core.model.values import Live, as_list, as_map, dig, omit
 from kubectl_lastapplied.core.ownership.managers import Manager, managers_of
 
 _CONTROLLER = re.compile(r"controller|operator|injector|provisioner|certgen|^manager$|^pilot-")
@@ -74,6 +75,7 @@ class LeftOut(StrEnum):
     CLUSTER = "made by the cluster"
     BOOKKEEPING = "kept as a record by Helm or an ApplySet"
     TERMINATING = "being deleted"
+    FINISHED = "finished, and would run again"
     HELM = "managed by Helm"
     ARGO = "managed by Argo CD"
     FLUX = "managed by Flux"
@@ -102,12 +104,6 @@ def _owns_content(manager: Manager) -> bool:
     return bool(manager.fields.keys() - {"f:metadata", "f:status"})
 
 
-def own_last_applied(live: Live) -> Config | None:
-    """The annotation's configuration, unless it is corrupt or was copied from another object."""
-    config = annotation.read_if_sound(live)
-    return config if config and annotation.describes(config, Ref.of(live)) else None
-
-
 def is_controllers_work(live: Live) -> bool:
     """Whether controllers wrote all of the object but its metadata, or else all there is."""
     managers = managers_of(live)
@@ -131,12 +127,14 @@ def reason_to_leave_out(live: Live, *, include_managed: bool) -> LeftOut | None:
     if any(each.name == _ADDON_MANAGER for each in managers):
         return LeftOut.CLUSTER
     has_author = any(m.is_declarative or _DEPLOYER.search(m.name) for m in managers)
-    if not has_author and not (annotation.annotations_of(live) and own_last_applied(live)):
+    if not has_author and not annotation.read_own(live):
         if _is_the_clusters(ref, managers) or labels.keys() & _CLUSTER_LABELS:
             return LeftOut.CLUSTER
         if is_controllers_work(live) or (ref.group_kind == ("", "Endpoints") and not managers):
             return LeftOut.CONTROLLER
-    return None if include_managed else _deployer_of(live, managers)
+    if not include_managed and (deployer := _deployer_of(live, managers)):
+        return deployer
+    return LeftOut.FINISHED if has_finished(live) else None
 
 
 def _was_made_for_its_owner(live: Live, managers: list[Manager]) -> bool:

@@ -1,6 +1,5 @@
 """The manifest for a live object: what people set, in their own spelling where it is on record."""
 
-import contextlib
 from collections.abc import Collection
 
 from kubectl_lastapplied.core.config import annotation, applyset, secrets
@@ -8,7 +7,6 @@ from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
 from kubectl_lastapplied.core.config.raw_dump import is_raw_dump
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.server_defaults import without_usual_defaults
-from kubectl_lastapplied.core.export.authors import own_last_applied
 from kubectl_lastapplied.core.export.fields import Sieve
 from kubectl_lastapplied.core.export.order import InOrder
 from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
@@ -32,6 +30,7 @@ from kubectl_lastapplied.core.model.values import (
     without_metadata,
 )
 from kubectl_lastapplied.core.ownership.placeholders import RESTARTED_AT, left_to_others
+from kubectl_lastapplied.core.ownership.secret_record import revealed
 
 _DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
 _POD_TOLERATIONS = [
@@ -67,8 +66,8 @@ def export_of(
     With `whole_items`, new items keep their defaults in a list that is replaced whole. Without
     them, kubectl sends that list on every apply and says `configured`.
     """
-    content = _content(live, schema)
-    spelled, placeholders = _spelled(own_last_applied(live), live, schema)
+    content, last_applied = _content(live, schema), annotation.read_own(live)
+    spelled, placeholders = _spelled(last_applied and revealed(last_applied, live), live, schema)
     sieve = Sieve(
         live, schema, is_autoscaled=is_autoscaled, trusted=trusted, whole_items=whole_items
     )
@@ -81,7 +80,7 @@ def as_printed(export: Export, live: Live, schema: Schema, without: Collection[P
     for path in reversed(list(without)):
         manifest = without_field(manifest, path, schema)
     if secrets.is_secret(live):
-        manifest = with_string_data(manifest, own_last_applied(live) or {})
+        manifest = with_string_data(manifest, annotation.read_own(live) or {})
     return InOrder(manifest)
 
 
@@ -108,10 +107,9 @@ def with_string_data(secret: Object, model: Object) -> Object:
     """Moves back to `stringData` the values that the model has there, as far as they are text."""
     data, texts = dict(as_map(secret.get("data"))), {}
     for key in as_map(model.get("stringData")):
-        if isinstance(raw := secrets.decoded(data.get(key)), bytes) and data.get(key) is not None:
-            with contextlib.suppress(UnicodeDecodeError):
-                texts[key] = raw.decode()
-                del data[key]
+        if (text := secrets.as_text(data.get(key))) is not None:
+            texts[key] = text
+            del data[key]
     if not texts:
         return secret
     keeps_data = data or model.get("data") == {}

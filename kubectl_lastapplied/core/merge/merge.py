@@ -54,6 +54,24 @@ def as_sent(config: Object) -> Object:
     return with_metadata(config, annotations=omit(annotations, *COUNTERS))
 
 
+def with_storable_nulls(value: Json, schema: Schema) -> Json:
+    """Drops the nulls, except those that a custom resource may store.
+
+    In Helm values, a null turns a default off. The server drops those that its schema rules out.
+    """
+    if not schema.custom or schema.is_metadata:
+        return without_nulls(value)
+    if isinstance(value, list):
+        return [with_storable_nulls(item, schema.items) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: with_storable_nulls(item, schema.field(key))
+        for key, item in value.items()
+        if item is not None or schema.stores_null(key)
+    }
+
+
 def managed_part(config: Object, schema: Schema) -> Config:
     """What a configuration can set, as the server stores it: no identity, no server fields."""
     config = record(as_sent(config), "")
@@ -84,7 +102,9 @@ class _Merger:
         if isinstance(file, list):
             if schema.is_merged_list:
                 return self._merge_list(as_list(last_applied), file, as_list(live), schema, path)
-            return without_nulls(file)
+            # An object that has the list without its nulls, as kubectl creates it, is left so.
+            is_there = same(without_nulls(file), live)
+            return live if is_there else with_storable_nulls(file, schema)
         if schema.is_quantity and file != live and same_quantity(file, live):
             return live
         return file

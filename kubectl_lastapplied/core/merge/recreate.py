@@ -1,7 +1,7 @@
-"""What a replaced object is created from, and which objects are not replaced at all."""
+"""What an object that is deleted and created again is created from."""
 
 from kubectl_lastapplied.core.config.annotation import SERVER_FIELDS
-from kubectl_lastapplied.core.model.ref import CLAIM, DEFINITION, NAMESPACE, RBAC, VOLUME, Ref
+from kubectl_lastapplied.core.model.ref import RBAC, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     Object,
@@ -13,12 +13,6 @@ from kubectl_lastapplied.core.model.values import (
     without_metadata,
 )
 
-_HOLDS_DATA = {
-    NAMESPACE: "deleting a Namespace deletes everything in it",
-    DEFINITION: "deleting a CustomResourceDefinition deletes all its resources",
-    VOLUME: "deleting a PersistentVolume can destroy its data",
-    CLAIM: "deleting a PersistentVolumeClaim can destroy its data",
-}
 _JOB, _SERVICE, _POD = ("batch", "Job"), ("", "Service"), ("", "Pod")
 _JOB_LABELS = [
     prefix + name
@@ -31,22 +25,16 @@ _TYPE_DEFAULTS = {"externalTrafficPolicy": "Cluster", "allocateLoadBalancerNodeP
 _PLACEMENT = ("nodeName", "priority", "preemptionPolicy", "overhead")
 
 
-def holds_data(ref: Ref) -> bool:
-    return ref.group_kind in _HOLDS_DATA
-
-
-def reason_never_to_replace(live: Object) -> str | None:
-    if reason := _HOLDS_DATA.get(Ref.of(live).group_kind):
-        return reason
-    if finalizers := dig(live, "metadata", "finalizers"):
-        return f"it has the finalizer {', '.join(finalizers)}, so it may never finish being deleted"
-    return None
-
-
-def declares_owned_claims(live: Object) -> bool:
-    policy = dig(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-    volumes = as_list(dig(live, "spec", "volumes"))
-    return policy == "Delete" or any("ephemeral" in as_map(volume) for volume in volumes)
+def has_finished(obj: Object) -> bool:
+    """Whether it is a Job or Pod that has run, and would run again if it were created again."""
+    kind = Ref.of(obj).group_kind
+    if kind == _POD:
+        return dig(obj, "status", "phase") in ("Succeeded", "Failed")
+    return kind == _JOB and any(
+        each.get("type") in ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
+        and each.get("status") == "True"
+        for each in as_list(dig(obj, "status", "conditions"))
+    )
 
 
 def is_role_binding(ref: Ref) -> bool:

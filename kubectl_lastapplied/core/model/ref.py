@@ -62,6 +62,15 @@ VOLUME = ("", "PersistentVolume")
 CONFIG_MAP = ("", "ConfigMap")
 SECRET = ("", "Secret")
 RBAC = "rbac.authorization.k8s.io"
+# Not every group under k8s.io is Kubernetes' own: Gateway API and volume snapshots are CRDs.
+BUILT_IN_GROUPS = {"", "apps", "autoscaling", "batch", "policy"} | {
+    f"{name}.k8s.io"
+    for name in (
+        *("admissionregistration", "apiextensions", "apiregistration", "certificates"),
+        *("coordination", "discovery", "events", "flowcontrol.apiserver", "internal.apiserver"),
+        *("networking", "node", "rbac.authorization", "resource", "scheduling", "storage"),
+    )
+}
 
 GroupKind: TypeAlias = tuple[str, str]
 Key: TypeAlias = tuple[str, str, str, str]

@@ -105,6 +105,12 @@ class Schema:
         is_open = not self.properties or self.keeps_unknown_fields or self.is_typed_map
         return not is_open and step not in self.properties
 
+    def stores_null(self, name: str) -> bool:
+        """Whether a custom resource keeps a null in this field."""
+        if name in self.properties or self.is_typed_map:
+            return bool(self.field(name)._node.get("nullable"))
+        return self.keeps_unknown_fields or self.type is None
+
     def _child(self, node: Json) -> "Schema":
         return Schema(as_map(node), self._definitions, custom=self.custom)
 

@@ -1,11 +1,12 @@
 """Sets of fields in the fieldsV1 form of managedFields, and their algebra."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NewType
 
-from kubectl_lastapplied.core.model.fields import members
+from kubectl_lastapplied.core.model.fields import members, with_values
+from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Json, as_list, dig, is_absent
+from kubectl_lastapplied.core.model.values import MISSING, Json, as_list, dig, is_absent
 from kubectl_lastapplied.core.ownership.managers import Manager, child_for, key_for
 
 FieldSet = NewType("FieldSet", Mapping[str, Any])
@@ -25,6 +26,11 @@ def of_field(*names: str) -> FieldSet:
     for name in reversed(names):
         fields = FieldSet({f"f:{name}": fields})
     return fields
+
+
+def of_paths(paths: Iterable[Path], live: Json, schema: Schema) -> FieldSet:
+    """The set of these fields of the object."""
+    return of_removals(live, with_values(live, dict.fromkeys(paths, MISSING), schema), schema)
 
 
 def union(*sets: FieldSet) -> FieldSet:

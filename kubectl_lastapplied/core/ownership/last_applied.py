@@ -11,8 +11,10 @@ from kubectl_lastapplied.core.ownership.managers import (
     SERVER_SIDE_MANAGER,
     Manager,
     managers_of,
+    may_record,
     owned_part,
 )
+from kubectl_lastapplied.core.ownership.secret_record import revealed
 
 _HELM = "helm"
 
@@ -45,18 +47,34 @@ def apply_manager(live: Object, writer: str | None = None) -> Manager | None:
     return next((by_name[name] for name in names if name in by_name), None)
 
 
-def last_applied_of(
-    live: Live, schema: Callable[[], Schema], writer: str | None = None
-) -> LastApplied | None:
+def last_applied_of(live: Live, schema: Callable[[], Schema]) -> LastApplied | None:
     """Reads the last-applied configuration. The schema is asked for only for a stand-in."""
     if (config := annotation.read(live)) is not None:
-        return LastApplied(config)
+        return LastApplied(revealed(config, live))
+    manager = apply_manager(live)
+    return _stand_in(live, schema(), manager, None) if manager else None
+
+
+def record_for(writer: str, live: Live, schema: Schema, *, server_side: bool) -> LastApplied | None:
+    """Reads the last-applied configuration that an apply by this manager starts from.
+
+    The apply removes what that has and the file lacks, so another object's annotation does not
+    count, and neither does another server-side manager's.
+    """
+    is_second = server_side and not may_record(writer, live)
+    config = None if is_second else annotation.read(live)
+    if config is not None and annotation.describes(config, Ref.of(live)):
+        return LastApplied(revealed(config, live))
     manager = apply_manager(live, writer)
-    if manager is None:
+    if manager is None or (is_second and manager.name != writer):
         return None
+    return _stand_in(live, schema, manager, writer)
+
+
+def _stand_in(live: Live, schema: Schema, manager: Manager, writer: str | None) -> LastApplied:
     ref = Ref.of(live)
     fields = _with_string_data(manager, live, writer) if secrets.is_secret(live) else manager.fields
-    owned = owned_part(live, fields, schema()) if fields else {}
+    owned = owned_part(live, fields, schema) if fields else {}
     owned = with_metadata({"apiVersion": ref.api_version, "kind": ref.kind, **owned}, name=ref.name)
     return LastApplied(annotation.record(owned, ref.namespace), manager.name)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.model.fields import children, item_identity
 from kubectl_lastapplied.core.model.paths import Item, Path, Step
+from kubectl_lastapplied.core.model.ref import SECRET
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Json, Object, as_list, as_map, dig, same
 
@@ -30,6 +31,17 @@ _KUBERNETES = (
     "kubelite",
 )
 _OTHER_HAND_TOOLS = ("oc", "k9s", "curl", "dashboard", "headlamp", "Mozilla", "node-fetch")
+
+# The names that a script gets if it does not choose one: its client library's User-Agent.
+_CLIENT_LIBRARIES = frozenset(
+    {
+        *("OpenAPI-Generator", "Swagger-Codegen", "Python-urllib", "python-urllib3", "Python"),
+        *("python-requests", "python-httpx", "pykube-ng", "kr8s", "lightkube", "Go-http-client"),
+        *("Kubernetes Java Client", "fabric8-kubernetes-client", "fabric8", "okhttp"),
+        *("KubernetesClient", "node", "undici", "axios", "unknown", "Ruby", "rest-client"),
+        *("Wget", "HTTPie", "PostmanRuntime"),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -80,6 +92,11 @@ class Manager:
         return is_tool and not self.is_declarative and self.subresource != "status"
 
     @property
+    def is_person(self) -> bool:
+        """Whether it is a tool that people use by hand, or a script that has no name of its own."""
+        return self.is_hand_tool or self.name in _CLIENT_LIBRARIES
+
+    @property
     def is_kubernetes(self) -> bool:
         return self.name in _KUBERNETES
 
@@ -102,6 +119,23 @@ def managers_of(live: Object) -> list[Manager]:
 
 def owned_by(name: str, live: Object) -> Object:
     return next((m.fields for m in managers_of(live) if m.is_server_side and m.name == name), {})
+
+
+def annotation_keeper(live: Object) -> Manager | None:
+    """Finds the server-side manager that applied the annotation along with the object."""
+    # kubectl parks a client-side annotation under a server-side manager of its own.
+    managers = (m for m in managers_of(live) if m.is_server_side and m.name not in _APPLIERS)
+    return next((each for each in managers if each.keeps_the_annotation), None)
+
+
+def may_record(name: str, live: Object) -> bool:
+    """Whether server-side manager `name` may write the annotation, which holds only one record.
+
+    The server itself keeps the annotation current for the manager `kubectl`.
+    """
+    if keeper := annotation_keeper(live):
+        return keeper.name == name
+    return name == SERVER_SIDE_MANAGER or not owned_by(SERVER_SIDE_MANAGER, live)
 
 
 def is_controllers_copy(live: Object) -> bool:
@@ -175,6 +209,10 @@ class Owners:
 
     def of(self, path: Path) -> list[Manager]:
         """Who owns the field or part of it; failing that, an indivisible value around it."""
+        # A server-side apply of `stringData` sets a value, and leaves it its old owner.
+        is_value = len(path) == 2 and path[0] == "data" and self._live.get("kind") == SECRET[1]
+        if is_value and (writers := self.naming(("stringData", path[1]))):
+            return [m for m in self.managers if m in writers or m in self.naming(path)]
         reached = [(manager, *self._follow(manager, path)) for manager in self.managers]
         exact = [manager for manager, depth, _ in reached if depth == len(path)]
         if exact:

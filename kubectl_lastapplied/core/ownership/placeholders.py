@@ -6,12 +6,15 @@ somebody else is to fill in the value. Sending that again would wipe the value.
 
 from collections.abc import Iterator
 
+from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.merge.merge import as_sent, with_storable_nulls
 from kubectl_lastapplied.core.model.fields import (
     children,
     is_inside_whole_value,
     value_at,
     with_value,
+    with_values,
 )
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema
@@ -25,7 +28,7 @@ from kubectl_lastapplied.core.model.values import (
     same,
 )
 from kubectl_lastapplied.core.ownership.last_applied import apply_manager
-from kubectl_lastapplied.core.ownership.managers import Owners
+from kubectl_lastapplied.core.ownership.managers import Owners, annotation_keeper
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 _ANNOTATIONS = ("metadata", "annotations")
@@ -76,15 +79,32 @@ def _was_filled_in(path: Path, blank: Json, live: Live, owners: Owners, root: Sc
     is_merged = blank == {} or root.at(path).entries_stand_alone
     if is_stored or (is_merged and not root.at(path).is_replaced) or not owners.managers:
         return False
-    # What admission fills in has no owner.
-    return all(manager.is_kubernetes for manager in owners.of(path))
+    # What admission fills in has no owner, or the server-side manager that applied the blank.
+    keeper = annotation_keeper(live)
+    is_recorded = keeper and same(value_at(annotation.read_if_sound(live), path, root), blank)
+    return all(m.is_kubernetes or (is_recorded and m == keeper) for m in owners.of(path))
 
 
-def without_say(config: Config, paths: list[Path], live: Live, schema: Schema) -> Config:
+def as_applied_on_server(config: Object, blanks: list[Path], schema: Schema) -> Config:
+    """Returns what a server-side apply records, which is what it sends.
+
+    The server overwrites the record of the manager `kubectl` with the request, so any other form
+    would look like a change on every run.
+    """
+    left_out = {path: MISSING for path in blanks if not _is_needed(path, schema)}
+    sent = with_storable_nulls(as_sent(with_values(config, left_out, schema)), schema)
+    return annotation.completed(Config(sent), "")
+
+
+def _is_needed(path: Path, schema: Schema) -> bool:
+    """Whether an apply that does not mention the field removes it."""
+    return is_inside_whole_value(path, schema) or schema.at(path[:-1]).retains_keys
+
+
+def leaving_alone(config: Config, paths: list[Path], live: Live, schema: Schema) -> Config:
     """Returns a configuration whose apply leaves these fields as they are."""
     for path in paths:
-        is_needed = is_inside_whole_value(path, schema) or schema.at(path[:-1]).retains_keys
         if value_at(config, path, schema) is not MISSING:
-            value = value_at(live, path, schema) if is_needed else MISSING
+            value = value_at(live, path, schema) if _is_needed(path, schema) else MISSING
             config = with_value(config, path, value, schema)
     return config

@@ -35,4 +35,4 @@ def last_scaler_of(live: Object, last_applied: Object) -> str | None:
     # Any other write is recorded, but a scale only if the field had an owner before.
     is_ownerless = bool(managers) and not any(manager.owns(*REPLICAS) for manager in managers)
     has_moved = dig(last_applied, *REPLICAS) not in (None, dig(live, *REPLICAS))
-    return "whoever last wrote through scale" if is_ownerless and has_moved else None
+    return "whoever scaled it last" if is_ownerless and has_moved else None

@@ -1,10 +1,16 @@
 """Rewriting managedFields, so that server-side apply later removes just what a file dropped."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
+from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.merge.merge import ACCOUNT_ALIASES, managed_part, merge
-from kubectl_lastapplied.core.model.fields import with_values
+from kubectl_lastapplied.core.model.fields import (
+    children,
+    is_inside_whole_value,
+    value_at,
+    with_values,
+)
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
@@ -14,16 +20,20 @@ from kubectl_lastapplied.core.model.values import (
     Live,
     Object,
     dig,
+    is_absent,
     with_metadata,
 )
 from kubectl_lastapplied.core.ownership import fieldset
 from kubectl_lastapplied.core.ownership.fieldset import FieldSet, difference, intersection, union
 from kubectl_lastapplied.core.ownership.managers import (
     CLIENT_SIDE_MANAGER,
-    SERVER_SIDE_MANAGER,
     Manager,
+    Owners,
+    annotation_keeper,
     managers_of,
+    may_record,
     owned_by,
+    step_for,
 )
 
 _REPLICAS = fieldset.of_field("spec", "replicas")
@@ -49,7 +59,7 @@ def _giving_up(obj: Object, manager_name: str, part: Callable[[FieldSet], FieldS
         obj,
         [
             _entry_without(each, part(fieldset.of_manager(each)))
-            if each.is_declarative or (each.name == manager_name and not each.subresource)
+            if each.is_applier(manager_name) and not each.subresource
             else each.entry
             for each in managers_of(obj)
         ],
@@ -62,6 +72,40 @@ def release_comments(obj: Object) -> Object:
     kubectl's move to server-side apply deletes all that our manager owns and the file lacks.
     """
     return _with_entries(obj, [_entry_without(each, _COMMENTS) for each in managers_of(obj)])
+
+
+def with_owner(obj: Object, name: str, fields: FieldSet) -> Object:
+    """Adds the fields to those of the client-side manager `name`."""
+    entry = {"manager": name, "operation": "Update", "apiVersion": obj["apiVersion"]}
+    return _with_fields_for(obj, Manager({**entry, "fieldsType": "FieldsV1"}), fields)
+
+
+def without_owner(obj: Object, name: str, fields: FieldSet) -> Object:
+    """Takes the fields from the client-side manager `name`."""
+    managers = managers_of(obj)
+    entries = [_entry_without(m, fields) if _is_updater(m, name) else m.entry for m in managers]
+    return _with_entries(obj, entries)
+
+
+def return_annotation(obj: Object, keeper: Manager) -> Object:
+    """Makes the manager the annotation's only owner."""
+    if annotation_keeper(obj) or LAST_APPLIED not in annotations_of(obj):
+        return obj
+    entries = [_entry_without(each, _LAST_APPLIED) for each in managers_of(obj)]
+    return _with_fields_for(_with_entries(obj, entries), keeper, _LAST_APPLIED)
+
+
+def _with_fields_for(obj: Object, owner: Manager, fields: FieldSet) -> Object:
+    managers = managers_of(obj)
+    entries = [
+        _entry_with(m, union(fieldset.of_manager(m), fields))
+        if m.identity == owner.identity
+        else m.entry
+        for m in managers
+    ]
+    if all(each.identity != owner.identity for each in managers):
+        entries.append(_entry_with(owner, fields))
+    return _with_entries(obj, entries)
 
 
 def client_side_managers(live: Object) -> list[Manager]:
@@ -81,12 +125,12 @@ def migrate(
     schema: Schema,
     name: str,
     *,
-    keep_replicas: bool,
+    released: list[Path],
 ) -> Object:
     """Hands the server-side manager `name` what the annotation has, and nothing more.
 
     Defaults and forgotten fields end up with no owner, as if the object had always been applied
-    server-side.
+    server-side. So do the `released` fields, which the apply is to leave alone.
     """
     migration = _Migration(live, last_applied, file, schema, name)
     managers = managers_of(live)
@@ -99,14 +143,68 @@ def migrate(
             left, taken = migration.split(manager)
             entries[index] = _entry_with(manager, left)
             owned = union(owned, taken)
-    if keep_replicas:
-        owned = difference(owned, _REPLICAS)
+    owned = difference(owned, fieldset.of_paths(released, live, schema))
 
     if target in managers:
         entries[managers.index(target)] = _entry_with(target, owned)
     elif owned:
         entries.append(_entry_with(target, owned))
-    return _with_entries(live, entries)
+    migrated = _with_entries(live, entries)
+    is_moving = target.entry["apiVersion"] != live["apiVersion"]
+    return _in_one_version(migrated, name, schema) if is_moving else migrated
+
+
+def _in_one_version(obj: Object, name: str, schema: Schema) -> Object:
+    """Moves the entries of managedFields to the object's API version, where they fit it.
+
+    The server converts the object to each entry's version, and fails on a field that only the
+    newer one has.
+    """
+    moving = [
+        each
+        for each in managers_of(obj)
+        if each.entry["apiVersion"] != obj["apiVersion"]
+        and (
+            (each.is_server_side and each.name == name)
+            or (schema.custom and _fields_in(each, obj, schema) == each.fields)
+        )
+    ]
+    taken = {each.identity for each in managers_of(obj) if each not in moving}
+    entries = []
+    for each in managers_of(obj):
+        entry = {
+            **_entry_with(each, _fields_in(each, obj, schema)),
+            "apiVersion": obj["apiVersion"],
+        }
+        is_free = Manager(entry).identity not in taken
+        entries.append(entry if each in moving and is_free else each.entry)
+    return _with_entries(obj, entries)
+
+
+def _fields_in(manager: Manager, obj: Object, schema: Schema) -> FieldSet:
+    return fieldset.present_in(fieldset.of_manager(manager), obj, schema)
+
+
+def endangered(live: Live, body: Object, wanted: Object, schema: Schema, name: str) -> list[Path]:
+    """Finds the entries without an owner in the maps and lists that manager `name` now drops.
+
+    The server removes such a map whole, forgotten entries included, unless somebody owns them.
+    """
+    owners = Owners(live, schema)
+
+    def walk(owned: Object, given: Json, kept: Json, at: Schema, path: Path) -> Iterator[Path]:
+        below = {step_for(key, kept, at): fields for key, fields in owned.items()}
+        for step, child in children(kept, at).items():
+            if below.get(step):
+                inner = value_at(given, (step,), at)
+                yield from walk(below[step], inner, child, at.below(step), (*path, step))
+            elif step in below and is_absent(value_at(given, (step,), at)):
+                yield from walk({}, MISSING, child, at.below(step), (*path, step))
+            elif is_absent(given) and not owners.naming((*path, step)):
+                yield (*path, step)
+
+    found = walk(owned_by(name, live), body, wanted, schema, ())
+    return [path for path in found if not is_inside_whole_value(path, schema)]
 
 
 def _server_side_manager(live: Object, name: str) -> Manager:
@@ -131,11 +229,12 @@ class _Migration:
             managed_part(file, schema),
         )
         self._client_side = client_side_managers(live)
-        # Beside kubectl's own server-side manager, another is one more party with its own file.
-        self._is_successor = name == SERVER_SIDE_MANAGER or not owned_by(SERVER_SIDE_MANAGER, live)
-        # The server keeps the annotation current for its default manager only. Any other would
-        # leave it stale, so that one takes it, and its apply then removes it.
-        self._stale = fieldset.EMPTY if name == SERVER_SIDE_MANAGER else _LAST_APPLIED
+        # Beside the manager whose record the annotation is, another is a party with its own file.
+        self._is_successor = may_record(name, live)
+        # Whoever takes the annotation can rewrite it, or remove it by leaving it out.
+        takes_it = self._is_successor or secrets.is_secret(live)
+        has_one = LAST_APPLIED in annotations_of(live)
+        self._stale = _LAST_APPLIED if takes_it and has_one else fieldset.EMPTY
 
     def taken_from_nobody(self) -> FieldSet:
         """What the file dropped, owned or not.
@@ -143,7 +242,7 @@ class _Migration:
         A field that was forgotten and then applied again with the same value has no owner.
         """
         removals = fieldset.of_removals(self._live, self._wanted, self._schema)
-        return union(self._dropped_by_file(removals), self._stale_aliases())
+        return union(self._dropped_by_file(removals), self._stale_aliases(), self._stale)
 
     def _stale_aliases(self) -> FieldSet:
         """The other name of a service account that changes. The server would fill ours from it."""
@@ -163,8 +262,8 @@ class _Migration:
         stale = intersection(fields, self._stale)
         # Of a dropped map or list, the merge does not remove other people's entries.
         removed = fieldset.dropped(fields, self._live, self._wanted, self._schema)
-        if manager in self._client_side:
-            left = intersection(fields, _COMMENTS if stale else union(_COMMENTS, _LAST_APPLIED))
+        if manager in self._client_side and self._is_successor:
+            left = intersection(fields, _COMMENTS)
             applied = fieldset.present_in(
                 difference(fields, left), self._last_applied, self._schema
             )

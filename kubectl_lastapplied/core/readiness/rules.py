@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from kubectl_lastapplied.core.model.ref import CLAIM, DEFINITION, Ref
+from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, CLAIM, DEFINITION, Ref
 from kubectl_lastapplied.core.model.values import Object, dig
 from kubectl_lastapplied.core.readiness import workloads
 from kubectl_lastapplied.core.readiness.ready_when import ReadyWhen
@@ -23,21 +23,11 @@ POD = ("", "Pod")
 DEPLOYMENT = ("apps", "Deployment")
 AWAITS_CONSUMER = Status(State.READY, "it will be bound when a pod first uses it")
 
-# Not every group under k8s.io is Kubernetes' own: Gateway API and volume snapshots are CRDs.
-_BUILT_IN_GROUPS = {"", "apps", "autoscaling", "batch", "policy"} | {
-    f"{name}.k8s.io"
-    for name in (
-        *("admissionregistration", "apiextensions", "apiregistration", "certificates"),
-        *("coordination", "discovery", "events", "flowcontrol.apiserver", "internal.apiserver"),
-        *("networking", "node", "rbac.authorization", "resource", "scheduling", "storage"),
-    )
-}
-
 
 def status_of(obj: Object, ready_when: Sequence[ReadyWhen] = ()) -> Status:
     """Judges a whole object, as the server has it."""
     ref = Ref.of(obj)
-    rule = _RULES.get(ref.group_kind) or (_stored if ref.group in _BUILT_IN_GROUPS else _custom)
+    rule = _RULES.get(ref.group_kind) or (_stored if ref.group in BUILT_IN_GROUPS else _custom)
     status = rule(obj)
     has_run = ref.group_kind == JOB and status.state is not State.WAITING
     if dig(obj, "metadata", "deletionTimestamp") and not has_run:
@@ -61,7 +51,7 @@ def can_change(obj: Object, ready_when: Sequence[ReadyWhen] = ()) -> bool:
         return True
     if ref.group_kind == ("", "Service"):
         return _is_load_balancer(obj)
-    return ref.group_kind in _RULES or ref.group not in _BUILT_IN_GROUPS
+    return ref.group_kind in _RULES or ref.group not in BUILT_IN_GROUPS
 
 
 def unused_claims_class(obj: Object) -> str | None:

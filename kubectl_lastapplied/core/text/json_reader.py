@@ -1,7 +1,7 @@
 """JSON with kubectl's reading of numbers, repeated keys and broken surrogates."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Json, Object
@@ -92,18 +92,29 @@ def _check_depth(value: Json, offset: int) -> None:
 
 def _warn_of_repeats(text: str, start: int, end: int, warn: Callable[[str, int], None]) -> None:
     """Warns of each repeated key. The decoder gives no positions, so the text is scanned."""
-    open_maps: list[set[str]] = []
+    open_maps: list[tuple[set[str], dict[int, str]]] = []
     for token in _STRUCTURE.finditer(text, start, end):
         if token[0] == "{":
-            open_maps.append(set())
+            open_maps.append((set(), {}))
         elif token[0] == "}":
-            open_maps.pop()
+            keys, repeated = open_maps.pop()
+            report_repeated_keys(repeated, keys, warn)
         elif token[2]:
-            key = json.loads(token[1])
-            if key in open_maps[-1]:
-                warn(repeated_key(key), token.start())
-            open_maps[-1].add(key)
+            key, (keys, repeated) = json.loads(token[1]), open_maps[-1]
+            if key in keys:
+                repeated[token.start()] = key
+            keys.add(key)
 
 
-def repeated_key(key: str) -> str:
-    return f'the key "{key}" is repeated; the last value wins'
+def report_repeated_keys(
+    repeated: dict[int, str], keys: Container[str], warn: Callable[[str, int], None]
+) -> None:
+    """Warns of a map's repeated keys, given by their offsets, since real charts have some.
+
+    Raises if the map is two manifests, because the first would be lost and could be pruned.
+    """
+    if "kind" in repeated.values() and ("metadata" in repeated.values() or "items" in keys):
+        cause = "a second manifest starts here, with no --- or list item of its own"
+        raise TextError(cause, min(repeated))
+    for offset, key in repeated.items():
+        warn(f'the key "{key}" is repeated; the last value wins', offset)

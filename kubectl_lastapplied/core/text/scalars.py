@@ -67,7 +67,9 @@ def resolve(text: str, tag: str | None, *, quoted: bool) -> Json:
     kind = tag.removeprefix(_TAG)
     if kind == "binary":
         try:
-            return base64.b64decode("".join(text.split()), validate=True).decode(errors="replace")
+            return base64.b64decode("".join(text.split()), validate=True).decode()
+        except UnicodeDecodeError:
+            raise ValueError("the !!binary value is not UTF-8 text; remove the tag") from None
         except ValueError:
             raise ValueError("the !!binary value is not base64") from None
     types = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (type(None),)}.get(kind)

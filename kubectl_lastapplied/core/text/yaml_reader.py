@@ -10,7 +10,7 @@ import yaml
 from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Json, Object
 from kubectl_lastapplied.core.text import libyaml, scalars
-from kubectl_lastapplied.core.text.json_reader import repeated_key
+from kubectl_lastapplied.core.text.json_reader import report_repeated_keys
 from kubectl_lastapplied.core.text.limits import (
     MAX_ALIASED_VALUES,
     MAX_DEPTH,
@@ -42,13 +42,20 @@ class Expansion:
 
 
 def read_yaml(
-    text: str, warn: Callable[[str, int], None], expansion: Expansion | None = None
+    text: str,
+    warn: Callable[[str, int], None],
+    expansion: Expansion | None = None,
+    *,
+    whole: bool = False,
 ) -> Json:
-    """The document's value, or a TextError that never quotes the text, which may be a Secret's."""
+    """Returns the first document's value. With `whole`, no text may follow it.
+
+    A TextError never quotes the text, which may be a Secret's.
+    """
     if not text.endswith("\n"):
         text += "\n"
     try:
-        return _Reader(text, warn, expansion or Expansion()).document()
+        return _Reader(text, warn, expansion or Expansion()).document(whole=whole)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         # A missing colon, quote or bracket is noticed later than where it can be mended.
@@ -88,17 +95,17 @@ class _Reader:
         self._characters = 0
         self._deepest = 0
 
-    def document(self) -> Json:
+    def document(self, *, whole: bool) -> Json:
         self._next()
         if isinstance(self._next(), yaml.StreamEndEvent):
             return None
         value = self._value(self._next(), 1)
         end = self._next().end_mark
         if rest := _CONTENT_LINE.search(self._text[end.index :]):
-            message = "the document has ended, so the text from here to the next --- is ignored"
-            if "\r---" in self._text:
-                message = "a --- after CR alone hides what follows; save the file with LF line ends"
-            self._warn(message, end.index + rest.start())
+            cause = "the document has ended before this line; indent the line, or put --- above it"
+            if whole:
+                raise TextError(cause, end.index + rest.start())
+            self._warn(cause, end.index + rest.start())
         return value
 
     def _value(self, event: Any, depth: int) -> Json:
@@ -180,6 +187,7 @@ class _Reader:
     def _map(self, depth: int) -> Object:
         found: Object = {}
         inherited: set[str] = set()
+        repeated: dict[int, str] = {}
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key = self._node(event, depth)
             value = self._value(self._next(), depth)
@@ -199,9 +207,11 @@ class _Reader:
                     raise TextError(str(error), event.start_mark.index) from None
             if key in found:
                 if key not in inherited:
-                    self._warn(repeated_key(key), event.start_mark.index)
+                    repeated[event.start_mark.index] = key
                 inherited.discard(key)
             found[key] = value
+        if repeated:
+            report_repeated_keys(repeated, found, self._warn)
         return found
 
 

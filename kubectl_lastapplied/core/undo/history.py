@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from kubectl_lastapplied.core.model.frozen import frozen
-from kubectl_lastapplied.core.model.ref import Key, Ref
+from kubectl_lastapplied.core.model.ref import SECRET, Key, Ref
 from kubectl_lastapplied.core.model.values import (
     Live,
     Object,
@@ -14,6 +14,7 @@ from kubectl_lastapplied.core.model.values import (
     same,
     with_metadata,
 )
+from kubectl_lastapplied.core.ownership.secret_record import without_values
 
 
 @frozen
@@ -26,6 +27,16 @@ class Recorded:
     wanted: Object | None
     after: Live | None = None
     """None also if the file has no answer, so that the write may or may not have landed."""
+
+    def without_recorded_values(self) -> "Recorded":
+        """Masks the annotation in each copy of a Secret, so that no undo writes values back."""
+        if self.ref.group_kind != SECRET:
+            return self
+        before, wanted, after = (
+            Live(without_values(obj, self.manager)) if obj else None
+            for obj in (self.before, self.wanted, self.after)
+        )
+        return replace(self, before=before, wanted=wanted, after=after)
 
     @property
     def changed_nothing(self) -> bool:
@@ -90,17 +101,5 @@ def histories(writes: Iterable[Recorded]) -> list[History]:
     by_object: dict[Key, list[Recorded]] = {}
     for write in writes:
         if not write.changed_nothing:
-            by_object.setdefault(write.ref.key, []).append(write)
+            by_object.setdefault(write.ref.key, []).append(write.without_recorded_values())
     return [History(each[0].ref, tuple(each)) for each in reversed(by_object.values())]
-
-
-def has_finished(obj: Object) -> bool:
-    """Whether it is a Job or Pod that has run, and would run again if it were created again."""
-    kind = Ref.of(obj).group_kind
-    if kind == ("", "Pod"):
-        return dig(obj, "status", "phase") in ("Succeeded", "Failed")
-    return kind == ("batch", "Job") and any(
-        each.get("type") in ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
-        and each.get("status") == "True"
-        for each in as_list(dig(obj, "status", "conditions"))
-    )

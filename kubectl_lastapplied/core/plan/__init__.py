@@ -1,0 +1,1 @@
+"""Plans, as values. Nothing here asks the server or writes."""
