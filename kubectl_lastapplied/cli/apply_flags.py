@@ -1,7 +1,7 @@
 """The flags that say how files are applied, which `apply` and `plan` share."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from kubectl_lastapplied.cli.flags import KeepComments, Text, Texts, flag
 from kubectl_lastapplied.cli.kubectl_syntax import comma_separated
@@ -9,11 +9,9 @@ from kubectl_lastapplied.cli.wait_flags import WaitFlags
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.model.frozen import frozen
+from kubectl_lastapplied.core.model.ref import GroupKind, group_of
+from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions, WriteOptions, parse_kind
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.write.options import WriteOptions
-
-if TYPE_CHECKING:
-    from kubectl_lastapplied.apply.runner import Phases
 
 
 @frozen
@@ -55,6 +53,8 @@ class ApplyFlags:
         bool, flag("--rollback-on-failure", "Preflight, wait, and undo a release that fails.")
     ] = False
 
+    no_hooks: Annotated[bool, flag("--no-hooks", "Leave out Helm's and Argo CD's hooks.")] = False
+
     def check(self, query: Query) -> None:
         query.require_files()
         is_by_labels = self.prune and self.applyset is None
@@ -77,8 +77,8 @@ class ApplyFlags:
             if is_wrong:
                 raise UsageError(message)
 
-    def options(self, base: WriteOptions, waiting: WaitFlags) -> WriteOptions:
-        return replace(
+    def options(self, base: WriteOptions, waiting: WaitFlags) -> RunOptions:
+        write = replace(
             base,
             keep_comments=self.keep_comments,
             validation=self.validate.capitalize(),
@@ -89,25 +89,24 @@ class ApplyFlags:
             force_conflicts=self.force_conflicts,
             force=self.force,
             cascade=self.cascade,
-            timeout=waiting.write_timeout,
+        )
+        return replace(
+            waiting.options(write, is_implied=self.rollback_on_failure),
+            preflight=self.preflight or self.rollback_on_failure,
+            rolls_back=self.rollback_on_failure and not write.is_dry,
+            allowed=allowed_kinds(self.prune_allowlist),
         )
 
-    def phases(self, query: Query, waiting: WaitFlags, *, is_dry: bool) -> "Phases":
-        from kubectl_lastapplied.apply.pruning.common import parse_kind
-        from kubectl_lastapplied.apply.runner import Phases
-
-        allowlist = list(map(parse_kind, comma_separated(self.prune_allowlist)))
-        wait, rollback = waiting.options(is_dry=is_dry, is_implied=self.rollback_on_failure), None
-        if wait and self.rollback_on_failure:
-            from kubectl_lastapplied.apply.undo.rollback import Rollback
-
-            rollback = Rollback(wait, allowlist)
-        return Phases(
+    def how(self, query: Query) -> ApplyOptions:
+        return ApplyOptions(
             self.prune,
             query.selector,
-            allowlist,
+            tuple(map(parse_kind, comma_separated(self.prune_allowlist))),
             None if self.applyset is None else parent_named(self.applyset),
-            self.preflight or self.rollback_on_failure,
-            wait=wait,
-            rollback=rollback,
+            runs_hooks=not self.no_hooks,
         )
+
+
+def allowed_kinds(allowlist: Texts) -> frozenset[GroupKind]:
+    kinds = map(parse_kind, comma_separated(allowlist))
+    return frozenset((group_of(api_version), kind) for api_version, kind in kinds)

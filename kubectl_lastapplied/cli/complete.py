@@ -116,7 +116,7 @@ class _Line:
             return complete.names(self._connection(), _Silent(), "namespaces")
         query = gathered(ObjectFlags, self._words.converted()).query(self._words.names)
         if option.name == "fields" and "--interactive" in self._words.options:
-            from kubectl_lastapplied.commands.settle.choice import drifted_paths
+            from kubectl_lastapplied.commands.drift.choice import drifted_paths
 
             return drifted_paths(self._connection(), _Silent(), query)
         return complete.fields(self._connection(), _Silent(), query)

@@ -12,12 +12,13 @@ from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.model.frozen import frozen
+from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
 from kubectl_lastapplied.local.journal import Journal
 from kubectl_lastapplied.local.sources import Inputs
 from kubectl_lastapplied.output.console import Console
-from kubectl_lastapplied.output.formats import Format, JsonList, Lines, Report, Verdict, YamlStream
+from kubectl_lastapplied.output.formats import Format, JsonList, Lines, Report, YamlStream
+from kubectl_lastapplied.output.presenter import Verdict
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.write.options import DryRun, WriteOptions
 
 Text = str | None
 Texts = list[str] | None

@@ -1,9 +1,12 @@
 """What one run has set up so far, so that an error at any point can still end its output."""
 
+import contextlib
+
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.outcome import Outcomes
 from kubectl_lastapplied.output.console import Console
-from kubectl_lastapplied.output.formats import Format, Verdict, present
+from kubectl_lastapplied.output.formats import Format
+from kubectl_lastapplied.output.presenter import Presenter, Verdict
 
 PROGRAM = "kubectl lastapplied"
 
@@ -14,11 +17,20 @@ class Invocation:
         self.output: Format | None = None
         self.help_command = f"{PROGRAM} --help"
 
-    def present(self, outcomes: Outcomes, output: Format) -> Verdict:
+    def sink_for(self, output: Format) -> Presenter:
         self.output, self.console.detail = output, output.detail
-        return present(outcomes, output)
+        return Presenter(output)
+
+    def present(self, outcomes: Outcomes, output: Format) -> Verdict:
+        """Shows the outcomes of a command that only reads."""
+        sink = self.sink_for(output)
+        with contextlib.closing(outcomes):
+            for outcome in outcomes:
+                sink.report(outcome)
+        return sink.verdict()
 
     def finish(self, error: Failure | None) -> None:
         output, self.output = self.output, None
+        self.console.show_remarks()
         if output:
             output.finish(error)

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Generic, TypeVar
@@ -38,6 +38,9 @@ class Once(Generic[Key, Value]):
     def answers(self) -> list[Value]:
         return [each for each in self._answers.values() if not isinstance(each, Failure)]
 
+    def forget_failures(self) -> None:
+        self._answers = {k: v for k, v in self._answers.items() if not isinstance(v, Failure)}
+
     def forget(self) -> None:
         self._answers = {}
 
@@ -47,7 +50,9 @@ def in_order(work: Callable[[Task], Value], tasks: Sequence[Task], workers: int)
     return completed((partial(work, task) for task in tasks), min(workers, len(tasks)))
 
 
-def completed(steps: Iterable[Value | partial[Value]], workers: int) -> Iterator[Value]:
+def completed(
+    steps: Iterable[Value | partial[Value]], workers: int
+) -> Generator[Value, None, None]:
     """Yields each step's value in order. A step that is still to be called gets a thread.
 
     Work that makes no request is better done at once: threads would only fight over it.

@@ -97,6 +97,10 @@ class Discovery:
         self._version.forget()
         self._kind.forget()
 
+    def forget_failures(self) -> None:
+        self._listing.forget_failures()
+        self.refresh()
+
     def for_kind(self, api_version: str, kind: str) -> Resource:
         return self._kind((api_version, kind))
 

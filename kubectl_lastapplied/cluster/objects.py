@@ -1,6 +1,7 @@
-"""Reading and writing objects as raw JSON."""
+"""Reading objects as raw JSON."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from kubectl_lastapplied.cluster.discovery import Resource
@@ -8,22 +9,20 @@ from kubectl_lastapplied.cluster.http import answers
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.http.messages import JSON, Answer, Overlong, Request
 from kubectl_lastapplied.cluster.http.transport import Transport
-from kubectl_lastapplied.cluster.parameters import WriteParameters
 from kubectl_lastapplied.core.config import secrets
-from kubectl_lastapplied.core.merge import json_patch
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
-from kubectl_lastapplied.core.model.values import Json, Live, Object, as_list, dig
+from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig
 
 PAGE_SIZE = 500
 _EXPIRIES_SURVIVED = 20
 
 
-def _accept(metadata_only: bool, shape: str = "PartialObjectMetadata") -> dict[str, str]:
+def accept_header(metadata_only: bool, shape: str = "PartialObjectMetadata") -> dict[str, str]:
     return {"Accept": f"{JSON};as={shape};g=meta.k8s.io;v=v1,{JSON}"} if metadata_only else {}
 
 
-def _typed(obj: Object, resource: Resource) -> Live:
+def with_type(obj: Object, resource: Resource) -> Live:
     """Says what the object is, which list items and metadata-only answers do not."""
     obj["apiVersion"], obj["kind"] = resource.api_version, resource.kind
     return Live(obj)
@@ -68,7 +67,7 @@ def pages(
     while True:
         query = {"labelSelector": selector, "limit": str(size), "continue": token}
         query["fieldSelector"] = fields
-        headers = _accept(metadata_only, "PartialObjectMetadataList")
+        headers = accept_header(metadata_only, "PartialObjectMetadataList")
         room = most_bytes if size > 1 else None
         try:
             path = resource.path(namespace)
@@ -92,7 +91,7 @@ def pages(
             key = f"{item['metadata'].get('namespace')}/{item['metadata'].get('name')}"
             if key not in seen:
                 seen.add(key)
-                items.append(_typed(item, resource))
+                items.append(with_type(item, resource))
         token = dig(listing, "metadata", "continue")
         # Aims at three quarters of the room, as the next objects may be larger.
         size = max(1, min(PAGE_SIZE, size * most_bytes * 3 // (answer.length * 4)))
@@ -116,15 +115,16 @@ class ObjectApi:
     ) -> None:
         self.warnings: list[str] = []
         self._transport = transport
-        self._resource = resource
-        self._ref = resource.ref(ref.namespace, ref.name)
-        self._metadata_only = metadata_only and resource.has_annotation_with_values
+        self.resource = resource
+        self.ref = resource.ref(ref.namespace, ref.name)
+        self.metadata_only = metadata_only and resource.has_annotation_with_values
         self._hides_values = ref.group_kind == SECRET and not show_secrets
+        self.is_urgent = False
         self._secrets: list[Object | None] = []
 
     @property
-    def _path(self) -> str:
-        return self._resource.path(self._ref.namespace, self._ref.name)
+    def path(self) -> str:
+        return self.resource.path(self.ref.namespace, self.ref.name)
 
     def hide(self, *versions: Object | None) -> None:
         """Keeps the values in these versions of a Secret out of what the server says about it."""
@@ -132,49 +132,18 @@ class ObjectApi:
             self._secrets += versions
 
     def get(self, *, whole: bool = False) -> Live | None:
-        headers = _accept(self._metadata_only and not whole)
-        request = Request("GET", self._path, answers.the_object(self._ref), headers=headers)
+        headers = accept_header(self.metadata_only and not whole)
+        request = Request("GET", self.path, answers.the_object(self.ref), headers=headers)
+        request = replace(request, is_urgent=True) if self.is_urgent else request
         try:
-            return _typed(self._transport.send(request).document, self._resource)
+            return with_type(self._transport.send(request).document, self.resource)
         except ApiError as error:
             if error.status != 404:
                 raise
             return None
 
-    def create(self, obj: Object, parameters: WriteParameters) -> Receipt:
-        collection = self._resource.path(self._ref.namespace)
-        return self._write("POST", collection, parameters.query, obj, JSON)
-
-    def patch(self, operations: list[Object], parameters: WriteParameters) -> Receipt:
-        body, kind = json_patch.serialized(operations), "application/json-patch+json"
-        return self._write("PATCH", self._path, parameters.query, body, kind)
-
-    def put(self, obj: Object, parameters: WriteParameters) -> Receipt:
-        return self._write("PUT", self._path, parameters.query, obj, JSON)
-
-    def apply(self, obj: Object, parameters: WriteParameters, *, force: bool) -> Receipt:
-        query = {**parameters.query, "force": "true" if force else None}
-        return self._write("PATCH", self._path, query, obj, "application/apply-patch+yaml")
-
-    def delete(self, preconditions: Object, cascade: str | None, *, dry_run: bool) -> None:
-        options = {
-            "preconditions": preconditions,
-            "propagationPolicy": (cascade or "background").title(),
-            # With a body, the server reads the options from it alone.
-            "dryRun": ["All"] if dry_run else [],
-        }
-        query = {"dryRun": "All" if dry_run else None}
-        self._send(Request("DELETE", self._path, answers.the_deletion(self._ref), query, options))
-
-    def _write(
-        self, method: str, path: str, query: dict[str, str | None], body: Json, content_type: str
-    ) -> Receipt:
-        headers = {"Content-Type": content_type, **_accept(self._metadata_only)}
-        expected = answers.the_object(self._ref, is_stored=True)
-        answer = self._send(Request(method, path, expected, query, body, headers))
-        return Receipt(_typed(answer.document, self._resource), answer.was_repeated)
-
-    def _send(self, request: Request) -> Answer:
+    def send(self, request: Request) -> Answer:
+        request = replace(request, is_urgent=True) if self.is_urgent else request
         try:
             return self._transport.send(request, lambda t: self.warnings.append(self._scrubbed(t)))
         except ApiError as error:
@@ -183,5 +152,5 @@ class ObjectApi:
 
     def _scrubbed(self, words: str) -> str:
         """The object's name is no secret, and a gap in its place would give a value away."""
-        values = secrets.values_in(*self._secrets) - {self._ref.name, self._ref.namespace}
+        values = secrets.values_in(*self._secrets) - {self.ref.name, self.ref.namespace}
         return secrets.scrub(words, values)

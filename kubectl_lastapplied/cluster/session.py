@@ -2,8 +2,9 @@
 
 import contextlib
 from collections.abc import Iterator
+from functools import cached_property
 
-from kubectl_lastapplied.cluster.concurrency import Once
+from kubectl_lastapplied.cluster.concurrency import Once, poll_until
 from kubectl_lastapplied.cluster.discovery import Discovery, Resource
 from kubectl_lastapplied.cluster.http import answers, kubeconfig
 from kubectl_lastapplied.cluster.http.api_error import ApiError
@@ -14,9 +15,10 @@ from kubectl_lastapplied.cluster.objects import ObjectApi, pages
 from kubectl_lastapplied.cluster.openapi import Schemas
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
-from kubectl_lastapplied.core.model.ref import GroupKind, Ref, group_of, is_valid_name
+from kubectl_lastapplied.core.model.ref import GroupKind, Key, Ref, group_of, is_valid_name
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Live, Object, as_list, as_map, dig
+from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.ownership import replicas
 from kubectl_lastapplied.local.cache import Cache
 
@@ -26,6 +28,14 @@ _AUTOSCALERS = Resource("autoscaling/v1", replicas.AUTOSCALER[1], "horizontalpod
 NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
 
 
+def is_outage(error: BaseException) -> bool:
+    """Whether the request failed only because the server is away."""
+    if isinstance(error, ApiError):
+        return error.status in (502, 503, 504) and not error.is_denial
+    codes = (Code.UNREACHABLE, Code.CONNECTION_LOST, Code.TIMEOUT, Code.NO_SCHEMA)
+    return isinstance(error, Failure) and error.code in codes
+
+
 class Session:
     def __init__(self, connection: Connection, listener: Listener) -> None:
         settings = kubeconfig.resolve(connection)
@@ -33,7 +43,9 @@ class Session:
             raise UsageError(f'"{settings.namespace}" is not a valid namespace')
         self.listener = listener
         self.context = settings.context
-        self.flags = connection.flags
+        self.flags = connection.flags_for(settings.context)
+        self.unreported: dict[Key, Outcome] = {}
+        """What to report of each object if the run is cut short before its outcome is shown."""
         self.namespace = settings.namespace
         self.namespace_is_explicit = bool(connection.namespace)
         self.concurrency = connection.concurrency
@@ -105,11 +117,37 @@ class Session:
             if self.api(NAMESPACES, ref, metadata_only=True).get() is None:
                 raise Failure(Code.NOT_FOUND, f'namespace "{self.namespace}" not found')
 
+    def await_server(self, seconds: float) -> bool:
+        """Waits until the server answers, and says whether it was away."""
+
+        def is_there() -> bool:
+            try:
+                self.transport.send(Request("GET", "/api", answers.of_kind("APIVersions")))
+            except Failure as error:
+                return not is_outage(error)
+            return True
+
+        was_away = not is_there()
+        if was_away:
+            poll_until(is_there, seconds, 0.5)
+        for each in (self.scale_targets, self.owner_references):
+            each.forget()
+        self.discovery.forget_failures()
+        self.schemas.forget_failures()
+        return was_away
+
+    @cached_property
+    def user_name(self) -> str | None:
+        """Who the server takes us for, if it tells."""
+        with contextlib.suppress(Failure):
+            return self.who_am_i().get("username")
+        return None
+
     def who_am_i(self) -> Object:
         review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
         path = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
         answer = self.transport.send(
-            Request("POST", path, answers.of_kind(review["kind"]), body=review)
+            Request("POST", path, answers.of_kind(review["kind"]), {"dryRun": "All"}, review)
         ).document
         return as_map(dig(answer, "status", "userInfo"))
 

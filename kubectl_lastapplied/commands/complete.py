@@ -6,8 +6,9 @@ from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.comments import spelled_paths
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import Target, open_targets
+from kubectl_lastapplied.targets.select import Target
 
 
 def types(connection: Connection, listener: Listener) -> list[str]:

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
-from kubectl_lastapplied.apply.facts import Planner
-from kubectl_lastapplied.apply.plan import Intent
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config import annotation, secrets
+from kubectl_lastapplied.core.config import annotation, hooks, secrets
 from kubectl_lastapplied.core.config.applyset_parent import set_of, without_membership
 from kubectl_lastapplied.core.diff.against_live import in_the_files_spelling
 from kubectl_lastapplied.core.diff.drift import (
@@ -28,26 +27,23 @@ from kubectl_lastapplied.core.outcome import (
     Detail,
     Drift,
     FileDiff,
-    Forecast,
     Outcome,
     Outcomes,
     Payload,
     Result,
+    ThreeWayDiff,
 )
 from kubectl_lastapplied.core.ownership.last_applied import apply_manager
 from kubectl_lastapplied.core.ownership.placeholders import as_applied_on_server, left_to_others
-from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
+from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
+from kubectl_lastapplied.targets.context import ObjectContext, attempt, attempt_each
 from kubectl_lastapplied.targets.last_applied import load_last_applied, load_own_last_applied
+from kubectl_lastapplied.targets.opening import open_input, open_targets
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import (
-    Selected,
-    Target,
-    open_input,
-    open_targets,
-    targets_of,
-    with_live,
-)
-from kubectl_lastapplied.write.options import WriteOptions
+from kubectl_lastapplied.targets.select import Selected, Target, targets_of, with_live
+
+if TYPE_CHECKING:
+    from kubectl_lastapplied.engine.plan import Task
 
 
 def against_file(connection: Connection, query: Query, listener: Listener) -> Outcomes:
@@ -76,11 +72,20 @@ def three_way(
     query: Query,
     listener: Listener,
     drift_filter: DriftFilter,
-    options: WriteOptions,
+    how: ApplyOptions,
+    options: RunOptions,
 ) -> Outcomes:
-    session, targets = _open_files(connection, query, listener, lambda _: Forecast(is_new=True))
-    work = partial(_three_way, planner=Planner(options, targets), drift_filter=drift_filter)
-    yield from attempt_each(session, targets, work)
+    """Explains the steps of the very plan that an apply would carry out."""
+    from kubectl_lastapplied.engine.planners.apply import ApplyPlanner
+
+    session, manifests = open_input(connection, query, listener)
+    plan = ApplyPlanner(
+        session, manifests, query.selected(manifests, listener), how, options
+    ).plan()
+    for task in {each.target.ref.key: each for each in plan.tasks}.values():
+        yield attempt(
+            session, task.target, partial(_three_way, task=task, drift_filter=drift_filter)
+        )
     _note_unknown_paths(session, drift_filter)
 
 
@@ -92,13 +97,20 @@ def _open_files(
     *,
     metadata_only: bool = False,
 ) -> tuple[Session, list[Selected]]:
-    """Reads the files' objects. One that is absent differs, even if its CRD is absent too."""
+    """Reads the files' objects. One that is absent differs, even if its CRD is absent too.
+
+    A hook does not: it may be for another event, or have been deleted by its policy.
+    """
     session, manifests = open_input(connection, query, listener)
     named = targets_of(session, query.selected(manifests, listener))
+
+    def absent(target: Target) -> Outcome:
+        if hooks.is_hook(target.config):
+            return Outcome(target.ref, Result.UNCHANGED)
+        return Outcome(target.ref, Result.DIFFERS, if_absent(target.config))
+
     return session, [
-        Outcome(each.ref, Result.DIFFERS, if_absent(each.config))
-        if isinstance(each, Target) and each.live is None
-        else each
+        absent(each) if isinstance(each, Target) and each.live is None else each
         for each in with_live(session, named, metadata_only=metadata_only)
     ]
 
@@ -154,12 +166,16 @@ def _drift(context: ObjectContext, drift_filter: DriftFilter) -> Outcome:
     return context.outcome(Result.DIFFERS if changes else Result.UNCHANGED, Drift(tuple(changes)))
 
 
-def _three_way(context: ObjectContext, planner: Planner, drift_filter: DriftFilter) -> Outcome:
-    config = context.target.config
-    plan = planner.plan(context, Intent(config), context.target.existing)
-    context.note(*plan.notes)
-    context.warn(*plan.warnings)
-    for problem in validation.problems(config, context.schema):
+def _three_way(context: ObjectContext, task: "Task", drift_filter: DriftFilter) -> Outcome:
+    step = task.step or task.planner(context, task.live, ())
+    plan = step.merge
+    if plan is None:
+        return context.outcome(Result.UNCHANGED)
+    if plan.live is None:
+        return context.outcome(Result.DIFFERS, ThreeWayDiff(is_new=True))
+    context.note(*step.notes)
+    context.warn(*step.warnings)
+    for problem in validation.problems(plan.intent.config, context.schema):
         context.warn(f"apply may refuse it: {problem.message}")
     explained = plan.explained(all_managers=drift_filter.all_managers)
     if own := explained.own_differences:
@@ -167,5 +183,7 @@ def _three_way(context: ObjectContext, planner: Planner, drift_filter: DriftFilt
     rows = [row for row in explained.rows() if not drift_filter.ignores(row.path, row.manager)]
     has_effects = any(row.action is not Action.LEAVE for row in rows)
     if not (has_effects or plan.changes_records):
-        return context.outcome(Result.UNCHANGED, Forecast(tuple(rows)))
-    return context.outcome(Result.DIFFERS, Forecast(tuple(rows), annotation_only=not has_effects))
+        return context.outcome(Result.UNCHANGED, ThreeWayDiff(tuple(rows)))
+    return context.outcome(
+        Result.DIFFERS, ThreeWayDiff(tuple(rows), annotation_only=not has_effects)
+    )

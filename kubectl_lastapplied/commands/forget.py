@@ -7,31 +7,34 @@ from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.comments import Edited
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.edit.forget import without_fields
-from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.model.fields import value_at
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object
-from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result
+from kubectl_lastapplied.core.outcome import Outcome, Result
+from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.engine.annotation import write_annotation
+from kubectl_lastapplied.engine.events import write_each
+from kubectl_lastapplied.engine.result import annotation_outcome_of
+from kubectl_lastapplied.engine.sending import begin_journal
 from kubectl_lastapplied.local.write_back import check_writable, write_back
-from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
+from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.last_applied import load_own_last_applied
+from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import Target, each_once, open_targets
-from kubectl_lastapplied.write.annotation import write_annotation
-from kubectl_lastapplied.write.options import WriteOptions
-from kubectl_lastapplied.write.result import annotation_outcome_of
-from kubectl_lastapplied.write.sending import begin_journal
+from kubectl_lastapplied.targets.select import Target, each_once
 
 
 def forget(
     connection: Connection,
     query: Query,
     listener: Listener,
+    sink: Sink,
     options: WriteOptions,
     fields: list[Path],
     *,
     to_file: bool,
-) -> Outcomes:
+) -> None:
     session, targets = open_targets(connection, query, listener, metadata_only=True)
     if to_file:
         for target in targets:
@@ -46,7 +49,7 @@ def forget(
     begin_journal(session, options)
     # Objects may share a file, so write-back takes them one by one.
     workers = 1 if to_file else session.concurrency
-    yield from attempt_each(session, each_once(targets), work, workers=workers, metadata_only=True)
+    write_each(session, each_once(targets), work, sink, workers=workers, metadata_only=True)
 
 
 def _forget(

@@ -4,21 +4,29 @@ from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.applyset_parent import as_member, set_of
 from kubectl_lastapplied.core.config.raw_dump import note_on_dumps
-from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.model.values import Config, Live
-from kubectl_lastapplied.core.outcome import Detail, Outcome, Outcomes, Result
-from kubectl_lastapplied.targets.context import ObjectContext, attempt, attempt_each
+from kubectl_lastapplied.core.outcome import Detail, Outcome, Result
+from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.engine.annotation import comments_to_keep, write_annotation
+from kubectl_lastapplied.engine.events import write_each
+from kubectl_lastapplied.engine.result import annotation_outcome_of
+from kubectl_lastapplied.engine.sending import begin_journal
+from kubectl_lastapplied.targets.context import ObjectContext, attempt
+from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import Target, each_once, open_targets
-from kubectl_lastapplied.write.annotation import comments_to_keep, write_annotation
-from kubectl_lastapplied.write.options import WriteOptions
-from kubectl_lastapplied.write.result import annotation_outcome_of
-from kubectl_lastapplied.write.sending import begin_journal
+from kubectl_lastapplied.targets.select import Target, each_once
 
 
 def set_annotation(
-    connection: Connection, query: Query, listener: Listener, options: WriteOptions, *, create: bool
-) -> Outcomes:
+    connection: Connection,
+    query: Query,
+    listener: Listener,
+    sink: Sink,
+    options: WriteOptions,
+    *,
+    create: bool,
+) -> None:
     metadata_only = listener.detail is not Detail.OBJECT
     session, targets = open_targets(connection, query, listener, metadata_only=metadata_only)
     targets = each_once(targets)
@@ -46,10 +54,11 @@ def set_annotation(
 
     # As in kubectl, one object that cannot be set stops all before the first write.
     if failures := [each for t in targets if (each := attempt(session, t, check)).error]:
-        yield from failures
+        for each in failures:
+            sink.report(each)
         if len(failures) < len(targets):
             listener.note("nothing was written")
         return
-    yield from attempt_each(
-        session, targets, write, workers=session.concurrency, metadata_only=metadata_only
+    write_each(
+        session, targets, write, sink, workers=session.concurrency, metadata_only=metadata_only
     )

@@ -1,44 +1,43 @@
-"""undo: take back what an undo file has recorded."""
+"""undo: undo what an undo file has recorded."""
 
 from pathlib import Path
 
-from kubectl_lastapplied.apply.pruning.common import Kind
-from kubectl_lastapplied.apply.undo.run import Undo
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.outcome import Outcomes, Result
-from kubectl_lastapplied.core.readiness.options import WaitOptions
+from kubectl_lastapplied.core.plan.options import RunOptions
+from kubectl_lastapplied.engine.planners.undo import UndoPlanner
+from kubectl_lastapplied.engine.run import run
 from kubectl_lastapplied.local.journal import Journals, read_journal
-from kubectl_lastapplied.write.options import WriteOptions
-from kubectl_lastapplied.write.sending import begin_journal
+from kubectl_lastapplied.targets.opening import is_superseded
 
 
 def undo(
-    connection: Connection,
-    path: Path,
-    listener: Listener,
-    options: WriteOptions,
-    allowlist: list[Kind],
-    wait: WaitOptions | None,
-) -> Outcomes:
-    server, writes = read_journal(path)
-    session = Session(connection, listener)
-    if server != session.transport.server:
+    connection: Connection, path: Path, listener: Listener, sink: Sink, options: RunOptions
+) -> None:
+    file, session = read_journal(path), Session(connection, listener)
+    if file.server != session.transport.server:
         raise Failure(
             Code.UNDO_FILE,
-            f"{path} is about {server}, not {session.transport.server}; choose that with --context",
+            f"{path} is about {file.server}, not {session.transport.server}; "
+            "choose that with --context",
         )
-    begin_journal(session, options)
-    if not writes:
-        listener.note("the run changed nothing")
-    has_failed, undoing = False, Undo(session, writes, options, allowlist)
-    for outcome in undoing.outcomes():
-        has_failed |= outcome.result is Result.FAILED
-        yield outcome
-    if Journals(server).holds(path) and not (has_failed or options.is_dry):
-        path.unlink(missing_ok=True)
-    if wait:
-        yield from undoing.await_ready(wait)
-        yield from undoing.await_gone()
+    journals = Journals(file.server)
+
+    def check_current() -> None:
+        if (
+            journals.holds(path)
+            and not options.write.force_conflicts
+            and is_superseded(session, path)
+        ):
+            raise Failure(
+                Code.UNDO_CONFLICT,
+                f"a later run has built on what {path} records, and undoing that could break it; "
+                "delete the file, or add --force-conflicts",
+            )
+
+    planner = UndoPlanner(session, file, options)
+    planner.before_planning = check_current
+    if run(session, planner, options, sink) and journals.holds(path) and not options.write.is_dry:
+        journals.remove(path)

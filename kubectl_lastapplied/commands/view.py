@@ -17,8 +17,8 @@ from kubectl_lastapplied.core.roundtrip.comments import with_comments
 from kubectl_lastapplied.core.text.dump import to_yaml
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
 from kubectl_lastapplied.targets.last_applied import load_last_applied
+from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import open_targets
 
 
 def view(connection: Connection, query: Query, listener: Listener, *, commented: bool) -> Outcomes:

@@ -1,19 +1,17 @@
 """How the lower layers speak to the user without printing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.outcome import Detail, Outcome
+from kubectl_lastapplied.core.outcome import Amendment, Detail, Outcome, StageSummary
 from kubectl_lastapplied.core.readiness.status import Status
 
 
 class Listener(Protocol):
     detail: Detail
     show_secrets: bool
-
-    def so_far(self, outcome: Outcome) -> None:
-        """What to report of an object if the run is interrupted before its outcome is shown."""
 
     def warn(self, message: str) -> None:
         """Something that --warnings-as-errors should fail on."""
@@ -35,3 +33,15 @@ class Listener(Protocol):
 
     def awaiting(self, statuses: Mapping[Ref, Status]) -> None:
         """How the objects of a wait stand now. With none, the wait is over."""
+
+
+class Sink(Protocol):
+    """Where a command sends what becomes of each object."""
+
+    def report(self, event: Outcome | Amendment) -> None: ...
+
+    def planned(self, digest: str, stages: Sequence[StageSummary]) -> None:
+        """Comes before the outcomes of a `plan`."""
+
+    def begin_rollback(self, cause: Failure | None) -> None:
+        """The events from here on are those of the rollback. `cause` cut the run short."""

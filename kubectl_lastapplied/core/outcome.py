@@ -1,11 +1,9 @@
 """What became of one object: the vocabulary that all commands and the report share."""
 
-import hashlib
-import json
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from dataclasses import replace
 from enum import StrEnum
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.diff.three_way import Action, Row
@@ -49,6 +47,8 @@ class Write:
     changes: tuple[Change, ...] = ()
     annotation_only: bool | None = None
     obj: Object | None = None
+    is_partly_kept: bool = False
+    """An undo left a field that can never go back."""
     is_unchecked: bool = False
     """In a dry run: the server cannot judge it before something else in the run is written."""
 
@@ -61,7 +61,6 @@ class Planned(Write):
     summary: tuple[str, ...] = ()
     """For a CRD, a few lines that can stand for the rows under `spec.versions`."""
     restarts_pods: bool = False
-    fingerprint: str = ""
 
 
 @frozen
@@ -94,7 +93,7 @@ class Drift:
 
 
 @frozen
-class Forecast:
+class ThreeWayDiff:
     """What an apply would do to each field."""
 
     rows: tuple[Row, ...] = ()
@@ -106,7 +105,7 @@ class Forecast:
         return tuple(row.change for row in self.rows if row.action is not Action.LEAVE)
 
 
-Payload: TypeAlias = Write | Kept | Printout | FileDiff | Drift | Forecast
+Payload: TypeAlias = Write | Kept | Printout | FileDiff | Drift | ThreeWayDiff
 
 
 @frozen
@@ -118,6 +117,8 @@ class Outcome:
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     ready: bool | None = None
+    stage: str = ""
+    """Its place in a run that has hooks or waves."""
 
     @property
     def changed(self) -> bool:
@@ -139,8 +140,8 @@ class Amendment:
         return replace(outcome, ready=self.ready, error=outcome.error or self.error, notes=notes)
 
 
-Outcomes: TypeAlias = Generator[Outcome | Amendment, None, None]
-"""What a command returns. It works as they are taken, and stops when they are closed."""
+Outcomes: TypeAlias = Generator[Outcome, None, None]
+"""What a command that only reads returns. It works as they are taken."""
 
 
 def failed(ref: Ref, error: Failure) -> Outcome:
@@ -149,14 +150,8 @@ def failed(ref: Ref, error: Failure) -> Outcome:
     return Outcome(ref, Result.FAILED, error=error)
 
 
-def digest_of(outcomes: Iterable[Outcome]) -> str:
-    """Sums a plan up: its objects, their results, and the fingerprint of each one's changes."""
-    entries = [
-        (
-            *each.ref.key,
-            each.result,
-            each.payload.fingerprint if isinstance(each.payload, Planned) else "",
-        )
-        for each in outcomes
-    ]
-    return hashlib.sha256(json.dumps(sorted(entries)).encode()).hexdigest()[:32]
+class StageSummary(NamedTuple):
+    """One stage of a plan, with the objects that it would write."""
+
+    name: str
+    refs: tuple[Ref, ...]

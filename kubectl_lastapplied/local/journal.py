@@ -11,17 +11,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.config.manifests import decode
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Json, Object, as_map
+from kubectl_lastapplied.core.text.limits import MAX_UNDO_FILE_BYTES
 from kubectl_lastapplied.core.undo.history import Recorded
 from kubectl_lastapplied.local.backups import state_folder
 
 VERSION = 1
 _KIND = "UndoFile"
 _COUNT_WIDTH = 10
+_SUPERSEDED = ".superseded"
 _REF_FIELDS = ("apiVersion", "kind", "namespace", "name")
 
 
@@ -42,11 +45,11 @@ class Journal:
         self._is_sealed = False
         self._lock = threading.Condition()
 
-    def begin(self, server: str, *more: Path) -> None:
+    def begin(self, header: Object, *more: Path) -> None:
         """Creates the files. Each stays locked, so that other runs can tell that it is in use."""
         self._paths += more
         head = {"apiVersion": "kubectl-lastapplied/v1", "kind": _KIND, "version": VERSION}
-        self._header = json.dumps({**head, "server": server})[:-1].encode() + b', "lines": '
+        self._header = json.dumps(head | header)[:-1].encode() + b', "lines": '
         for path in self._paths[len(self._files) :]:
             with _failing_as(path):
                 self._files.append(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
@@ -61,38 +64,41 @@ class Journal:
         """Puts a write on disk before it is sent, and returns its number."""
         with self._lock:
             if self._is_sealed:
-                raise Failure(Code.INTERRUPTED, "not written, since the run is being taken back")
+                raise Failure(Code.INTERRUPTED, "not written, since the run is being rolled back")
             number = self._lines + 1
             record = {
                 "write": number,
                 "object": dict(zip(_REF_FIELDS, write.ref, strict=True)),
                 "manager": write.manager,
             }
+            record |= {"cascade": write.cascade} if write.cascade else {}
             self._append(record | {"before": write.before, "wanted": write.wanted})
             self._under_way.add(number)
         self._sync()
         return number
 
-    def settle(self, number: int, **fate: Json) -> None:
+    def record_answer(self, number: int, **answer: Json) -> None:
         """Adds what became of a write, if that is known. Undo can do without it."""
         with self._lock:
-            if fate:
+            if answer:
                 with contextlib.suppress(Failure):
-                    self._append({"write": number, **fate})
+                    self._append({"write": number, **answer})
             self._under_way.discard(number)
             self._lock.notify_all()
 
-    def seal(self, seconds: float) -> bool:
-        """Lets no more writes start, and says whether those under way ended in that time."""
+    def seal(self, seconds: float) -> None:
+        """Lets no more writes start, and gives those under way that long to end."""
         with self._lock:
             self._is_sealed = True
-            return self._lock.wait_for(lambda: not self._under_way, seconds)
+            self._lock.wait_for(lambda: not self._under_way, seconds)
 
     def _append(self, record: Object) -> None:
         line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
         for path, file in zip(self._paths, self._files, strict=True):
             with _failing_as(path):
                 end = os.lseek(file, 0, os.SEEK_END)
+                if end + len(line) > MAX_UNDO_FILE_BYTES:
+                    raise OSError(errno.EFBIG, "it would be over the limit of 1 GiB")
                 try:
                     if os.write(file, line) < len(line):
                         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -118,10 +124,25 @@ def _failing_as(path: Path) -> Iterator[None]:
         raise Failure(Code.UNDO_FILE, f"{path}: {error.strerror}") from None
 
 
-def read_journal(path: Path) -> tuple[str, list[Recorded]]:
-    """Returns the server, and the writes that were not refused, in their order."""
-    with _failing_as(path):
-        first, *lines = decode(path.read_bytes()).split("\n")
+class UndoFile(NamedTuple):
+    server: str
+    writes: list[Recorded]
+    """Those that were not refused, in their order."""
+    applyset: Ref | None
+    run: str | None
+    """The id under which the ApplySet's parent remembers the run until a later one."""
+
+
+def read_journal(path: Path) -> UndoFile:
+    with _failing_as(path), path.open("rb") as file:
+        data = (
+            file.read(MAX_UNDO_FILE_BYTES + 1)
+            if path.stat().st_size <= MAX_UNDO_FILE_BYTES
+            else None
+        )
+    if data is None or len(data) > MAX_UNDO_FILE_BYTES:
+        raise Failure(Code.UNDO_FILE, f"{path} is over the limit of 1 GiB for an undo file")
+    first, *lines = decode(data).split("\n")
     header = _parsed(first)
     version, count = header.get("version"), header.get("lines")
     if header.get("kind") != _KIND or type(version) is not int:
@@ -140,7 +161,14 @@ def read_journal(path: Path) -> tuple[str, list[Recorded]]:
             _take(_parsed(line), writes)
         except (KeyError, TypeError):
             raise Failure(Code.UNDO_FILE, f"{path}:{number} is damaged") from None
-    return header["server"], list(writes.values())
+    parent = as_map(header.get("applyset"))
+    applyset = Ref(*(str(parent.get(name)) for name in _REF_FIELDS)) if parent else None
+    return UndoFile(header["server"], list(writes.values()), applyset, header.get("run"))
+
+
+def header_for(server: str, applyset: Ref | None = None, run: str | None = None) -> Object:
+    parent = {"applyset": dict(zip(_REF_FIELDS, applyset, strict=True))} if applyset else {}
+    return {"server": server, **parent, **({"run": run} if applyset and run else {})}
 
 
 def _parsed(line: str) -> Object:
@@ -158,12 +186,13 @@ def _take(record: Object, writes: dict[int, Recorded]) -> None:
             record["manager"],
             record["before"],
             record["wanted"],
+            cascade=record.get("cascade"),
         )
     elif record.get("refused"):
         del writes[number]
         return
     else:
-        writes[number] = replace(writes[number], after=record["after"])
+        writes[number] = replace(writes[number], after=record["after"], is_answered=True)
     write = writes[number]
     sides = [side for side in (write.before, write.wanted, write.after) if side is not None]
     if not sides or any(Ref.of(as_map(side)).name != write.ref.name for side in sides):
@@ -186,7 +215,20 @@ class Journals:
 
     def left_over(self) -> list[Path]:
         found = sorted(self._folder.glob("*.jsonl")) if os.access(self._folder, os.R_OK) else []
-        return [path for path in found if not _is_in_use(path)]
+        return [path for path in found if not (_is_in_use(path) or self.is_superseded(path))]
+
+    def is_superseded(self, path: Path) -> bool:
+        """Whether a later run on this machine has built on the journal's writes."""
+        return path.with_suffix(_SUPERSEDED).exists()
+
+    def mark(self, path: Path, *, superseded: bool) -> None:
+        with contextlib.suppress(OSError):
+            mark = path.with_suffix(_SUPERSEDED)
+            mark.touch() if superseded else mark.unlink()
+
+    def remove(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+        self.mark(path, superseded=False)
 
 
 def undo_command(path: Path, flags: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TextIO
 
 import typer
@@ -16,10 +16,11 @@ import typer
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.regex import regex
-from kubectl_lastapplied.core.outcome import Detail, Outcome
-from kubectl_lastapplied.core.readiness.status import Status
+from kubectl_lastapplied.core.outcome import Detail
+from kubectl_lastapplied.core.readiness.status import State, Status
 from kubectl_lastapplied.core.text.dump import UNSAFE_BEYOND_ASCII
 from kubectl_lastapplied.output import waiting
+from kubectl_lastapplied.output.waiting import subjects
 
 _UNPRINTABLE = regex(f"[\x00-\x08\x0a-\x1f{UNSAFE_BEYOND_ASCII}\ud800-\udfff]")
 _LONGEST_MESSAGE = 2000
@@ -27,6 +28,7 @@ _TRACE_LEVEL = 6
 _TRACEBACK = "LASTAPPLIED_TRACEBACK"
 _PROGRESS_AFTER_SECONDS = 0.3
 _BAR_WIDTH = 30
+_COLORS = {"note": "cyan", "Warning": "yellow"}
 
 
 def printable(text: str) -> str:
@@ -55,7 +57,7 @@ class Console:
         self.warnings_are_errors = False
         self.show_secrets = False
         self.detail = Detail.RESULT
-        self.unshown: dict[tuple[str, ...], Outcome] = {}
+        self._remarks: dict[tuple[str, str], list[Ref]] = {}
         self.warnings: list[str] = []
         self.lost_output = False
         self.has_warned = False
@@ -101,6 +103,8 @@ class Console:
         self._remark("error", "red", message)
 
     def failure(self, failure: Failure, about: str = "") -> None:
+        if not about:
+            self.show_remarks()
         if failure.code == Code.INTERNAL and failure.__cause__ and os.environ.get(_TRACEBACK):
             _to_stderr("".join(traceback.format_exception(failure.__cause__)))
         self.error(f"{about}: {failure.message}" if about else failure.message)
@@ -122,10 +126,26 @@ class Console:
             self.clear_progress()
             _to_stderr(f"{one_line(message)}\n")
 
-    def so_far(self, outcome: Outcome) -> None:
-        self.unshown[outcome.ref.key] = outcome
+    def remark_on(
+        self, ref: Ref, notes: Sequence[str], warnings: Sequence[str], error: Failure | None
+    ) -> None:
+        """Shows an object's error. Its other remarks wait, since many objects may share one."""
+        self.has_warned |= bool(warnings)
+        for label, messages in (("note", notes), ("Warning", warnings)):
+            for message in messages:
+                self._remarks.setdefault((label, message), []).append(ref)
+        if error:
+            self.failure(error, ref.described)
+
+    def show_remarks(self) -> None:
+        with self._lock:
+            remarks, self._remarks = self._remarks, {}
+            for (label, message), refs in remarks.items():
+                for subject in subjects(refs):
+                    self._remark(label, _COLORS[label], f"{subject}: {message}")
 
     def note(self, message: str) -> None:
+        self.show_remarks()
         self._remark("note", "cyan", message)
 
     def check_warnings(self) -> None:
@@ -156,6 +176,8 @@ class Console:
     def awaiting(self, statuses: Mapping[Ref, Status]) -> None:
         with self._lock:
             before, self._awaited = self._awaited, statuses
+            if any(each.state is State.WAITING for each in statuses.values()):
+                self.show_remarks()
             if not self._has_progress:
                 for label, message in waiting.changes(before, statuses):
                     self._remark(label, None, message)

@@ -10,7 +10,7 @@ from kubectl_lastapplied.core.diff.three_way import Action
 from kubectl_lastapplied.core.model.alignment import align
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.values import MISSING, Json, Mask, same
-from kubectl_lastapplied.core.outcome import Drift, Forecast, Outcome
+from kubectl_lastapplied.core.outcome import Drift, Outcome, ThreeWayDiff
 from kubectl_lastapplied.core.text.dump import to_json, to_yaml
 from kubectl_lastapplied.core.text.line_diff import hunks
 from kubectl_lastapplied.core.text.scalars import needs_quotes
@@ -191,8 +191,8 @@ class DriftView(_FieldView):
 
 class ThreeWayView(_FieldView):
     def show(self, outcome: Outcome) -> None:
-        forecast = outcome.payload
-        if not isinstance(forecast, Forecast) or not (forecast.rows or outcome.changed):
+        diff = outcome.payload
+        if not isinstance(diff, ThreeWayDiff) or not (diff.rows or outcome.changed):
             return
         blocks = [
             self._block(
@@ -203,16 +203,16 @@ class ThreeWayView(_FieldView):
                 "live" if action is Action.LEAVE else "file",
             )
             for action in _ACTIONS
-            for row in forecast.rows
+            for row in diff.rows
             if row.action is action
         ]
-        self._print_object(outcome, f"apply would {_intent(forecast)}", blocks)
+        self._print_object(outcome, f"apply would {_intent(diff)}", blocks)
 
 
-def _intent(forecast: Forecast) -> str:
-    if forecast.is_new:
+def _intent(diff: ThreeWayDiff) -> str:
+    if diff.is_new:
         return "create it"
-    if not forecast.changes:
-        return "change only the annotation" if forecast.annotation_only else "change nothing"
-    counts = Counter(row.action for row in forecast.rows)
+    if not diff.changes:
+        return "change only the annotation" if diff.annotation_only else "change nothing"
+    counts = Counter(row.action for row in diff.rows)
     return ", ".join(f"{action} {counts[action]}" for action in _ACTIONS if counts[action])

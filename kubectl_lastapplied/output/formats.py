@@ -1,9 +1,9 @@
-"""The ways to show a command's outcomes, and the run that feeds one of them."""
+"""The ways to show a command's outcomes."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from kubectl_lastapplied.core.model.errors import Failure
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import Key
 from kubectl_lastapplied.core.model.values import Json
 from kubectl_lastapplied.core.outcome import (
@@ -11,16 +11,14 @@ from kubectl_lastapplied.core.outcome import (
     Detail,
     Kept,
     Outcome,
-    Outcomes,
     Printout,
     Result,
+    StageSummary,
     Write,
-    digest_of,
 )
 from kubectl_lastapplied.core.text.dump import in_key_order, to_json, to_yaml
 from kubectl_lastapplied.output.console import Console, printable
-from kubectl_lastapplied.output.masking import masked
-from kubectl_lastapplied.output.report import item_of, report
+from kubectl_lastapplied.output.report import identity, item_of, report
 
 _SUFFIXES = {"client": " (dry run)", "server": " (server dry run)", "rollback": " (rollback)"}
 
@@ -30,6 +28,9 @@ class Format:
     """How much of a write it shows."""
     shows_remarks = False
     """It has each object's notes, warnings and error, which a terminal need not get twice."""
+
+    digest: str | None = None
+    stages: Sequence[StageSummary] = ()
 
     def __init__(self, console: Console) -> None:
         self.console = console
@@ -46,58 +47,6 @@ class Format:
 
     def finish(self, error: Failure | None) -> None:
         """Called once, also after an error that ended the run."""
-
-
-@frozen
-class Verdict:
-    changed: bool
-    failed: bool
-
-
-def present(outcomes: Outcomes, output: Format) -> Verdict:
-    """Shows each outcome as it comes. If the run ends early, also those not yet due."""
-    console = output.console
-    changed = failed = False
-    try:
-        for outcome in outcomes:
-            _show(outcome, output)
-            console.unshown.pop(outcome.ref.key, None)
-            changed |= isinstance(outcome, Outcome) and outcome.changed
-            failed |= outcome.error is not None
-    except (KeyboardInterrupt, Exception):
-        outcomes.close()  # So that no more writes start.
-        for outcome in list(console.unshown.values()):
-            _show(outcome, output)
-        raise
-    console.check_warnings()
-    return Verdict(changed, failed)
-
-
-def present_rollback(outcomes: Outcomes, output: Format) -> None:
-    shown = output.begin_rollback()
-    for outcome in outcomes:
-        _show(outcome, shown)
-
-
-def _show(outcome: Outcome | Amendment, output: Format) -> None:
-    console, about = output.console, outcome.ref.described
-    if isinstance(outcome, Amendment):
-        if outcome.note:
-            console.note(f"{about}: {outcome.note}")
-        if outcome.error:
-            console.failure(outcome.error, about)
-        output.amend(outcome)
-        return
-    if output.shows_remarks and console.is_terminal:
-        console.has_warned |= bool(outcome.warnings)
-    else:
-        for message in outcome.notes:
-            console.note(f"{about}: {message}")
-        for message in outcome.warnings:
-            console.show_warning(f"{about}: {message}")
-        if outcome.error:
-            console.failure(outcome.error, about)
-    output.show(outcome if console.show_secrets else masked(outcome))
 
 
 def _printout(outcome: Outcome) -> Printout | None:
@@ -189,12 +138,9 @@ class JsonList(Format):
 class Report(Format):
     detail = Detail.CHANGES
 
-    def __init__(
-        self, console: Console, dry_run: str | None = None, *, is_plan: bool = False
-    ) -> None:
+    def __init__(self, console: Console, dry_run: str | None = None) -> None:
         super().__init__(console)
         self._dry_run = dry_run
-        self._is_plan = is_plan
         self._outcomes: list[Outcome] = []
         self._amendments: dict[Key, Amendment] = {}
         self._rollback: Report | None = None
@@ -212,15 +158,20 @@ class Report(Format):
     def _amended(self) -> list[Outcome]:
         """A rollback also waits for objects that it has not written."""
         left = dict(self._amendments)
+        # A hook may run twice, and only its last run can have failed.
         outcomes = [
             left.pop(each.ref.key).made_to(each) if each.ref.key in left else each
-            for each in self._outcomes
-        ]
+            for each in reversed(self._outcomes)
+        ][::-1]
         return outcomes + [e.made_to(Outcome(e.ref, Result.UNCHANGED)) for e in left.values()]
 
     def finish(self, error: Failure | None) -> None:
-        digest = digest_of(self._outcomes) if self._is_plan and not error else None
+        digest = None if error else self.digest
         content = report(self._amended(), error, self.console.warnings, self._dry_run, digest)
+        if self.stages:
+            content["stages"] = [
+                {"name": name, "objects": list(map(identity, refs))} for name, refs in self.stages
+            ]
         if self._rollback:
             content["rollback"] = [item_of(each) for each in self._rollback._amended()]
         self.console.print(to_json(content))

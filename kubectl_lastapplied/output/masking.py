@@ -10,12 +10,12 @@ from kubectl_lastapplied.core.model.ref import SECRET
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.core.outcome import (
     FileDiff,
-    Forecast,
     Kept,
     Outcome,
     Payload,
     Planned,
     Printout,
+    ThreeWayDiff,
     Write,
 )
 
@@ -48,7 +48,7 @@ def _masked_payload(payload: Payload) -> Payload:
             return Printout(mask(config))
         case Kept():
             return payload
-        case Forecast(rows):
+        case ThreeWayDiff(rows):
             return replace(payload, rows=tuple(map(_masked_row, rows)))
     changes = tuple(map(_masked_change, payload.changes))
     match payload:

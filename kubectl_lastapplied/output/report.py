@@ -11,12 +11,12 @@ from kubectl_lastapplied.core.model.values import MISSING, Json, Object
 from kubectl_lastapplied.core.outcome import (
     Drift,
     FileDiff,
-    Forecast,
     Kept,
     Outcome,
     Payload,
     Planned,
     Printout,
+    ThreeWayDiff,
     Write,
 )
 
@@ -63,6 +63,7 @@ def report(
 def item_of(outcome: Outcome) -> Object:
     return identity(outcome.ref) | applicable(
         result=outcome.result.value,
+        stage=outcome.stage,
         ready=outcome.ready,
         error=error_of(outcome.error),
         warnings=list(outcome.warnings),
@@ -88,7 +89,7 @@ def _payload(payload: Payload | None) -> Object:
             fields = {"new": last_applied is None or None}
         case Drift(is_deleted=is_deleted):
             fields = {"deleted": is_deleted or None}
-        case Forecast(rows, annotation_only, is_new):
+        case ThreeWayDiff(rows, annotation_only, is_new):
             fields = {"new": is_new or None, "annotationOnly": annotation_only}
             fields["fields"] = [_row(row) for row in rows]
     return fields | {"changes": [_change(change) for change in payload.changes]}

@@ -1,11 +1,12 @@
 """What a wait shows: a live view for a terminal, and a line for each change for a pipe."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.readiness.status import State, Status
 
 MOST_LINES = 20
+_MOST_ALIKE = 3
 _PENDING = (State.WAITING, State.UNKNOWN)
 
 
@@ -36,9 +37,19 @@ def changes(before: Mapping[Ref, Status], now: Mapping[Ref, Status]) -> Iterator
 
     A failure is left to the error line.
     """
+    found: dict[tuple[str, str], list[Ref]] = {}
     for ref, status in now.items():
         earlier = before.get(ref)
         if status.state in _PENDING and status != earlier:
-            yield State.WAITING, f"{ref.described}: {_reason(status)}"
+            found.setdefault((State.WAITING, f": {_reason(status)}"), []).append(ref)
         elif status.state in (State.READY, State.GONE) and earlier and earlier.state in _PENDING:
-            yield status.state, ref.described
+            found.setdefault((status.state, ""), []).append(ref)
+    for (label, reason), refs in found.items():
+        yield from ((label, subject + reason) for subject in subjects(refs))
+
+
+def subjects(refs: Sequence[Ref]) -> list[str]:
+    """Names the objects that one remark holds for: a few one by one, and many with a count."""
+    if len(refs) <= _MOST_ALIKE:
+        return [ref.described for ref in refs]
+    return [f"{len(refs)} objects ({', '.join(ref.label for ref in refs[:_MOST_ALIKE])}, …)"]

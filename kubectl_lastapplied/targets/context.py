@@ -1,6 +1,6 @@
 """The work on one object, and the outcome it ends in."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 
 from kubectl_lastapplied.cluster.concurrency import in_order
@@ -90,19 +90,13 @@ def attempt_each(
     *,
     workers: int = 1,
     metadata_only: bool = False,
-    is_real: bool = True,
-) -> Iterator[Outcome]:
-    """Does the work on every object, and yields the outcomes in the targets' order.
-
-    Unless it is a rehearsal, an outcome is reported even if Ctrl-C comes before its turn.
-    """
+) -> Generator[Outcome, None, None]:
+    """Does the work on every object, and yields the outcomes in the targets' order."""
 
     def one(target: Selected) -> Outcome:
         outcome = attempt(session, target, work, metadata_only=metadata_only)
-        if is_real:
-            session.listener.so_far(outcome)
         session.listener.advance()
         return outcome
 
     session.listener.expect(len(targets))
-    return in_order(one, targets, workers)
+    yield from in_order(one, targets, workers)

@@ -6,7 +6,7 @@ from functools import cache
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.label_selector import Selector
-from kubectl_lastapplied.core.model.ref import DEFINITION, Ref
+from kubectl_lastapplied.core.model.ref import CRD, Ref
 from kubectl_lastapplied.core.model.values import Live
 from kubectl_lastapplied.core.ownership import replicas
 from kubectl_lastapplied.local.sources import Inputs
@@ -24,11 +24,11 @@ class Dump:
         self.types = DumpTypes()
         self.scale_targets: dict[str, replicas.ScaleTargets] = {}
         """By namespace."""
-        for each in self._reader.objects(lambda _: None, (DEFINITION[1], replicas.AUTOSCALER[1])):
+        for each in self._reader.objects(lambda _: None, (CRD[1], replicas.AUTOSCALER[1])):
             if isinstance(each, Failure):
                 continue
             ref = Ref.of(each)
-            if ref.group_kind == DEFINITION:
+            if ref.group_kind == CRD:
                 self.types.define(each)
             elif ref.group_kind == replicas.AUTOSCALER:
                 targets = self.scale_targets.setdefault(ref.namespace, {})

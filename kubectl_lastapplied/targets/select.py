@@ -7,20 +7,16 @@ from functools import cached_property
 from kubectl_lastapplied.cluster.concurrency import in_order
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.objects import PAGE_SIZE, pages
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.applyset_parent import as_member
 from kubectl_lastapplied.core.config.manifests import Manifest
-from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.frozen import frozen
-from kubectl_lastapplied.core.model.ref import Ref, kinds_defined_by
+from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, Ref, kinds_defined_by
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome, failed
-from kubectl_lastapplied.local.backups import Backups, restore_command
-from kubectl_lastapplied.local.journal import Journals, undo_command
 from kubectl_lastapplied.targets.query import Query
 
 # A list is worth it from this many objects, while it reads at most so many for each one wanted.
@@ -62,41 +58,6 @@ Selected = Target | Outcome
 
 def not_found() -> Failure:
     return Failure(Code.NOT_FOUND, "not found")
-
-
-def open_session(connection: Connection, listener: Listener) -> Session:
-    """Connects, and warns of each replace or rollback that an earlier run left unfinished."""
-    session = Session(connection, listener)
-    for backup in Backups(session.transport.server).left_over():
-        listener.warn(
-            "a replace on this cluster has not finished; if its object is missing, restore it "
-            f"with `{restore_command(backup, session.flags)}`, then delete that file"
-        )
-    for journal in Journals(session.transport.server).left_over():
-        listener.warn(
-            "a run with --rollback-on-failure has not finished; take it back with "
-            f"`{undo_command(journal, session.flags)}`, or delete that file"
-        )
-    return session
-
-
-def open_input(
-    connection: Connection, query: Query, listener: Listener
-) -> tuple[Session, list[Manifest]]:
-    """Reads all input, and only then connects."""
-    manifests = query.manifests(listener)
-    listener.check_warnings()
-    return open_session(connection, listener), manifests
-
-
-def open_targets(
-    connection: Connection, query: Query, listener: Listener, *, metadata_only: bool
-) -> tuple[Session, list[Selected]]:
-    session, manifests = open_input(connection, query, listener)
-    targets = select(session, query, manifests, metadata_only=metadata_only)
-    if not targets:
-        listener.note("no objects found")
-    return session, targets
 
 
 def each_once(targets: Iterable[Selected]) -> list[Selected]:
@@ -162,22 +123,44 @@ def target_of(session: Session, manifest: Manifest) -> Selected:
     return Target(resource, ref, manifest)
 
 
-def targets_of(session: Session, manifests: list[Manifest]) -> list[Selected]:
+def resolved(session: Session, target: Selected) -> Selected:
+    """Looks the object's kind up again, now that its CRD has been written."""
+    if isinstance(target, Outcome):
+        return target
+    if target.manifest:
+        now = target_of(session, target.manifest)
+        return (
+            now
+            if isinstance(now, Outcome)
+            else replace(target, resource=now.resource, ref=now.ref, is_served=True)
+        )
+    try:
+        resource = session.discovery.for_kind(target.ref.api_version, target.ref.kind)
+    except Failure as error:
+        return failed(target.ref, error)
+    return replace(target, resource=resource, is_served=True)
+
+
+def targets_of(
+    session: Session, manifests: list[Manifest], *, crds_may_appear: bool = False
+) -> list[Selected]:
     """Resolves each object once. A kind that only a CRD among them defines is no error."""
     defined = {
         kind: scope for each in manifests for kind, scope in kinds_defined_by(each.value).items()
     }
 
-    def resolved(manifest: Manifest) -> Selected:
+    def found(manifest: Manifest) -> Selected:
         target = target_of(session, manifest)
         kind = target.ref.api_version, target.ref.kind
         error = target.error if isinstance(target, Outcome) else None
-        if kind not in defined or error is None or error.code is not Code.UNKNOWN_KIND:
+        may_come = kind in defined or (crds_may_appear and target.ref.group not in BUILT_IN_GROUPS)
+        if not may_come or error is None or error.code is not Code.UNKNOWN_KIND:
             return target
-        ref = ref_of(session, manifest, namespaced=defined[kind])
-        return Target(Resource(*kind, "", defined[kind]), ref, manifest, is_served=False)
+        is_namespaced = defined.get(kind, True)
+        ref = ref_of(session, manifest, namespaced=is_namespaced)
+        return Target(Resource(*kind, "", is_namespaced), ref, manifest, is_served=False)
 
-    return each_once(map(resolved, manifests))
+    return each_once(map(found, manifests))
 
 
 def with_live(

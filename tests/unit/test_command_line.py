@@ -15,7 +15,7 @@ from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.kubectl_syntax import Words, options_of, seconds
 from kubectl_lastapplied.cli.verbs.table import VERBS
 from kubectl_lastapplied.core.model.errors import UsageError
-from kubectl_lastapplied.write.options import DryRun
+from kubectl_lastapplied.core.plan.options import DryRun
 from tests.support.pages import table
 
 COMMANDS = {name: verb.command(Invocation()) for name, verb in VERBS.items()}

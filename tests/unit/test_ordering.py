@@ -1,12 +1,12 @@
-from kubectl_lastapplied.apply.order import waves
 from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.plan.order import batches
 
 RBAC = "rbac.authorization.k8s.io/v1"
 
 
 def names_by_wave(*objects):
     refs = {n: Ref(version, kind, "", name) for n, (version, kind, name) in enumerate(objects)}
-    return [[refs[index].name for index in wave] for wave in waves(refs)]
+    return [[refs[index].name for index in wave] for wave in batches(refs)]
 
 
 def test_what_others_need_goes_first():

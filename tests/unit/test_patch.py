@@ -46,7 +46,7 @@ def test_the_patch_leads_exactly_to_the_wanted_object(seed):
         live = obj(value(chance))
         wanted = obj(varied(chance, live["spec"]))
         before = text(live)
-        assert text(jsonpatch.apply_patch(live, json_patch.pinned(live, wanted))) == text(wanted)
+        assert text(jsonpatch.apply_patch(live, json_patch.versioned(live, wanted))) == text(wanted)
         assert text(live) == before
 
 

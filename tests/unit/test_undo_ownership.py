@@ -7,7 +7,8 @@ import pytest
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.ownership import secret_record
-from kubectl_lastapplied.core.undo.history import Recorded, histories, owners_first
+from kubectl_lastapplied.core.plan.undo import undo_order
+from kubectl_lastapplied.core.undo.history import Recorded, histories
 from kubectl_lastapplied.core.undo.owners import with_former_owners
 from tests.support.objects import config_map
 from tests.support.schemas import live_widget
@@ -104,7 +105,7 @@ def test_a_replaced_object_starts_anew_after_its_deletion():
 )
 def test_an_owner_comes_back_before_its_dependents(pruned, wanted):
     found = histories(write(stored(name, owner=owner), None) for name, owner in pruned.items())
-    assert [each.ref.name for each in owners_first(found)] == wanted.split()
+    assert [found[i].ref.name for batch in undo_order(found) for i in batch] == wanted.split()
 
 
 @pytest.mark.parametrize(("uids", "wanted"), [({"uid-o": "new"}, "new"), ({"x": "y"}, "uid-o")])

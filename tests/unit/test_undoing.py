@@ -2,17 +2,17 @@
 
 import pytest
 
-from kubectl_lastapplied.apply.plan import Intent, plan_creation
-from kubectl_lastapplied.apply.preview.fingerprint import fingerprint
 from kubectl_lastapplied.core.config import annotation
-from kubectl_lastapplied.core.diff import definitions
-from kubectl_lastapplied.core.diff.definitions import is_narrowed
+from kubectl_lastapplied.core.diff import crds
+from kubectl_lastapplied.core.diff.crds import is_narrowed
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
+from kubectl_lastapplied.core.plan.apply import Intent, plan_creation
+from kubectl_lastapplied.core.plan.digest import fingerprint
+from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.undo.history import Recorded
 from kubectl_lastapplied.core.undo.reversal import reversal_of_updates
-from kubectl_lastapplied.write.options import WriteOptions
 from tests.support.objects import secret
 from tests.support.schemas import WIDGET, live_widget
 
@@ -81,7 +81,7 @@ TEXT = {"type": "string"}
 )
 def test_a_crds_changes_in_short(after, lines, narrowed):
     before = definition(a=TEXT)
-    assert (list(definitions.summary(before, after)), is_narrowed(before, after)) == (
+    assert (list(crds.summary(before, after)), is_narrowed(before, after)) == (
         lines,
         narrowed,
     )

@@ -2,17 +2,13 @@
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from kubectl_lastapplied.cli.apply_flags import ApplyFlags
 from kubectl_lastapplied.cli.flags import CommonFlags, ObjectFlags, Output, Text, WriteFlags, flag
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.wait_flags import WaitFlags
-from kubectl_lastapplied.core.model.errors import Interrupted, UsageError, as_failure
-from kubectl_lastapplied.output.formats import Format, present_rollback
-
-if TYPE_CHECKING:
-    from kubectl_lastapplied.apply.undo.rollback import Rollback
+from kubectl_lastapplied.core.model.errors import UsageError
 
 
 def apply(
@@ -42,35 +38,9 @@ def apply(
     # An unset variable in a pipeline must not turn the check off.
     if expect_plan is not None and not re.fullmatch("[0-9a-f]+", expect_plan):
         raise UsageError("--expect-plan takes the digest that `plan` ends with")
-    options = applying.options(writing.options(), waiting)
-    phases = applying.phases(query, waiting, is_dry=options.is_dry)
-    phases = replace(phases, expected_digest=expect_plan)
+    options = replace(applying.options(writing.options(), waiting), expected_digest=expect_plan)
     from kubectl_lastapplied.commands.apply import apply
 
-    outcomes = apply(connection, query, run.console, options, phases)
-    shown = writing.format(run.console, output, totals=True)
-    ending: BaseException | None = None
-    try:
-        verdict = run.present(outcomes, shown)
-    except (KeyboardInterrupt, Exception) as error:
-        if not (phases.rollback and phases.rollback.is_due):
-            raise
-        ending = error
-    if phases.rollback and phases.rollback.is_due:
-        raise _after_rollback(phases.rollback, shown, ending)
-    return writing.exit_code(verdict)
-
-
-def _after_rollback(
-    rollback: "Rollback", shown: Format, ending: BaseException | None
-) -> BaseException:
-    """Takes the run back, and returns the error to end with. `ending` cut the run short."""
-    is_interrupted = isinstance(ending, KeyboardInterrupt)
-    try:
-        if ending:
-            shown.console.failure(as_failure(ending))
-        present_rollback(rollback.outcomes(), shown)
-    except KeyboardInterrupt:
-        is_interrupted = True
-    verdict = rollback.verdict()
-    return Interrupted(verdict.message, verdict.code) if is_interrupted else verdict
+    sink = run.sink_for(writing.format(run.console, output, totals=True))
+    apply(connection, query, run.console, sink, applying.how(query), options)
+    return writing.exit_code(sink.verdict())

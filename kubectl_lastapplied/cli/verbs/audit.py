@@ -22,8 +22,8 @@ from kubectl_lastapplied.cluster.http.kubeconfig import Connection, Kubeconfig, 
 from kubectl_lastapplied.core.audit.findings import CHECKS, SEVERITIES
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.model.frozen import frozen
+from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.write.options import DryRun, WriteOptions
 
 if TYPE_CHECKING:
     from kubectl_lastapplied.commands.audit.options import AuditOptions

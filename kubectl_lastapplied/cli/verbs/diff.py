@@ -15,9 +15,10 @@ from kubectl_lastapplied.cli.flags import (
     flag,
 )
 from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.core.config.applyset_parent import parent_named
 from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions, WriteOptions
 from kubectl_lastapplied.output.formats import Format, Report
-from kubectl_lastapplied.write.options import WriteOptions
 
 
 def diff(
@@ -39,6 +40,9 @@ def diff(
     save_config: Annotated[
         bool, flag("--save-config", "With --server-side: as for `apply`.")
     ] = True,
+    applyset: Annotated[
+        Text, flag("--applyset", "With --three-way: compare as an apply to this set would.", "NAME")
+    ] = None,
     field_manager: FieldManager = None,
     all_namespaces: AllNamespaces = False,
 ) -> int:
@@ -64,6 +68,7 @@ def diff(
         ),
         (not by_field and drift_filter.all_managers, "--all-managers needs --drift or --three-way"),
         (server_side and not three_way, "--server-side needs --three-way"),
+        (applyset is not None and not three_way, "--applyset needs --three-way"),
         (viewer and output in ("jsonpatch", "report"), "--diff-viewer shows only yaml or json"),
     ]:
         if is_wrong:
@@ -81,7 +86,10 @@ def diff(
         options = WriteOptions(
             field_manager=field_manager, server_side=server_side, save_config=save_config
         )
-        outcomes = diff.three_way(connection, query, console, drift_filter, options)
+        how = ApplyOptions(applyset=None if applyset is None else parent_named(applyset))
+        outcomes = diff.three_way(
+            connection, query, console, drift_filter, how, RunOptions(options)
+        )
         shown = field_diff.ThreeWayView(console)
     else:
         outcomes = diff.against_file(connection, query, console)
@@ -93,7 +101,7 @@ def diff(
             shown = unified_diff.Unified(console, as_json=output == "json")
     verdict = run.present(outcomes, Report(console) if output == "report" else shown)
     if drift and output != "report" and verdict.changed:
-        console.note("`kubectl lastapplied accept` keeps a change, and `revert` takes it back")
+        console.note("`kubectl lastapplied accept` keeps a change, and `revert` undoes it")
     if verdict.failed:
         return exit_codes.FAILED_TO_COMPARE
     return exit_codes.DIFFERENT if verdict.changed else 0

@@ -44,5 +44,6 @@ def edit(
     printed = output if output in ("name", "report") else None
     options = writing.options(keep_comments=keep_comments)
     how = EditOptions(then_apply, write_back, output == "json", common.show_secrets)
-    outcomes = edit(connection, query, run.console, options, how)
-    return writing.exit_code(run.present(outcomes, writing.format(run.console, printed)))
+    sink = run.sink_for(writing.format(run.console, printed))
+    edit(connection, query, run.console, sink, options, how)
+    return writing.exit_code(sink.verdict())

@@ -40,6 +40,6 @@ def forget(
     parsed = [paths.parse(field) for field in fields]
     from kubectl_lastapplied.commands.forget import forget
 
-    options = writing.options()
-    outcomes = forget(connection, query, run.console, options, parsed, to_file=write_back)
-    return writing.exit_code(run.present(outcomes, writing.format(run.console, output)))
+    sink = run.sink_for(writing.format(run.console, output))
+    forget(connection, query, run.console, sink, writing.options(), parsed, to_file=write_back)
+    return writing.exit_code(sink.verdict())

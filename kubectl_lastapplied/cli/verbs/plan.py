@@ -1,16 +1,23 @@
 """The flags of `plan`."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Literal
 
 from kubectl_lastapplied.cli import exit_codes
 from kubectl_lastapplied.cli.apply_flags import ApplyFlags
-from kubectl_lastapplied.cli.flags import CommonFlags, FieldManager, ObjectFlags, UndoFile, flag
+from kubectl_lastapplied.cli.flags import (
+    CommonFlags,
+    FieldManager,
+    ObjectFlags,
+    Text,
+    flag,
+)
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.wait_flags import WaitFlags
-from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
+from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
 from kubectl_lastapplied.output.formats import Format, Report
-from kubectl_lastapplied.write.options import DryRun, WriteOptions
 
 
 def plan(
@@ -28,7 +35,10 @@ def plan(
         DryRun, flag("--dry-run", "server (default), or client with read rights alone.", "MODE")
     ] = DryRun.SERVER,
     field_manager: FieldManager = None,
-    undo_file: UndoFile = None,
+    undo_file: Annotated[Text, flag("--undo-file", "Is taken, and has no effect.", "FILE")] = None,
+    digest_file: Annotated[
+        Text, flag("--digest-file", "Save the digest here, for `apply --expect-plan`.", "FILE")
+    ] = None,
 ) -> int:
     """Show all that an apply would do, and write nothing.
 
@@ -48,20 +58,32 @@ def plan(
         raise UsageError("plan writes nothing; its --dry-run is client or server")
     if stat and full:
         raise UsageError("--stat and --full exclude each other")
-    options = applying.options(WriteOptions(dry_run, field_manager), waiting)
-    phases = replace(applying.phases(query, waiting, is_dry=True), is_plan=True)
+    options = replace(applying.options(WriteOptions(dry_run, field_manager), waiting), is_plan=True)
     from kubectl_lastapplied.commands.apply import apply
     from kubectl_lastapplied.output.plan.content import UNFORESEEN
     from kubectl_lastapplied.output.plan.markdown import MarkdownPlan
     from kubectl_lastapplied.output.plan.text import TextPlan
 
-    shown: Format = Report(run.console, dry_run.value, is_plan=True)
+    shown: Format = Report(run.console, dry_run.value)
     if output != "report":
         style = MarkdownPlan if output == "markdown" else TextPlan
         shown = style(run.console, is_local=dry_run is DryRun.CLIENT, stat=stat, full=full)
     elif dry_run is DryRun.CLIENT:
         run.console.note(UNFORESEEN)
-    verdict = run.present(apply(connection, query, run.console, options, phases), shown)
+    sink = run.sink_for(shown)
+    # An earlier plan's digest must not outlive one that fails.
+    _save_digest(digest_file, "")
+    apply(connection, query, run.console, sink, applying.how(query), options)
+    verdict = sink.verdict()
+    _save_digest(digest_file, "" if verdict.failed else f"{shown.digest}\n")
     if verdict.failed:
         return exit_codes.FAILED_TO_COMPARE
     return exit_codes.DIFFERENT if verdict.changed else 0
+
+
+def _save_digest(name: str | None, text: str) -> None:
+    try:
+        if name is not None:
+            Path(name).write_text(text)
+    except OSError as error:
+        raise Failure(Code.WRITE_BACK, f"--digest-file {name}: {error.strerror}") from None

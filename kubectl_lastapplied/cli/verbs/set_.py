@@ -34,5 +34,6 @@ def set_(
     from kubectl_lastapplied.commands.set_ import set_annotation
 
     options = writing.options(keep_comments=keep_comments)
-    outcomes = set_annotation(connection, query, run.console, options, create=create)
-    return writing.exit_code(run.present(outcomes, writing.format(run.console, output)))
+    sink = run.sink_for(writing.format(run.console, output))
+    set_annotation(connection, query, run.console, sink, options, create=create)
+    return writing.exit_code(sink.verdict())

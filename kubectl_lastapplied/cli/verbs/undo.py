@@ -1,11 +1,12 @@
 """The flags of `undo`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
+from kubectl_lastapplied.cli.apply_flags import allowed_kinds
 from kubectl_lastapplied.cli.flags import CommonFlags, Names, Texts, WriteFlags, flag
 from kubectl_lastapplied.cli.invocation import Invocation
-from kubectl_lastapplied.cli.kubectl_syntax import comma_separated
 from kubectl_lastapplied.cli.wait_flags import WaitFlags
 from kubectl_lastapplied.core.model.errors import UsageError
 
@@ -20,13 +21,13 @@ def undo(
         Literal["name", "report"] | None, flag("--output -o", "name or report.", "FORMAT")
     ] = None,
     force_conflicts: Annotated[
-        bool, flag("--force-conflicts", "Also take back what others have changed since.")
+        bool, flag("--force-conflicts", "Also undo what others have changed since.")
     ] = False,
     prune_allowlist: Annotated[
         Texts, flag("--prune-allowlist", "Delete these though they may hold data.", "KIND")
     ] = None,
 ) -> int:
-    """Take back a run that was given --undo-file.
+    """Undo a run that was given --undo-file.
 
     \b
     Examples:
@@ -36,13 +37,10 @@ def undo(
     connection = common.start(run.console)
     if not names or len(names) > 1:
         raise UsageError("name the one file that --undo-file wrote")
-    from kubectl_lastapplied.apply.pruning.common import parse_kind
     from kubectl_lastapplied.commands.undo import undo
 
-    allowlist = list(map(parse_kind, comma_separated(prune_allowlist)))
-    options = writing.options(force_conflicts=force_conflicts, timeout=waiting.write_timeout)
-    wait = waiting.options(is_dry=options.is_dry)
-    outcomes = undo(connection, Path(names[0]), run.console, options, allowlist, wait)
-    return writing.exit_code(
-        run.present(outcomes, writing.format(run.console, output, totals=True))
-    )
+    options = waiting.options(writing.options(force_conflicts=force_conflicts))
+    options = replace(options, allowed=allowed_kinds(prune_allowlist))
+    sink = run.sink_for(writing.format(run.console, output, totals=True))
+    undo(connection, Path(names[0]), run.console, sink, options)
+    return writing.exit_code(sink.verdict())

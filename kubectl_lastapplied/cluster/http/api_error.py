@@ -1,17 +1,16 @@
 """A refusal from the server, as one line."""
 
-import re
 from collections.abc import Callable
 from http import HTTPStatus
 
 from kubectl_lastapplied.core.model.errors import Failure, Reason
-from kubectl_lastapplied.core.model.regex import regex
+from kubectl_lastapplied.core.model.server_messages import (
+    DENIAL,
+    MAY_NOT_UPDATE,
+    QUOTED_OBJECT,
+    VERSION_CLASH,
+)
 from kubectl_lastapplied.core.model.values import Object, as_list, as_map, dig
-
-# A patch that does not decode is answered with the whole patched object, Secret values included.
-_QUOTED_OBJECT = regex(r'^.*?patch: Invalid value: "(?:[^"\\]|\\.)*+": ', re.DOTALL)
-_UNGRANTED = regex(r"cannot (patch|update) resource")
-_DENIAL = regex(r'admission webhook ".*?" denied the request|AdmissionPolicy .* denied request')
 
 
 class ApiError(Failure):
@@ -21,8 +20,8 @@ class ApiError(Failure):
         self.status = status
         self.answer = answer
         self.causes: list[Object] = as_list(dig(answer, "details", "causes"))
-        self._words = _QUOTED_OBJECT.sub("", str(answer.get("message") or ""))
-        self.is_denial = bool(_DENIAL.search(self._words))
+        self._words = QUOTED_OBJECT.sub("", str(answer.get("message") or ""))
+        self.is_denial = bool(DENIAL.search(self._words))
         """Admission objected. It may choose any status, which then lacks its usual meaning."""
         phrase = next((each.phrase for each in HTTPStatus if each == status), "Error")
         if status == HTTPStatus.UNAUTHORIZED and not self.is_denial:
@@ -54,12 +53,12 @@ class ApiError(Failure):
     @property
     def is_version_clash(self) -> bool:
         """The object has a field that the API version of one of its managers lacks."""
-        return self.status >= 500 and "field not declared in schema" in self._words
+        return self.status >= 500 and bool(VERSION_CLASH.search(self._words))
 
     @property
     def is_ungranted(self) -> bool:
         """The user lacks the verb, as opposed to an admission rule objecting to the content."""
-        return self.status == HTTPStatus.FORBIDDEN and bool(_UNGRANTED.search(self._words))
+        return self.status == HTTPStatus.FORBIDDEN and bool(MAY_NOT_UPDATE.search(self._words))
 
     @property
     def missing_namespace(self) -> str | None:

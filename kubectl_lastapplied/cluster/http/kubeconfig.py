@@ -15,6 +15,7 @@ from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.values import Json, Object, as_list, as_map, omit
 from kubectl_lastapplied.core.text.limits import TextError
 from kubectl_lastapplied.core.text.yaml_reader import read_yaml
+from kubectl_lastapplied.local.urls import without_credentials
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
@@ -51,10 +52,18 @@ class Connection:
     interactive: bool = True
     kuberc: str | None = None
 
-    @property
-    def flags(self) -> tuple[str, ...]:
-        """What a command that we suggest needs in order to reach the same cluster."""
-        given = {"--kubeconfig": self.kubeconfig, "--context": self.context}
+    def flags_for(self, context: str) -> tuple[str, ...]:
+        """What a command that we suggest needs in order to reach the same cluster.
+
+        It names the context even if that is the current one, which may be another by then.
+        """
+        server = self.cluster_fields.get("server")
+        given = {
+            "--kubeconfig": self.kubeconfig,
+            "--context": context,
+            "--cluster": self.cluster,
+            "--server": server and without_credentials(server),
+        }
         return tuple(word for flag, value in given.items() if value for word in (flag, value))
 
 

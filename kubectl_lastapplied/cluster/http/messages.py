@@ -27,6 +27,9 @@ class Request:
     most_bytes: int | None = None
     """An answer that is longer, once unpacked, is given up with `Overlong`."""
 
+    is_urgent: bool = False
+    """It is about the lock, and so waits for no other request and only briefly for its answer."""
+
     @cached_property
     def target(self) -> str:
         query = urlencode({key: value for key, value in self.query.items() if value})

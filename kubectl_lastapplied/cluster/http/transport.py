@@ -29,6 +29,7 @@ from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.regex import regex
+from kubectl_lastapplied.core.model.server_messages import FINAL
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.local.urls import MOST_REDIRECTS, redirect_target, without_credentials
 
@@ -37,12 +38,7 @@ _RETRIES_WHEN_ASKED = 10
 _RETRIES_OTHERWISE = 4
 _LONGEST_WAIT_SECONDS = 30
 _CONNECT_SECONDS = 30
-# Refusals that come with a status of 429 or more, though asking again would not help.
-_FINAL = regex(
-    rb"failed to create typed (patch|live) object|request is too large"
-    rb"|field not declared in schema"
-    rb"|failed calling webhook|admission webhook .{1,300} denied the request"
-)
+_URGENT_SECONDS = 4
 _WARNING = regex(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
@@ -67,7 +63,8 @@ class _Dropped(Exception):
 
 
 def _is_transient(response: _Response) -> bool:
-    return (response.status == 429 or response.status >= 500) and not _FINAL.search(response.data)
+    is_busy = response.status == 429 or response.status >= 500
+    return is_busy and not FINAL.search(response.data.decode(errors="replace"))
 
 
 class Transport:
@@ -90,11 +87,14 @@ class Transport:
         self._slots = threading.Semaphore(connection.concurrency)
         self._quiet_until = 0.0
         self._type_warnings: set[str] = set()
+        self.before_write: Callable[[], None] = lambda: None
+        """Is called before each attempt at a write, and may hold it up or raise."""
 
     def send(self, request: Request, warn: Callable[[str], None] | None = None) -> Answer:
         """Returns the API server's answer. Its warnings go to `warn`, or else to the listener."""
         retries, renewed, is_lost = 0, False, False
-        left = _Allowance(self._connection.timeout or math.inf)
+        limit = self._connection.timeout or math.inf
+        left = _Allowance(min(limit, _URGENT_SECONDS) if request.is_urgent else limit)
         while True:
             wait = 0.1 * 2 ** min(retries, 5) * random.uniform(1, 1.5)
             try:
@@ -165,9 +165,11 @@ class Transport:
         """One attempt at the request, with its redirects."""
         url = self.server + request.target
         for _ in range(MOST_REDIRECTS + 1):
-            with self._slots:
-                while (pause := self._quiet_until - time.monotonic()) > 0:
+            with contextlib.nullcontext() if request.is_urgent else self._slots:
+                while not request.is_urgent and (pause := self._quiet_until - time.monotonic()) > 0:
                     time.sleep(pause)
+                if request.is_write and not request.is_urgent:
+                    self.before_write()
                 response = self._exchange(request, url, credential, left, is_stream)
             target = redirect_target(url, response.status, response.headers.get("Location"))
             if not target:
@@ -190,7 +192,7 @@ class Transport:
         pool, started = self._pool(credential), time.monotonic()
         seconds = min(max(left.seconds, 0.001), threading.TIMEOUT_MAX / 2)
         try:
-            with Deadline(seconds if self._connection.timeout else None) as deadline:
+            with Deadline(seconds if left.seconds < math.inf else None) as deadline:
                 source = pool.urlopen(
                     request.method,
                     url,
@@ -231,7 +233,8 @@ class Transport:
         if is_read_timeout and getattr(cause, "errno", None) == errno.ETIMEDOUT:
             return _Dropped()  # The keep-alive probes got no answer.
         if is_read_timeout or deadline.has_cut:
-            limit = self._connection.timeout or _CONNECT_SECONDS
+            usual = _URGENT_SECONDS if request.is_urgent else _CONNECT_SECONDS
+            limit = self._connection.timeout or usual
             return Failure(
                 Code.TIMEOUT,
                 f"{self.server} did not answer within {limit:g}s",

@@ -6,10 +6,9 @@ from pathlib import Path
 from kubectl_lastapplied.core.audit.baseline import Baseline
 from kubectl_lastapplied.core.audit.baseline_file import EMPTY, BaselineFile
 from kubectl_lastapplied.core.audit.result import Audit
-from kubectl_lastapplied.core.config.manifests import decode
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, InputError, UsageError
-from kubectl_lastapplied.local.files import locked, write_atomically
+from kubectl_lastapplied.local.files import locked, read_text, write_atomically
 
 
 class Baselines:
@@ -44,11 +43,12 @@ def _read(name: str, *, is_needed: bool) -> BaselineFile:
         if not is_needed and path.exists() and not path.is_file():
             raise InputError(name, "a baseline can be written only to a regular file")
         is_new = not is_needed and not path.exists() and path.parent.is_dir()
-        text = "" if is_new else decode(path.read_bytes())
+        text = ""
+        if not is_new:
+            with path.open("rb") as stream:
+                text = read_text(stream, name, "use wildcards for findings that are alike")
     except OSError as error:
         raise InputError(name, error.strerror or str(error)) from None
-    if "\ufffd" in text:
-        raise InputError(name, "it has bytes that are not UTF-8; save it as UTF-8")
     return BaselineFile(name, text if text.strip() or is_needed else EMPTY)
 
 

@@ -14,18 +14,19 @@ from kubectl_lastapplied.core.audit.checks import mended
 from kubectl_lastapplied.core.audit.inspection import Inspected
 from kubectl_lastapplied.core.audit.result import Audit
 from kubectl_lastapplied.core.audit.scope import Scan
-from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config import annotation, hooks
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, as_failure
 from kubectl_lastapplied.core.model.ref import SECRET
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.engine.annotation import write_annotation
+from kubectl_lastapplied.engine.sending import begin_journal
 from kubectl_lastapplied.targets.context import ObjectContext, attempt
-from kubectl_lastapplied.targets.select import Target, open_session
-from kubectl_lastapplied.write.annotation import write_annotation
-from kubectl_lastapplied.write.options import WriteOptions
-from kubectl_lastapplied.write.sending import begin_journal
+from kubectl_lastapplied.targets.opening import open_session
+from kubectl_lastapplied.targets.select import Target
 
 
 class ClusterResult(NamedTuple):
@@ -80,7 +81,8 @@ class ClusterAudit:
 
         def examine(target: Target) -> Inspected:
             if target.live is None and target.manifest and "drift" in options.scope.checks:
-                return inspector.deleted(target.ref)
+                is_hook = hooks.is_hook(target.manifest.value)
+                return Inspected("", "deleted", ()) if is_hook else inspector.deleted(target.ref)
             inspected = inspector.inspect(target.existing, target.ref)
             tally.fail(target.ref, target.resource.name, *inspected.errors)
             if options.fix and any(each.is_fixable for each in inspected.findings):

@@ -20,7 +20,7 @@ from kubectl_lastapplied.core.audit.scope import Scan
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code
-from kubectl_lastapplied.core.outcome import Detail, Outcome
+from kubectl_lastapplied.core.outcome import Detail
 
 # Even on two cores: a worker also waits for its servers, and clusters differ in size.
 _FEWEST_WORKERS = 4
@@ -124,9 +124,6 @@ class _Relayed:
 
     def __getattr__(self, name: str) -> Callable[..., None]:
         return lambda *arguments: self.send(name, arguments)
-
-    def so_far(self, outcome: Outcome) -> None:
-        """An audit reports findings, and no outcomes."""
 
     def send(self, name: str, content: object) -> None:
         with self._lock:

@@ -5,11 +5,11 @@ from kubectl_lastapplied.core.audit.checks import NEED_WHOLE_OBJECT
 from kubectl_lastapplied.core.audit.deprecations import Release
 from kubectl_lastapplied.core.audit.inspection import Inspector
 from kubectl_lastapplied.core.audit.scope import Scope, Shard
-from kubectl_lastapplied.core.audit.subject import Surroundings
+from kubectl_lastapplied.core.audit.subject import ClusterFacts
 from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model.frozen import frozen
+from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.write.options import WriteOptions
 
 
 @frozen
@@ -28,6 +28,6 @@ class AuditOptions:
     def target_version(self) -> Release | None:
         return Release.parse(self.scope.target_version) if self.scope.target_version else None
 
-    def inspector(self, world: Surroundings, connection: Connection, context: str) -> Inspector:
-        checks, flags = frozenset(self.scope.checks), connection.flags
+    def inspector(self, world: ClusterFacts, connection: Connection, context: str) -> Inspector:
+        checks, flags = frozenset(self.scope.checks), connection.flags_for(connection.context or "")
         return Inspector(checks, self.drift_filter, world, context, flags, self.target_version)

@@ -10,22 +10,24 @@ from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.config.comments import clean_line
 from kubectl_lastapplied.core.edit.buffer import Version
 from kubectl_lastapplied.core.edit.saved_buffer import BufferReader
-from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.model.errors import Code, Failure, Interrupted
 from kubectl_lastapplied.core.model.fields import value_at
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import MISSING
-from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result
+from kubectl_lastapplied.core.outcome import Outcome, Result
+from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.text.dump import to_json
+from kubectl_lastapplied.engine.events import Events
+from kubectl_lastapplied.engine.sending import begin_journal
 from kubectl_lastapplied.local.editor import Editor
 from kubectl_lastapplied.local.write_back import check_writable
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.last_applied import load_own_last_applied
+from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import each_once, open_targets
-from kubectl_lastapplied.write.options import WriteOptions
-from kubectl_lastapplied.write.sending import begin_journal
+from kubectl_lastapplied.targets.select import each_once
 
 _TOP_COMMENTS = re.compile(r"\A(?:[ \t]*(?:#.*)?(?:\n|\Z))*+")
 _HEADER_LINE = re.compile(r"^#\|.*\n?", re.MULTILINE)
@@ -46,9 +48,10 @@ def edit(
     connection: Connection,
     query: Query,
     listener: Listener,
+    sink: Sink,
     options: WriteOptions,
     how: EditOptions,
-) -> Outcomes:
+) -> None:
     session, targets = open_targets(connection, query, listener, metadata_only=not how.apply)
     edits, others = [], []
     for target in each_once(targets):
@@ -66,9 +69,12 @@ def edit(
         except Failure as error:
             others.append(context.failure(error))
     begin_journal(session, options)
-    yield from others
-    if edits and not any(outcome.error for outcome in others):
-        yield from _Loop(edits, how, listener).outcomes()
+    with Events(session, sink) as events:
+        for outcome in others:
+            events.report(outcome)
+        if edits and not any(outcome.error for outcome in others):
+            for outcome in _Loop(edits, how, listener).outcomes():
+                events.report(outcome)
 
 
 def _opened(context: ObjectContext, options: WriteOptions, how: EditOptions) -> Edit:
@@ -166,7 +172,7 @@ class _Loop:
                 continue
             except Exception as error:
                 outcome = each.context.failure(error)
-            self._listener.so_far(outcome)
+            each.context.session.unreported[outcome.ref.key] = outcome
             self._done[self._pending.pop(ref)] = outcome
         return conflicts
 

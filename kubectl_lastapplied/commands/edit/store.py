@@ -2,10 +2,8 @@
 
 import contextlib
 import json
+from functools import partial
 
-from kubectl_lastapplied.apply.facts import Planner
-from kubectl_lastapplied.apply.ladder import Ladder
-from kubectl_lastapplied.apply.plan import Intent
 from kubectl_lastapplied.core.config import annotation, comments, secrets
 from kubectl_lastapplied.core.config.comments import Edited, Stored
 from kubectl_lastapplied.core.edit.buffer import EditDocument, Version
@@ -15,14 +13,16 @@ from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.values import Config, Live, Object, same
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.ownership.secret_record import revealed
+from kubectl_lastapplied.core.plan.apply import Intent
+from kubectl_lastapplied.core.plan.model import Written
+from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.engine.annotation import with_annotation_returned, write_annotation
+from kubectl_lastapplied.engine.planners.objects import ObjectPlanner
+from kubectl_lastapplied.engine.result import Conflict, annotation_outcome_of, outcome_of
+from kubectl_lastapplied.engine.step import carry_out
+from kubectl_lastapplied.engine.writer import retrying, vanished
 from kubectl_lastapplied.local.write_back import write_back
 from kubectl_lastapplied.targets.context import ObjectContext
-from kubectl_lastapplied.write.annotation import with_annotation_returned, write_annotation
-from kubectl_lastapplied.write.options import WriteOptions
-from kubectl_lastapplied.write.result import Written, annotation_outcome_of, outcome_of
-from kubectl_lastapplied.write.update import vanished
-
-_ROUNDS = 10
 
 
 class EditConflict(Exception):
@@ -59,7 +59,8 @@ class Edit:
         if document.as_json and saved.comments:
             context.warn("comments are left out: a JSON buffer has none; edit it as YAML")
             self.is_incomplete = True
-        for _ in range(_ROUNDS):
+
+        def attempt(_: Conflict) -> Outcome | Conflict:
             live = context.api.get()
             if live is None:
                 raise vanished()
@@ -74,11 +75,13 @@ class Edit:
                 written = self._apply(intent, live) if apply else self._record(intent, live)
                 self.is_incomplete |= self._lacks_comments(written.after, intent.config, typed)
                 return (outcome_of if apply else annotation_outcome_of)(context, written)
-        raise AppliedMeanwhile
+            return Conflict(live)
+
+        return retrying(None, attempt)
 
     def _apply(self, intent: Intent, live: Live) -> Written:
-        ladder = Ladder(self.context, intent, Planner(self._options), self._options)
-        written = ladder.finish(ladder.climb(live))
+        planner = partial(ObjectPlanner(self._options).step, intent)
+        written = carry_out(self.context, live, planner, self._options)
         return with_annotation_returned(self.context, written, self._options)
 
     def _record(self, intent: Intent, live: Live) -> Written:

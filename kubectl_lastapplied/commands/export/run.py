@@ -5,7 +5,7 @@ from itertools import compress
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.commands.export.scope import Scope
+from kubectl_lastapplied.commands.export.selection import Selection
 from kubectl_lastapplied.commands.view import with_stored_comments
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.export.manifest import as_printed, export_of
@@ -14,17 +14,18 @@ from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import value_at, with_value
 from kubectl_lastapplied.core.model.paths import Path, listed
-from kubectl_lastapplied.core.model.ref import VOLUME
+from kubectl_lastapplied.core.model.ref import PERSISTENT_VOLUME
 from kubectl_lastapplied.core.model.values import MISSING, Config, Object, dig, same
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Printout, Result
 from kubectl_lastapplied.core.ownership.managers import managers_of
+from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
+from kubectl_lastapplied.engine.writer import update
 from kubectl_lastapplied.targets.autoscalers import autoscaler_of
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
 from kubectl_lastapplied.targets.last_applied import other_version
+from kubectl_lastapplied.targets.opening import open_input
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import Selected, open_input
-from kubectl_lastapplied.write.options import DryRun, WriteOptions
-from kubectl_lastapplied.write.update import update
+from kubectl_lastapplied.targets.select import Selected
 
 
 def export(
@@ -36,7 +37,7 @@ def export(
     include_managed: bool,
 ) -> Outcomes:
     session, manifests = open_input(connection, query, listener)
-    scope = Scope(session, query, include_managed=include_managed)
+    scope = Selection(session, query, include_managed=include_managed)
     exported = 0
     for outcome in _export_each(session, scope.targets(manifests), commented=commented):
         exported += outcome.error is None
@@ -47,9 +48,9 @@ def export(
 
 def _export_each(session: Session, targets: list[Selected], *, commented: bool) -> Outcomes:
     """Threads only slow the sifting down, so they get just the objects that need a request."""
-    volumes = {each.ref.name for each in targets if each.ref.group_kind == VOLUME}
+    volumes = {each.ref.name for each in targets if each.ref.group_kind == PERSISTENT_VOLUME}
     work = partial(_export, volumes=volumes, commented=commented)
-    first = list(attempt_each(session, targets, partial(work, may_ask=False), is_real=False))
+    first = list(attempt_each(session, targets, partial(work, may_ask=False)))
     waits = [each.payload is None and each.error is None for each in first]
     rest = list(compress(targets, waits))
     later = attempt_each(session, rest, partial(work, may_ask=True), workers=session.concurrency)

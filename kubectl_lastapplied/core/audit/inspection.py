@@ -7,7 +7,7 @@ from kubectl_lastapplied.core.audit.checks import NEAR_LIMIT, OF_ANY_OBJECT, OF_
 from kubectl_lastapplied.core.audit.deprecations import Release
 from kubectl_lastapplied.core.audit.drift import drift
 from kubectl_lastapplied.core.audit.findings import CHECKS, Finding
-from kubectl_lastapplied.core.audit.subject import Check, Fault, Subject, Surroundings, Unanswerable
+from kubectl_lastapplied.core.audit.subject import Check, ClusterFacts, Fault, Subject, Unanswerable
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model.errors import Failure, as_failure
@@ -38,7 +38,7 @@ class Inspected(NamedTuple):
 class Inspector:
     checks: frozenset[str]
     drift_filter: DriftFilter
-    world: Surroundings
+    world: ClusterFacts
     context: str
     flags: tuple[str, ...] = ()
     """Those with which a remedy reaches this cluster."""

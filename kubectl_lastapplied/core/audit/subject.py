@@ -21,7 +21,7 @@ class Unanswerable(Exception):
     """The source cannot tell what a check asks. That is worth a note, and is no failure."""
 
 
-class Surroundings(Protocol):
+class ClusterFacts(Protocol):
     """What the checks need to know beyond the object. Each is asked only when it matters."""
 
     def serves(self, api_version: str, kind: str) -> bool: ...
@@ -43,7 +43,7 @@ class Subject:
     last_applied: Config
     """Empty unless it is the object's own."""
     drift_filter: DriftFilter
-    world: Surroundings
+    world: ClusterFacts
     target_version: Release | None
     flags: tuple[str, ...]
     """Those with which a command reaches this cluster."""

@@ -32,20 +32,23 @@ _PARENT_KINDS = {"secret": "Secret", "configmap": "ConfigMap", "cm": "ConfigMap"
 
 
 @dataclass(frozen=True)
-class Scope:
+class Contents:
     """Where a set's members may be: these kinds, here and in the parent's own namespace."""
 
     kinds: frozenset[GroupKind] = frozenset()
     namespaces: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, members: Iterable[Ref], parent: Ref) -> "Scope":
+    def of(cls, members: Iterable[Ref], parent: Ref) -> "Contents":
         refs = list(members)
         namespaces = {ref.namespace for ref in refs} - {"", parent.namespace}
         return cls(frozenset(ref.group_kind for ref in refs), frozenset(namespaces))
 
-    def __or__(self, other: "Scope") -> "Scope":
-        return Scope(self.kinds | other.kinds, self.namespaces | other.namespaces)
+    def __or__(self, other: "Contents") -> "Contents":
+        return Contents(self.kinds | other.kinds, self.namespaces | other.namespaces)
+
+    def __sub__(self, other: "Contents") -> "Contents":
+        return Contents(self.kinds - other.kinds, self.namespaces - other.namespaces)
 
 
 def parent_named(text: str) -> Ref:
@@ -67,10 +70,10 @@ def is_parent(obj: Object) -> bool:
     return same(dig(obj, "metadata", "labels", ID), id_of(Ref.of(obj)))
 
 
-def scope_on(parent: Object | None) -> Scope:
+def contents_of(parent: Object | None) -> Contents:
     """Reads a parent. Refuses another tool's, and an object that merely has the name."""
     if parent is None:
-        return Scope()
+        return Contents()
     annotations, name = annotations_of(parent), Ref.of(parent).described
     tool = str(annotations.get(_TOOLING, "")).rpartition("/")[0] or annotations.get(_TOOLING)
     if tool and tool not in _KNOWN_TOOLS:
@@ -81,10 +84,10 @@ def scope_on(parent: Object | None) -> Scope:
         filter(None, annotations.get(key, "").split(",")) for key in (_KINDS, _NAMESPACES)
     )
     parts = (kind.partition(".") for kind in kinds)
-    return Scope(frozenset((group, kind) for kind, _, group in parts), frozenset(namespaces))
+    return Contents(frozenset((group, kind) for kind, _, group in parts), frozenset(namespaces))
 
 
-def parent_with(ref: Ref, live: Live | None, scope: Scope) -> Object:
+def parent_with(ref: Ref, live: Live | None, scope: Contents) -> Object:
     """The parent's own fields. A set of kubectl's stays kubectl's."""
     kinds = (f"{kind}.{group}" if group else kind for group, kind in scope.kinds)
     annotations = {

@@ -4,9 +4,10 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
-from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.config import hooks, secrets
 from kubectl_lastapplied.core.model.errors import InputError
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, spell
@@ -212,6 +213,8 @@ def _objects(document: Document) -> Iterator[Manifest]:
 
 
 def _checked(manifest: Manifest) -> Manifest:
+    if (named := hooks.with_name(manifest.value)) is not manifest.value:
+        manifest = replace(manifest, value=named)
     if problem := _problem(manifest.value):
         raise InputError(manifest.place, problem)
     if not manifest.document.source.allows_masks and (

@@ -12,7 +12,7 @@ from kubectl_lastapplied.core.diff.filled_in import is_default
 from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.alignment import is_shifted
 from kubectl_lastapplied.core.model.fields import children, members, with_value
-from kubectl_lastapplied.core.model.paths import Path, Step
+from kubectl_lastapplied.core.model.paths import Path, PathStep
 from kubectl_lastapplied.core.model.quantity import rounds_up_to, same_quantity
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Json, Live, Object, is_absent, same
@@ -79,7 +79,7 @@ class Comparison:
                 below = schema.below(step)
                 yield from self._compare(mine, there, below, (*path, step), extras)
 
-    def _was_dropped(self, step: Step, siblings: Json, parent: Schema, path: Path) -> bool:
+    def _was_dropped(self, step: PathStep, siblings: Json, parent: Schema, path: Path) -> bool:
         """Whether the server left out a field that it was sent.
 
         One behind a feature gate stays in its writer's managedFields, unlike one that somebody

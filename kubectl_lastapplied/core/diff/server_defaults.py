@@ -7,7 +7,7 @@ can, such as allowPrivilegeEscalation and backoffLimit, and new APIs add only th
 from datetime import datetime
 
 from kubectl_lastapplied.core.config import secrets
-from kubectl_lastapplied.core.model.paths import Path, Step
+from kubectl_lastapplied.core.model.paths import Path, PathStep
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Json, dig, is_absent, same
 
@@ -28,7 +28,7 @@ _UNSET_WHEN_ZERO = frozenset(
 )
 # Whoever changes part of an indivisible value comes to own its defaults too, so there
 # managedFields cannot tell these from additions.
-_DEFAULTS_IN_WHOLE_VALUES: dict[Step, Json] = {
+_DEFAULTS_IN_WHOLE_VALUES: dict[PathStep, Json] = {
     "apiGroup": "rbac.authorization.k8s.io",
     "apiVersion": "v1",
     "divisor": "0",
@@ -41,14 +41,14 @@ _DEFAULTS_IN_WHOLE_VALUES: dict[Step, Json] = {
 }
 
 
-def means_unset(name: Step, value: Json) -> bool:
+def means_unset(name: PathStep, value: Json) -> bool:
     """Whether the server treats this value of a named field as if it had been left out."""
     if isinstance(value, bool):
         return not value and name in _UNSET_WHEN_FALSE
     return value == "" or (value == 0 and name in _UNSET_WHEN_ZERO)
 
 
-def is_dropped_beside(name: Step, siblings: Json) -> bool:
+def is_dropped_beside(name: PathStep, siblings: Json) -> bool:
     """Whether the server clears this field because of another, before it records an owner."""
     return name == "sessionAffinityConfig" and dig(siblings, "sessionAffinity") == "None"
 

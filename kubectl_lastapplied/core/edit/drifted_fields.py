@@ -49,7 +49,7 @@ def _refuse_part(field: Path, change: Change, schema: Schema) -> None:
         )
 
 
-def still_to_settle(
+def still_drifted(
     chosen: list[Change], drift: list[Change], live: Live, schema: Schema, *, reverting: bool
 ) -> list[Change]:
     """Those of the chosen changes that a fresh read still shows. Raises if one has moved on."""
@@ -75,7 +75,7 @@ def still_to_settle(
     return [change for change in chosen if any(each.path == change.path for each in drift)]
 
 
-def wholly_settled(chosen: list[Change], drift: list[Change], schema: Schema) -> list[Path]:
+def wholly_resolved(chosen: list[Change], drift: list[Change], schema: Schema) -> list[Path]:
     """The chosen paths, less those in an indivisible value that still has other drift in it."""
 
     def unit(path: Path) -> Path:

@@ -8,7 +8,7 @@ from kubectl_lastapplied.core.model.fields import (
     value_at,
     with_value,
 )
-from kubectl_lastapplied.core.model.paths import Item, Path, Step, spell
+from kubectl_lastapplied.core.model.paths import Item, Path, PathStep, spell
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.validation import nearest_field
 from kubectl_lastapplied.core.model.values import MISSING, Json, Object
@@ -49,7 +49,7 @@ def _find(config: Object, loose: Path, schema: Schema) -> Path | None:
 def find_field(config: Object, loose: Path, schema: Schema) -> Path | None:
     """The exact path, or None if the field is not there. The whole path is checked either way."""
     value: Json = config
-    found: list[Step] = []
+    found: list[PathStep] = []
     for depth, step in enumerate(loose):
         steps = matching_steps(value, step, schema)
         if not steps:

@@ -7,15 +7,15 @@ from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations
 from kubectl_lastapplied.core.diff.default_table import DEFAULTS, Place, default_of
 from kubectl_lastapplied.core.diff.server_defaults import is_schema_default
 from kubectl_lastapplied.core.export.authors import PEOPLE, Role, is_controllers_work, role_of
-from kubectl_lastapplied.core.export.holders import (
+from kubectl_lastapplied.core.export.order import ordered
+from kubectl_lastapplied.core.export.owners import (
     ALLOCATED,
     WHOLE,
-    Holders,
+    FieldOwners,
     is_addition,
     owners_of,
     was_chosen,
 )
-from kubectl_lastapplied.core.export.order import ordered
 from kubectl_lastapplied.core.model.fields import children
 from kubectl_lastapplied.core.model.paths import Item, Path
 from kubectl_lastapplied.core.model.schema import Schema
@@ -42,7 +42,7 @@ _INJECTION = re.compile(r"cert-manager\.io/inject-|service\.beta\.openshift\.io/
 _USUAL_ADDRESSING = {"ipFamilies": ["IPv4"], "ipFamilyPolicy": "SingleStack"}
 
 
-class Sieve:
+class FieldFilter:
     """Walks an object, its last-applied configuration and its managedFields side by side."""
 
     def __init__(
@@ -75,19 +75,19 @@ class Sieve:
             and (each.is_kubernetes or each.entry.get("apiVersion") == live["apiVersion"])
             for each in writers
         )
-        self._owners: Holders = [(role(each), each.fields) for each in managers]
+        self._owners: FieldOwners = [(role(each), each.fields) for each in managers]
         # `forget` and the move to server-side apply leave people's fields without an owner.
         was_applied = LAST_APPLIED in annotations_of(live) or any(m.is_server_side for m in writers)
         self._unowned_is_admitted = any(
             each.is_declarative or each.name == "helm" for each in writers
         ) and (not was_applied or live["kind"] == "Pod")
 
-    def sift(self, content: Object, spelled: Object, placeholders: Collection[Path]) -> Object:
+    def filtered(self, content: Object, spelled: Object, placeholders: Collection[Path]) -> Object:
         self._placeholders = placeholders
         return self._map(content, spelled, self._schema, self._owners, ())
 
     def _value(
-        self, live: Json, spelled: Json, schema: Schema, owners: Holders, path: Path
+        self, live: Json, spelled: Json, schema: Schema, owners: FieldOwners, path: Path
     ) -> Json:
         if isinstance(live, dict):
             if schema.definition == "JSONSchemaProps":  # Large, and without defaults.
@@ -98,7 +98,7 @@ class Sieve:
         return live if is_absent(spelled) else spelled
 
     def _map(
-        self, live: Object, spelled: Object, schema: Schema, owners: Holders, path: Path
+        self, live: Object, spelled: Object, schema: Schema, owners: FieldOwners, path: Path
     ) -> Object:
         is_whole = schema.is_atomic_map or not (schema.properties or schema.is_typed_map)
         if path and (is_whole or not isinstance(path[-1], str)):
@@ -117,7 +117,7 @@ class Sieve:
                 kept[name] = without_nulls(value)
         return kept if schema.is_typed_map else ordered(kept)
 
-    def _field(self, name: str, at: Place, parent: Schema, holders: Holders) -> Json:
+    def _field(self, name: str, at: Place, parent: Schema, holders: FieldOwners) -> Json:
         live, spelled = at.live[name], at.spelled.get(name)
         schema, path = parent.field(name), (*at.path, name)
         if live is None:
@@ -150,7 +150,7 @@ class Sieve:
         return self._is_autoscaled or not (spec.custom or same(count, 1))
 
     def _list(
-        self, live: list[Json], spelled: list[Json], schema: Schema, owners: Holders, path: Path
+        self, live: list[Json], spelled: list[Json], schema: Schema, owners: FieldOwners, path: Path
     ) -> list[Json]:
         owners = [(role, fields or None) for role, fields in owners]
         is_whole = any(fields is None for _, fields in owners)
@@ -182,7 +182,7 @@ class Sieve:
                 kept.append(_with_keys(value, item, schema))
         return kept
 
-    def _if_peoples(self, live: Json, schema: Schema, owners: Holders, path: Path) -> Json:
+    def _if_peoples(self, live: Json, schema: Schema, owners: FieldOwners, path: Path) -> Json:
         """The value, unless it is all a controller's or admission's."""
         if not self._has_record or any(role in PEOPLE for role, _ in owners):
             return self._value(live, MISSING, schema, owners, path)
@@ -206,7 +206,7 @@ class Sieve:
         return value
 
     def _is_the_systems(
-        self, name: str, at: Place, parent: Schema, holders: Holders, owners: Holders
+        self, name: str, at: Place, parent: Schema, holders: FieldOwners, owners: FieldOwners
     ) -> bool:
         """Whether the field is bookkeeping, allocated or injected."""
         is_peoples = any(role in PEOPLE for role, _ in owners)
@@ -222,7 +222,7 @@ class Sieve:
             return not is_peoples
         return name in ("clusterIP", "clusterIPs") or _USUAL_ADDRESSING.get(name) == at.live[name]
 
-    def _is_injected(self, holders: Holders, owners: Holders) -> bool:
+    def _is_injected(self, holders: FieldOwners, owners: FieldOwners) -> bool:
         """An injector writes the bundle and nothing beside it."""
         if any(map(_INJECTION.match, annotations_of(self._live))):
             return True
@@ -243,7 +243,7 @@ def _default(name: str, at: Place, parent: Schema) -> Json:
 
 
 def _without_default_entries(
-    live: Object, default: Object, spelled: Object, owners: Holders
+    live: Object, default: Object, spelled: Object, owners: FieldOwners
 ) -> Object:
     applied = [fields or {} for role, fields in owners if role is Role.APPLIER]
     return {

@@ -7,14 +7,14 @@ from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
 from kubectl_lastapplied.core.config.raw_dump import is_raw_dump
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.server_defaults import without_usual_defaults
-from kubectl_lastapplied.core.export.fields import Sieve
+from kubectl_lastapplied.core.export.fields import FieldFilter
 from kubectl_lastapplied.core.export.order import InOrder
 from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
 from kubectl_lastapplied.core.merge.recreate import backup_of
 from kubectl_lastapplied.core.model.fields import members, value_at, with_value
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
-from kubectl_lastapplied.core.model.ref import CLAIM, VOLUME, Ref
+from kubectl_lastapplied.core.model.ref import PERSISTENT_VOLUME, PVC, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     MISSING,
@@ -40,7 +40,7 @@ _POD_TOLERATIONS = [
 ]
 _TOKEN_VOLUME = "kube-api-access-"
 # An apply that drops what was allocated to these is refused.
-_BOUND_FOR_GOOD = (("", "Pod"), ("batch", "Job"), CLAIM, VOLUME)
+_BOUND_FOR_GOOD = (("", "Pod"), ("batch", "Job"), PVC, PERSISTENT_VOLUME)
 
 
 @frozen
@@ -68,10 +68,12 @@ def export_of(
     """
     content, last_applied = _content(live, schema), annotation.read_own(live)
     spelled, placeholders = _spelled(last_applied and revealed(last_applied, live), live, schema)
-    sieve = Sieve(
+    field_filter = FieldFilter(
         live, schema, is_autoscaled=is_autoscaled, trusted=trusted, whole_items=whole_items
     )
-    return Export(sieve.sift(content, spelled, placeholders), sieve.in_doubt, placeholders)
+    return Export(
+        field_filter.filtered(content, spelled, placeholders), field_filter.in_doubt, placeholders
+    )
 
 
 def as_printed(export: Export, live: Live, schema: Schema, without: Collection[Path]) -> Object:

@@ -5,7 +5,7 @@ from collections.abc import Container
 from kubectl_lastapplied.core.config.annotation import annotations_of
 from kubectl_lastapplied.core.export.manifest import without_field
 from kubectl_lastapplied.core.export.order import InOrder
-from kubectl_lastapplied.core.model.ref import CLAIM, VOLUME, Ref
+from kubectl_lastapplied.core.model.ref import PERSISTENT_VOLUME, PVC, Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import Live, Object, as_map, dig, omit, without_metadata
 
@@ -22,11 +22,11 @@ def with_binding(manifest: Object, live: Live, exported_volumes: Container[str])
     is not exported names none, so that it is provisioned again.
     """
     kind, spec = Ref.of(live).group_kind, as_map(live.get("spec"))
-    if kind == VOLUME and "claimRef" in spec:
+    if kind == PERSISTENT_VOLUME and "claimRef" in spec:
         is_released = dig(live, "status", "phase") in ("Released", "Failed")
         stale = ["resourceVersion"] if is_released else ["resourceVersion", "uid"]
         binding = {"claimRef": omit(spec["claimRef"], *stale)}
-    elif kind == CLAIM and "volumeName" in spec:
+    elif kind == PVC and "volumeName" in spec:
         is_provisioned = annotations_of(live).keys() & {_PROVISIONER, _OLD_PROVISIONER}
         is_named = spec["volumeName"] in exported_volumes or not is_provisioned
         binding = {"volumeName": spec["volumeName"]} if is_named else {}

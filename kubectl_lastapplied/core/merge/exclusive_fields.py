@@ -6,16 +6,13 @@ from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.model.fields import matching_steps, value_at
 from kubectl_lastapplied.core.model.paths import Path
-from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Json, Object, as_map
-
-# Only wordings that mean "these exclude each other". A range or a format never matches.
-_DEPENDS_ON_SIBLING = regex(
-    r"(may not be (specified|used|set) when|only allowed for|can only be set when)\b(?P<rest>.*)"
+from kubectl_lastapplied.core.model.server_messages import (
+    DEPENDS_ON_SIBLING,
+    ONE_OF_CHILDREN,
+    ONE_OF_SIBLINGS,
 )
-_ONE_OF_SIBLINGS = regex(r"may not specify more than 1 \w+ type")
-_ONE_OF_CHILDREN = regex(r"may not have more than one field specified")
+from kubectl_lastapplied.core.model.values import Json, Object, as_map
 
 
 def clashing_field(cause: Object, wanted: Object, file: Object, schema: Schema) -> Path | None:
@@ -24,7 +21,7 @@ def clashing_field(cause: Object, wanted: Object, file: Object, schema: Schema) 
     message = cause.get("message", "")
     if not path or not isinstance(name := path[-1], str):
         return None
-    parent = path if _ONE_OF_CHILDREN.search(message) else path[:-1]
+    parent = path if ONE_OF_CHILDREN.search(message) else path[:-1]
     if len(parent) < 2:
         # Among the fields of `spec` itself, too much is at stake to choose for the user.
         return None
@@ -34,10 +31,10 @@ def clashing_field(cause: Object, wanted: Object, file: Object, schema: Schema) 
     }
 
     candidates: list[str] = []
-    if parent == path or _ONE_OF_SIBLINGS.search(message):
+    if parent == path or ONE_OF_SIBLINGS.search(message):
         if any(isinstance(value, dict) for value in given.values()):
             candidates = [key for key, value in live_only.items() if isinstance(value, dict)]
-    elif match := _DEPENDS_ON_SIBLING.search(message):
+    elif match := DEPENDS_ON_SIBLING.search(message):
         # Where the server names no sibling, it means the one that selects the variant.
         named = re.findall(r"`(\w+)`", match["rest"]) or ["type"]
         if name in given:

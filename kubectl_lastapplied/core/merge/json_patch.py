@@ -29,7 +29,7 @@ def _differing(before: Json, after: Json) -> tuple[Json, Json]:
     return old, new
 
 
-def pinned(live: Object, wanted: Object) -> list[Object]:
+def versioned(live: Object, wanted: Object) -> list[Object]:
     """Fails if anything at all was written since `live` was read."""
     version = live["metadata"]["resourceVersion"]
     pin = {"op": "replace", "path": "/metadata/resourceVersion", "value": version}

@@ -1,7 +1,7 @@
 """What an object that is deleted and created again is created from."""
 
 from kubectl_lastapplied.core.config.annotation import SERVER_FIELDS
-from kubectl_lastapplied.core.model.ref import RBAC, Ref
+from kubectl_lastapplied.core.model.ref import JOB, POD, RBAC, SERVICE, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     Object,
@@ -13,7 +13,6 @@ from kubectl_lastapplied.core.model.values import (
     without_metadata,
 )
 
-_JOB, _SERVICE, _POD = ("batch", "Job"), ("", "Service"), ("", "Pod")
 _JOB_LABELS = [
     prefix + name
     for prefix in ("", "batch.kubernetes.io/")
@@ -28,13 +27,20 @@ _PLACEMENT = ("nodeName", "priority", "preemptionPolicy", "overhead")
 def has_finished(obj: Object) -> bool:
     """Whether it is a Job or Pod that has run, and would run again if it were created again."""
     kind = Ref.of(obj).group_kind
-    if kind == _POD:
+    if kind == POD:
         return dig(obj, "status", "phase") in ("Succeeded", "Failed")
-    return kind == _JOB and any(
+    return kind == JOB and any(
         each.get("type") in ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
         and each.get("status") == "True"
         for each in as_list(dig(obj, "status", "conditions"))
     )
+
+
+def has_succeeded(obj: Object) -> bool:
+    """Whether it is a Job or Pod that has run to a good end."""
+    conditions = as_list(dig(obj, "status", "conditions"))
+    is_complete = any((e.get("type"), e.get("status")) == ("Complete", "True") for e in conditions)
+    return is_complete or dig(obj, "status", "phase") == "Succeeded"
 
 
 def is_role_binding(ref: Ref) -> bool:
@@ -59,9 +65,9 @@ def backup_of(live: Object, schema: Schema) -> Object:
     if schema.has_status_subresource:
         obj = omit(obj, "status")
     kind, spec = Ref.of(obj).group_kind, as_map(obj.get("spec"))
-    if kind == _POD:
+    if kind == POD:
         return {**obj, "spec": omit(spec, "ephemeralContainers")}
-    if kind == _JOB and not spec.get("manualSelector"):
+    if kind == JOB and not spec.get("manualSelector"):
         # The selector and these labels hold the old uid.
         if dig(obj, "metadata", "labels") == dig(spec, "template", "metadata", "labels"):
             obj = without_metadata(obj, "labels")  # A Job with none is given its template's.
@@ -80,8 +86,8 @@ def _without_job_labels(obj: Object) -> Object:
 def successor_of(wanted: Object, config: Object, schema: Schema) -> Object:
     """The merged object, less what the server chose for the old one."""
     obj = backup_of(wanted, schema)
-    chosen = {_SERVICE: _ADDRESSES, _POD: _PLACEMENT}.get(Ref.of(obj).group_kind, ())
-    if Ref.of(obj).group_kind == _SERVICE:
+    chosen = {SERVICE: _ADDRESSES, POD: _PLACEMENT}.get(Ref.of(obj).group_kind, ())
+    if Ref.of(obj).group_kind == SERVICE:
         chosen += tuple(n for n, value in _TYPE_DEFAULTS.items() if dig(obj, "spec", n) == value)
     unasked = [name for name in chosen if not dig(config, "spec", name)]
     if not unasked:
@@ -90,13 +96,13 @@ def successor_of(wanted: Object, config: Object, schema: Schema) -> Object:
     return _without_node_ports(obj, _node_ports(obj) - _node_ports(config))
 
 
-def for_trial(obj: Object, live: Object) -> Object:
+def for_dry_run(obj: Object, live: Object) -> Object:
     """For a dry-run create while `live` still holds its node ports."""
     return _without_node_ports(obj, _node_ports(live))
 
 
 def _node_ports(obj: Object) -> set[int]:
-    if Ref.of(obj).group_kind != _SERVICE:
+    if Ref.of(obj).group_kind != SERVICE:
         return set()
     ports = [dig(port, "nodePort") for port in as_list(dig(obj, "spec", "ports"))]
     return {port for port in [*ports, dig(obj, "spec", "healthCheckNodePort")] if type(port) is int}

@@ -37,6 +37,7 @@ class Code(StrEnum):
     REPLACE_FAILED = "ReplaceFailed"
     RESTORE_FAILED = "RestoreFailed"
     APPLYSET = "ApplySet"
+    LOCKED = "Locked"
     PLAN_CHANGED = "PlanChanged"
     UNDO_FILE = "UndoFile"
     UNDO_CONFLICT = "UndoConflict"

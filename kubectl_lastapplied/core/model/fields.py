@@ -5,7 +5,7 @@ import json
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
-from kubectl_lastapplied.core.model.paths import Item, Path, Pattern, Step, Wildcard
+from kubectl_lastapplied.core.model.paths import Item, Path, PathStep, Pattern, Wildcard
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Json
 
@@ -54,12 +54,12 @@ class _Same:
 
 
 @functools.lru_cache(maxsize=32)
-def _remembered(key: _Same, schema: Schema) -> dict[Step, Json]:
+def _remembered(key: _Same, schema: Schema) -> dict[PathStep, Json]:
     return _by_keys(key.items, schema)
 
 
-def _by_keys(value: list[Json], schema: Schema) -> dict[Step, Json]:
-    found: dict[Step, Json] = {}
+def _by_keys(value: list[Json], schema: Schema) -> dict[PathStep, Json]:
+    found: dict[PathStep, Json] = {}
     seen: dict[Item, int] = {}
     for index, item in enumerate(value):
         identity = item_identity(item, schema)
@@ -94,7 +94,7 @@ def with_values(value: Json, fields: Mapping[Path, Json], schema: Schema) -> Jso
     """As `with_value` for many fields, each named as in `value`, with one copy of each list."""
     if () in fields or not fields:
         return fields.get((), value)
-    by_step: dict[Step, dict[Path, Json]] = {}
+    by_step: dict[PathStep, dict[Path, Json]] = {}
     for path, new in fields.items():
         by_step.setdefault(path[0], {})[path[1:]] = new
     held = children(value, schema)
@@ -109,7 +109,7 @@ def with_values(value: Json, fields: Mapping[Path, Json], schema: Schema) -> Jso
     return entries if isinstance(next(iter(changed)), str) else list(entries.values())
 
 
-def matching_steps(value: Json, step: Step, schema: Schema) -> list[Step]:
+def matching_steps(value: Json, step: PathStep, schema: Schema) -> list[PathStep]:
     """The children a loosely written step can mean: an index, or only some of an item's keys."""
     steps = list(children(value, schema))
     if isinstance(step, int) and isinstance(value, list):

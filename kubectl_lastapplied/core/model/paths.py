@@ -26,9 +26,9 @@ class Wildcard:
     """`*` in a pattern: any one step."""
 
 
-Step: TypeAlias = str | int | Item
-Path: TypeAlias = tuple[Step, ...]
-Pattern: TypeAlias = tuple[Step | Wildcard, ...]
+PathStep: TypeAlias = str | int | Item
+Path: TypeAlias = tuple[PathStep, ...]
+Pattern: TypeAlias = tuple[PathStep | Wildcard, ...]
 
 _MOST_LISTED = 8
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
@@ -45,7 +45,7 @@ def spell(path: Pattern) -> str:
     return "".join(map(_spell_step, path)).removeprefix(".")
 
 
-def _spell_step(step: Step | Wildcard) -> str:
+def _spell_step(step: PathStep | Wildcard) -> str:
     if isinstance(step, Wildcard):
         return ".*"
     if isinstance(step, int):
@@ -66,7 +66,7 @@ def _quote(text: str) -> str:
 
 def parse_pattern(text: str) -> Pattern:
     dotted = text if text.startswith(("[", ".")) else f".{text}"
-    steps: list[Step | Wildcard] = []
+    steps: list[PathStep | Wildcard] = []
     position = 0
     while position < len(dotted):
         match = _STEP.match(dotted, position)
@@ -92,7 +92,7 @@ def parse(text: str) -> Path:
     return steps
 
 
-def _parse_step(match: re.Match[str]) -> Step | Wildcard:
+def _parse_step(match: re.Match[str]) -> PathStep | Wildcard:
     if match["any"]:
         return Wildcard()
     if match["index"]:
@@ -118,7 +118,7 @@ def is_within(path: Path, pattern: Pattern) -> bool:
     return len(pattern) <= len(path) and all(map(_step_matches, pattern, path))
 
 
-def _step_matches(wanted: Step | Wildcard, step: Step) -> bool:
+def _step_matches(wanted: PathStep | Wildcard, step: PathStep) -> bool:
     if isinstance(wanted, Item) and isinstance(step, Item):
         return wanted.covers(step)
     return isinstance(wanted, Wildcard) or wanted == step

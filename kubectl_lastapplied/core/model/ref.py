@@ -56,11 +56,18 @@ class Ref(NamedTuple):
 
 
 NAMESPACE = ("", "Namespace")
-DEFINITION = ("apiextensions.k8s.io", "CustomResourceDefinition")
-CLAIM = ("", "PersistentVolumeClaim")
-VOLUME = ("", "PersistentVolume")
+CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+PVC = ("", "PersistentVolumeClaim")
+PERSISTENT_VOLUME = ("", "PersistentVolume")
 CONFIG_MAP = ("", "ConfigMap")
 SECRET = ("", "Secret")
+POD = ("", "Pod")
+JOB = ("batch", "Job")
+SERVICE = ("", "Service")
+SERVICE_ACCOUNT = ("", "ServiceAccount")
+DEPLOYMENT = ("apps", "Deployment")
+STATEFUL_SET = ("apps", "StatefulSet")
+ADMISSION = "admissionregistration.k8s.io"
 RBAC = "rbac.authorization.k8s.io"
 # Not every group under k8s.io is Kubernetes' own: Gateway API and volume snapshots are CRDs.
 BUILT_IN_GROUPS = {"", "apps", "autoscaling", "batch", "policy"} | {
@@ -78,7 +85,7 @@ Key: TypeAlias = tuple[str, str, str, str]
 
 def kinds_defined_by(obj: Object) -> dict[tuple[str, str], bool]:
     """Each (apiVersion, kind) that a CRD serves, and whether it is namespaced."""
-    if Ref.of(obj).group_kind != DEFINITION:
+    if Ref.of(obj).group_kind != CRD:
         return {}
     spec = obj.get("spec")
     kind, is_namespaced = str(dig(spec, "names", "kind")), dig(spec, "scope") == "Namespaced"

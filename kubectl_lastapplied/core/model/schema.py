@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from kubectl_lastapplied.core.model.paths import Path, Step
+from kubectl_lastapplied.core.model.paths import Path, PathStep
 from kubectl_lastapplied.core.model.values import Json, Object, as_map
 
 
@@ -84,7 +84,7 @@ class Schema:
         items.default = None
         return items
 
-    def below(self, step: Step) -> "Schema":
+    def below(self, step: PathStep) -> "Schema":
         return self.field(step) if isinstance(step, str) else self.items
 
     def along(self, path: Path) -> list["Schema"]:
@@ -100,7 +100,7 @@ class Schema:
     def lacks(self, path: Path) -> bool:
         return any(map(Schema.is_unknown_field, self.along(path), path))
 
-    def is_unknown_field(self, step: Step) -> bool:
+    def is_unknown_field(self, step: PathStep) -> bool:
         """Whether the server would drop this field, or refuse it if asked to be strict."""
         is_open = not self.properties or self.keeps_unknown_fields or self.is_typed_map
         return not is_open and step not in self.properties

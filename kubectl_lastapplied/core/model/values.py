@@ -85,3 +85,20 @@ def with_metadata(obj: Object, **fields: Json) -> Object:
 
 def without_metadata(obj: Object, *names: str) -> Object:
     return {**obj, "metadata": omit(as_map(obj.get("metadata")), *names)}
+
+
+def uid_of(obj: Object | None) -> str:
+    return str(dig(obj, "metadata", "uid"))
+
+
+def version_of(obj: Object) -> str:
+    return str(obj["metadata"]["resourceVersion"])
+
+
+def is_terminating(obj: Object | None) -> bool:
+    return bool(dig(obj, "metadata", "deletionTimestamp"))
+
+
+def is_intact(now: Object | None, earlier: Object) -> bool:
+    """Whether this is still the same object, and is not being deleted."""
+    return uid_of(now) == uid_of(earlier) and not is_terminating(now)

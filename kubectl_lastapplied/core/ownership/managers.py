@@ -6,7 +6,7 @@ from functools import cached_property
 
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.model.fields import children, item_identity
-from kubectl_lastapplied.core.model.paths import Item, Path, Step
+from kubectl_lastapplied.core.model.paths import Item, Path, PathStep
 from kubectl_lastapplied.core.model.ref import SECRET
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Json, Object, as_list, as_map, dig, same
@@ -169,7 +169,7 @@ def key_for(item: Json, schema: Schema) -> str:
     return "k:" + json.dumps(keys, sort_keys=True, separators=(",", ":"))
 
 
-def step_for(key: str, value: Json, schema: Schema) -> Step | None:
+def step_for(key: str, value: Json, schema: Schema) -> PathStep | None:
     """The step into `value` that a key of fieldsV1 stands for."""
     kind, _, text = key.partition(":")
     if kind == "f":
@@ -189,7 +189,7 @@ def child_for(key: str, value: Json, schema: Schema) -> tuple[Json, Schema]:
     return children(value, schema).get(step, MISSING), schema.below(step)
 
 
-def _as_owned(step: Step) -> Step:
+def _as_owned(step: PathStep) -> PathStep:
     """Items that repeat their keys are owned together, as one whole value."""
     return Item(step.keys) if isinstance(step, Item) and step.occurrence else step
 
@@ -200,7 +200,7 @@ class Owners:
     def __init__(self, live: Object, schema: Schema) -> None:
         self._live = live
         self._schema = schema
-        self._keys: dict[int, dict[Step | None, str]] = {}
+        self._keys: dict[int, dict[PathStep | None, str]] = {}
 
     @cached_property
     def managers(self) -> list[Manager]:
@@ -243,7 +243,9 @@ class Owners:
             schema = schema.below(step)
         return len(path), fields
 
-    def _keys_by_step(self, fields: Object, value: Json, schema: Schema) -> dict[Step | None, str]:
+    def _keys_by_step(
+        self, fields: Object, value: Json, schema: Schema
+    ) -> dict[PathStep | None, str]:
         """Reads a list's keys once, however many of its items are asked about."""
         if fields and id(fields) not in self._keys:
             self._keys[id(fields)] = {step_for(key, value, schema): key for key in fields}

@@ -5,18 +5,27 @@ Every delete asks `reason_to_keep`, whichever command it comes from. The engine 
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 from enum import Enum, auto
 
 from kubectl_lastapplied.core.config.annotation import annotations_of
 from kubectl_lastapplied.core.model.frozen import frozen
-from kubectl_lastapplied.core.model.ref import CLAIM, DEFINITION, NAMESPACE, VOLUME, GroupKind, Ref
+from kubectl_lastapplied.core.model.ref import (
+    CRD,
+    NAMESPACE,
+    PERSISTENT_VOLUME,
+    PVC,
+    GroupKind,
+    Ref,
+)
 from kubectl_lastapplied.core.model.values import Object, as_list, as_map, dig
+from kubectl_lastapplied.core.plan.model import Step, kept
 
 _HOLDS_DATA = {
     NAMESPACE: "deleting a Namespace deletes everything in it",
-    DEFINITION: "deleting a CustomResourceDefinition deletes all its resources",
-    VOLUME: "deleting a PersistentVolume can destroy its data",
-    CLAIM: "deleting a PersistentVolumeClaim can destroy its data",
+    CRD: "deleting a CustomResourceDefinition deletes all its resources",
+    PERSISTENT_VOLUME: "deleting a PersistentVolume can destroy its data",
+    PVC: "deleting a PersistentVolumeClaim can destroy its data",
 }
 _ARGO_OPTIONS = "argocd.argoproj.io/sync-options"
 _FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
@@ -55,6 +64,8 @@ class Dependents:
     pvcs: tuple[str, ...] = ()
     is_needed: bool = False
     """It is the Namespace or CRD of an object that stays."""
+    user: str | None = None
+    """An object that stays, and whose pods name this one."""
     grants_our_rights: bool = False
     is_custom: bool = False
 
@@ -76,7 +87,9 @@ def reason_to_keep(live: Object, deletion: Deletion, dependents: Dependents) -> 
         if mark := _keep_mark(live):
             return f"it is marked {mark}"
         if dependents.is_needed:
-            return "objects that stay in the set need it"
+            return "objects that stay need it"
+        if dependents.user:
+            return f"{dependents.user} still uses it"
         if ref.group_kind in _HOLDS_DATA and ref.group_kind not in deletion.allowed:
             kind = f"{'' if ref.group else 'core/'}{ref.api_version}/{ref.kind}"
             return f"it may hold data; --prune-allowlist {kind} deletes it"
@@ -84,6 +97,17 @@ def reason_to_keep(live: Object, deletion: Deletion, dependents: Dependents) -> 
         names = ", ".join(dependents.pvcs)
         return f"deleting it deletes its PersistentVolumeClaims ({names}); {_CHOOSE}"
     return None
+
+
+def guarded(step: Step, dependents: Dependents) -> Step:
+    """Returns the step that deletes an object, or the one that keeps it in its place."""
+    assert step.live and step.deletion
+    if reason := reason_to_keep(step.live, step.deletion, dependents):
+        return kept(step.live, f"kept, since {reason}")
+    if dependents.pvcs and step.deletion.cascade != "orphan":
+        note = f"its PersistentVolumeClaims go with it: {', '.join(dependents.pvcs)}"
+        return replace(step, notes=(*step.notes, note))
+    return step
 
 
 def _keep_mark(live: Object) -> str | None:

@@ -3,23 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.model.values import Json, Object, as_list, as_map, dig
-from kubectl_lastapplied.core.readiness.rules import DEPLOYMENT, JOB, POD
+from kubectl_lastapplied.core.model.ref import DEPLOYMENT, JOB, POD, STATEFUL_SET, Ref
+from kubectl_lastapplied.core.model.values import Json, Object, as_list, as_map, dig, uid_of
 from kubectl_lastapplied.core.readiness.status import condition, explanation, is_behind
 
-_STATEFUL_SET = ("apps", "StatefulSet")
 _DAEMON_SET = ("apps", "DaemonSet")
 POD_OWNERS = {
-    *(DEPLOYMENT, _STATEFUL_SET, _DAEMON_SET, JOB),
+    *(DEPLOYMENT, STATEFUL_SET, _DAEMON_SET, JOB),
     *(("apps", "ReplicaSet"), ("", "ReplicationController")),
 }
 _STUCK = "a StatefulSet does not replace a broken pod by itself, so delete that pod"
 _STARTING = (None, "ContainerCreating", "PodInitializing")
-
-
-def _uid(obj: Object) -> str:
-    return str(dig(obj, "metadata", "uid"))
 
 
 def _annotation(obj: Object, name: str) -> Json:
@@ -44,7 +38,7 @@ class Evidence:
             self._events[dig(event, "involvedObject", "uid")].append(event)
 
     def has_event(self, obj: Object, reason: str) -> bool:
-        return any(each.get("reason") == reason for each in self._events[_uid(obj)])
+        return any(each.get("reason") == reason for each in self._events[uid_of(obj)])
 
     def cause(self, obj: Object) -> str | None:
         kind = Ref.of(obj).group_kind
@@ -53,27 +47,27 @@ class Evidence:
         if kind in POD_OWNERS:
             return None if is_behind(obj.get("status"), obj) else self._of_workload(obj)
         # A claim's troubles, such as FailedBinding, are often told in Normal events.
-        events = self._events[_uid(obj)]
+        events = self._events[uid_of(obj)]
         warnings = [each for each in events if each.get("type") == "Warning"]
         return explanation((warnings or events)[-1]) if events else None
 
     def _of_workload(self, workload: Object) -> str | None:
         owner = self._owner_of_new_pods(workload)
-        pods = [each for each in self._owned[_uid(owner)] if not condition(each, "Ready", "True")]
+        pods = [each for each in self._owned[uid_of(owner)] if not condition(each, "Ready", "True")]
         new = [each for each in pods if _is_new(each, workload)]
         old = self._of_pods("old pod", pods)
         return (
             self._of_pods("pod", new)
             or explanation(condition(owner, "ReplicaFailure", "True"))
             or self._last_warning(owner, "FailedCreate")
-            or (f"{old}; {_STUCK}" if old and Ref.of(workload).group_kind == _STATEFUL_SET else old)
+            or (f"{old}; {_STUCK}" if old and Ref.of(workload).group_kind == STATEFUL_SET else old)
         )
 
     def _owner_of_new_pods(self, workload: Object) -> Object:
         if Ref.of(workload).group_kind != DEPLOYMENT:
             return workload
         name = "deployment.kubernetes.io/revision"
-        revision, sets = _annotation(workload, name), self._owned[_uid(workload)]
+        revision, sets = _annotation(workload, name), self._owned[uid_of(workload)]
         return next((each for each in sets if _annotation(each, name) == revision), workload)
 
     def _of_pods(self, noun: str, pods: list[Object]) -> str | None:
@@ -86,14 +80,14 @@ class Evidence:
 
     def _last_warning(self, obj: Object, reason: str | None = None) -> str | None:
         """A warning that other events have followed is over."""
-        last = (self._events[_uid(obj)] or [{}])[-1]
+        last = (self._events[uid_of(obj)] or [{}])[-1]
         is_wanted = last.get("type") == "Warning" and reason in (None, last.get("reason"))
         return explanation(last) if is_wanted else None
 
 
 def _is_new(pod: Object, workload: Object) -> bool:
     kind, labels = Ref.of(workload).group_kind, as_map(dig(pod, "metadata", "labels"))
-    if kind == _STATEFUL_SET:
+    if kind == STATEFUL_SET:
         revision = dig(workload, "status", "updateRevision")
         return bool(labels.get("controller-revision-hash") == revision)
     if kind == _DAEMON_SET:

@@ -6,7 +6,7 @@ import json
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.model.frozen import frozen
-from kubectl_lastapplied.core.model.paths import Item, Path, Step
+from kubectl_lastapplied.core.model.paths import Item, Path, PathStep
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
 from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Json, Object, as_list, dig
@@ -56,7 +56,7 @@ def _as_text(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def _child(value: Json, step: Step) -> Json:
+def _child(value: Json, step: PathStep) -> Json:
     """Any of an item's fields may pick it, since few schemas give a status's lists keys."""
     if isinstance(step, str):
         return dig(value, step)

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, CLAIM, DEFINITION, Ref
+from kubectl_lastapplied.core.config import hooks
+from kubectl_lastapplied.core.merge.recreate import has_finished
+from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, CRD, DEPLOYMENT, JOB, POD, PVC, Ref
 from kubectl_lastapplied.core.model.values import Object, dig
 from kubectl_lastapplied.core.readiness import workloads
 from kubectl_lastapplied.core.readiness.ready_when import ReadyWhen
@@ -18,9 +20,6 @@ from kubectl_lastapplied.core.readiness.status import (
     waiting,
 )
 
-JOB = ("batch", "Job")
-POD = ("", "Pod")
-DEPLOYMENT = ("apps", "Deployment")
 AWAITS_CONSUMER = Status(State.READY, "it will be bound when a pod first uses it")
 
 
@@ -29,6 +28,8 @@ def status_of(obj: Object, ready_when: Sequence[ReadyWhen] = ()) -> Status:
     ref = Ref.of(obj)
     rule = _RULES.get(ref.group_kind) or (_stored if ref.group in BUILT_IN_GROUPS else _custom)
     status = rule(obj)
+    if ref.group_kind == POD and status.is_ready and hooks.is_hook(obj) and not has_finished(obj):
+        status = waiting("it is still running")
     has_run = ref.group_kind == JOB and status.state is not State.WAITING
     if dig(obj, "metadata", "deletionTimestamp") and not has_run:
         return Status(State.FAILED, "it is being deleted")
@@ -54,9 +55,9 @@ def can_change(obj: Object, ready_when: Sequence[ReadyWhen] = ()) -> bool:
     return ref.group_kind in _RULES or ref.group not in BUILT_IN_GROUPS
 
 
-def unused_claims_class(obj: Object) -> str | None:
+def unused_pvcs_class(obj: Object) -> str | None:
     """The storage class of a pending claim for which no pod has been given a node."""
-    is_pending = Ref.of(obj).group_kind == CLAIM and dig(obj, "status", "phase") == "Pending"
+    is_pending = Ref.of(obj).group_kind == PVC and dig(obj, "status", "phase") == "Pending"
     has_node = dig(obj, "metadata", "annotations", "volume.kubernetes.io/selected-node")
     is_unused = is_pending and not has_node and not dig(obj, "spec", "volumeName")
     return dig(obj, "spec", "storageClassName") if is_unused else None
@@ -85,7 +86,7 @@ def _custom(obj: Object) -> Status:
     return Status(State.FAILED, reason, undated) if stalled else waiting(reason)
 
 
-def _claim(obj: Object) -> Status:
+def _pvc(obj: Object) -> Status:
     phase = dig(obj, "status", "phase")
     if phase == "Lost":
         return Status(State.FAILED, "it has lost its volume")
@@ -102,7 +103,7 @@ def _service(obj: Object) -> Status:
     return READY
 
 
-def _definition(obj: Object) -> Status:
+def _crd(obj: Object) -> Status:
     if refusal := condition(obj, "NamesAccepted", "False"):
         return Status(State.FAILED, f"its names are not accepted: {explanation(refusal)}", refusal)
     return READY if condition(obj, "Established", "True") else waiting("it is not established")
@@ -122,8 +123,8 @@ _RULES: dict[tuple[str, str], Callable[[Object], Status]] = {
     ("", "ReplicationController"): workloads.replica_set,
     JOB: workloads.job,
     POD: workloads.pod,
-    CLAIM: _claim,
+    PVC: _pvc,
     ("", "Service"): _service,
-    DEFINITION: _definition,
+    CRD: _crd,
     ("apiregistration.k8s.io", "APIService"): _api_service,
 }

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.paths import Path, Step
+from kubectl_lastapplied.core.model.paths import Path, PathStep
 from kubectl_lastapplied.core.model.values import Json
 from kubectl_lastapplied.core.text import scalars
 
@@ -51,7 +51,7 @@ class Node:
         """The `&name ` that a value in its place needs, so that aliases still find it."""
         return f"&{self.anchor} " if self.anchor and self.kind != "alias" else ""
 
-    def by_step(self, held: dict[Step, Json]) -> dict[Step, "Entry"]:
+    def by_step(self, held: dict[PathStep, Json]) -> dict[PathStep, "Entry"]:
         """The entries that stand for the value's children. Those that `<<` brings have none."""
         if self.kind == "list":
             return dict(zip(held, self.entries, strict=False))

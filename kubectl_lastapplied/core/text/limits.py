@@ -1,6 +1,7 @@
 """Limits on input. An API server takes about 3 MiB an object, so real manifests are far below."""
 
 MAX_SOURCE_BYTES = 64 * 1024 * 1024
+MAX_UNDO_FILE_BYTES = 1024 * 1024 * 1024
 MAX_DOCUMENT_CHARACTERS = 8 * 1024 * 1024
 MAX_DEPTH = 100
 MAX_VALUES = 300_000

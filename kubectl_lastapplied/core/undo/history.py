@@ -1,18 +1,25 @@
 """The writes that a run made to one object, as its undo file has them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.annotation import SERVER_FIELDS
+from kubectl_lastapplied.core.diff.exact import changes_between
+from kubectl_lastapplied.core.model.fields import value_at
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import SECRET, Key, Ref
+from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import (
     Live,
     Object,
     as_list,
     dig,
+    is_intact,
     omit,
     same,
     with_metadata,
+    without_metadata,
 )
 from kubectl_lastapplied.core.ownership.secret_record import without_values
 
@@ -27,6 +34,19 @@ class Recorded:
     wanted: Object | None
     after: Live | None = None
     """None also if the file has no answer, so that the write may or may not have landed."""
+    is_answered: bool = False
+    cascade: str | None = None
+    """For a delete, what became of the dependents, if the user chose that."""
+
+    def has_landed(self, live: Live | None) -> bool:
+        """Whether the object shows this write, for which there is no answer."""
+        if self.before is None or live is None:
+            return live is not None or self.before is not None
+        if self.wanted is None:
+            return not is_intact(live, self.before)
+        sides = (without_metadata(obj, *SERVER_FIELDS) for obj in (self.before, self.wanted))
+        meant = list(changes_between(next(sides), next(sides), UNKNOWN))
+        return not meant or any(not same(c.before, value_at(live, c.path, UNKNOWN)) for c in meant)
 
     def without_recorded_values(self) -> "Recorded":
         """Masks the annotation in each copy of a Secret, so that no undo writes values back."""
@@ -72,6 +92,12 @@ class History:
         """The ownerReferences that it would come back with."""
         return as_list(dig(self.before, "metadata", "ownerReferences")) if self.was_deleted else []
 
+    def is_applied_since(self, live: Live) -> bool:
+        """Whether the object has an annotation that is neither the run's nor the one before."""
+        sides = [obj or {} for w in self.writes for obj in (w.before, w.wanted, w.after)]
+        now = annotation.read_if_sound(without_values(live, ""))
+        return now is not None and now not in map(annotation.read_if_sound, sides)
+
     def under(self, new_uids: Mapping[str, str]) -> "History":
         """Names its owners by the uids that they came back with, or it would be collected."""
         if not self.former_owners:
@@ -79,21 +105,6 @@ class History:
         owners = [{**e, "uid": new_uids.get(e["uid"], e["uid"])} for e in self.former_owners]
         before = Live(with_metadata(self.before or {}, ownerReferences=owners))
         return History(self.ref, (replace(self.writes[0], before=before), *self.writes[1:]))
-
-
-def owners_first(found: list[History]) -> list[History]:
-    """Moves each owner in front of what is to come back under it."""
-    by_uid = {dig(each.before, "metadata", "uid"): each for each in found if each.was_deleted}
-    seen: set[History] = set()
-
-    def with_owners(history: History | None) -> Iterator[History]:
-        if history and history not in seen:
-            seen.add(history)
-            for owner in history.former_owners:
-                yield from with_owners(by_uid.get(owner["uid"]))
-            yield history
-
-    return [each for history in found for each in with_owners(history)]
 
 
 def histories(writes: Iterable[Recorded]) -> list[History]:

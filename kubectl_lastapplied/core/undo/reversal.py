@@ -88,13 +88,18 @@ def changed_since_creation(
     """Finds what would be lost with an object that the run created, and who changed it."""
     wanted = Config(creation.wanted or {})
     kubernetes = {manager.name for manager in managers_of(live) if manager.is_kubernetes}
+    people = {manager.name for manager in managers_of(live) if manager.is_person}
     owners = Owners(live, schema)
     found = {
         change.path: change.manager
         or (None if change.after is MISSING else _last_writer(owners, change.path))
         for change in find_drift(Config(creation.after or wanted), live, schema, DriftFilter())
         if change.manager not in kubernetes
-        and (change.before is MISSING or value_at(wanted, change.path, schema) is not MISSING)
+        and (
+            change.manager in people
+            if change.before is MISSING
+            else value_at(wanted, change.path, schema) is not MISSING
+        )
     }
     if annotation.read_if_sound(creation.after or wanted) != annotation.read_if_sound(live):
         return found or {_ANNOTATION: _last_writer(owners, _ANNOTATION)}
@@ -154,12 +159,23 @@ def _as_stored(wanted: Object, meant: list[Path], live: Live, schema: Schema) ->
     real = [change.path for change in comparison.differences(result, now, extras=False)]
     # A choice such as a strategy's type brings defaults beside it.
     places = [p[:-1] if p and schema.at(p[:-1]).retains_keys else p for p in meant]
+    applied = annotation.read_if_sound(wanted)
+    has_landed = applied is not None and applied == annotation.read_if_sound(live)
+
+    def is_dropped(change: Change) -> bool:
+        """The server drops what it had allocated for the old choice, such as a node port."""
+        is_unasked = has_landed and value_at(applied, change.path, schema) is MISSING
+        return is_unasked and change.after is MISSING and change.path[0] == "spec"
+
     servers = {
         change.path: change.after
         for change in changes_between(result, now, schema)
-        if any(is_within(change.path, place) for place in places)
-        and not any(overlap(change.path, path) for path in real)
-        and not comparison.others(change.path)
+        if is_dropped(change)
+        or (
+            any(is_within(change.path, place) for place in places)
+            and not any(overlap(change.path, path) for path in real)
+            and not comparison.others(change.path)
+        )
     }
     return as_map(with_values(result, servers, schema))
 

@@ -25,11 +25,12 @@ _SECRET_DIGEST = "Of a Secret, the digest covers which keys change, and not thei
 _VERSIONS = ("spec", "versions")
 _RESTARTS = "restarts its pods"
 _MOST_LINES = 10
+_MOST_NAMED = 8
 _LONGEST_INLINE = 70
 _LONGEST_LINE = 200
 
 
-class PlanStep(Enum):
+class Marker(Enum):
     """What happens to an object, the most dangerous first: its mark, word and colour."""
 
     FAIL = ("x", "fail", "red")
@@ -56,7 +57,7 @@ class Line(NamedTuple):
 @dataclass(frozen=True)
 class PlanEntry:
     ref: Ref
-    step: PlanStep
+    step: Marker
     tags: tuple[str, ...]
     lines: tuple[Line, ...]
     fields: int
@@ -78,8 +79,8 @@ class PlanFormat(Format):
     def _entries(self) -> list[PlanEntry]:
         """The objects with something to say about them."""
         entries = [_entry(outcome, self._is_full) for outcome in self._outcomes]
-        said = [each for each in entries if each.step is not PlanStep.LEAVE or each.lines]
-        order = list(PlanStep)
+        said = [each for each in entries if each.step is not Marker.LEAVE or each.lines]
+        order = list(Marker)
         return sorted(said, key=lambda each: (order.index(each.step), _RESTARTS not in each.tags))
 
     def _groups(self) -> list[list[PlanEntry]]:
@@ -88,6 +89,16 @@ class PlanFormat(Format):
         for entry in self._entries():
             groups.setdefault((entry.step, entry.tags, entry.lines), []).append(entry)
         return list(groups.values())
+
+    def _order(self) -> list[str]:
+        """A numbered line for each stage. Hooks are all named, since they are what runs."""
+        lines = []
+        for number, (name, refs) in enumerate(self.stages, 1):
+            shown = refs if "hooks" in name else refs[:_MOST_NAMED]
+            more = f" and {len(refs) - len(shown)} more" if len(refs) > len(shown) else ""
+            names = ", ".join(printable(ref.label) for ref in shown)
+            lines.append(f"{number}. {name or 'first'}: {names}{more}")
+        return lines
 
     def _caveats(self, error: Failure | None) -> list[str]:
         has_secret = any(o.ref.group_kind == SECRET and o.changed for o in self._outcomes)
@@ -113,22 +124,22 @@ class PlanFormat(Format):
 
 
 _STEPS = {
-    Result.FAILED: PlanStep.FAIL,
-    Result.REPLACED: PlanStep.REPLACE,
-    Result.PRUNED: PlanStep.PRUNE,
-    Result.CONFIGURED: PlanStep.CHANGE,
-    Result.CREATED: PlanStep.CREATE,
-    Result.UNCHANGED: PlanStep.LEAVE,
+    Result.FAILED: Marker.FAIL,
+    Result.REPLACED: Marker.REPLACE,
+    Result.PRUNED: Marker.PRUNE,
+    Result.CONFIGURED: Marker.CHANGE,
+    Result.CREATED: Marker.CREATE,
+    Result.UNCHANGED: Marker.LEAVE,
 }
 
 
 def _entry(outcome: Outcome, is_full: bool) -> PlanEntry:
     planned = outcome.payload if isinstance(outcome.payload, Planned) else Planned()
-    step = PlanStep.KEEP if isinstance(outcome.payload, Kept) else _STEPS[outcome.result]
+    step = Marker.KEEP if isinstance(outcome.payload, Kept) else _STEPS[outcome.result]
     rows = sorted(planned.rows, key=lambda row: row.action is not Action.OVERWRITE)
-    if step is PlanStep.CHANGE and any(row.action is Action.OVERWRITE for row in rows):
-        step = PlanStep.OVERWRITE
-    is_annotation_only = step is PlanStep.CHANGE and not rows and not planned.is_unchecked
+    if step is Marker.CHANGE and any(row.action is Action.OVERWRITE for row in rows):
+        step = Marker.OVERWRITE
+    is_annotation_only = step is Marker.CHANGE and not rows and not planned.is_unchecked
     tags = [_RESTARTS] * planned.restarts_pods + ["unchecked"] * planned.is_unchecked
     records = "field owners or annotation" if planned.method is Method.SERVER_SIDE else "annotation"
     tags += [f"only the {records}"] * is_annotation_only

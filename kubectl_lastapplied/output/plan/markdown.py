@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable
 
 from kubectl_lastapplied.core.model.errors import Failure
-from kubectl_lastapplied.core.outcome import digest_of
 from kubectl_lastapplied.output.console import counted, printable
-from kubectl_lastapplied.output.plan.content import PlanEntry, PlanFormat, PlanStep
+from kubectl_lastapplied.output.plan.content import Marker, PlanEntry, PlanFormat
 
 # GitHub takes 65,536 characters, and a pipeline may add a few of its own.
 _LIMIT = 59_000
@@ -19,8 +18,10 @@ _MARKUP = re.compile(r"[^A-Za-z0-9 .,:;/()'=-]")
 class MarkdownPlan(PlanFormat):
     def finish(self, error: Failure | None) -> None:
         head = f"### Plan: {self._totals() or 'none'}"
-        foot = list(map(_text, self._caveats(error)))
-        foot += [] if error else [f"Digest: `{digest_of(self._outcomes)}`"]
+        order = _fitting(map(_text, self._order()), _BLOCK_LIMIT)
+        foot = ["**Order**", "\n".join(order)] if order else []
+        foot += map(_text, self._caveats(error))
+        foot += [] if error else [f"Digest: `{self.digest}`"]
         entries = self._entries()
         rows = _fitting(map(_row, entries), _TABLE_LIMIT)
         table = "\n".join(["| Action | Object | Namespace | Notes |", "|---|---|---|---|", *rows])
@@ -61,7 +62,7 @@ def _row(entry: PlanEntry) -> str:
     ref, step = entry.ref, entry.step
     word = (
         step.word
-        if step in (PlanStep.CHANGE, PlanStep.CREATE, PlanStep.KEEP, PlanStep.LEAVE)
+        if step in (Marker.CHANGE, Marker.CREATE, Marker.KEEP, Marker.LEAVE)
         else f"**{step.word}**"
     )
     notes = ", ".join([counted(entry.fields, "field")] * bool(entry.fields) + list(entry.tags))

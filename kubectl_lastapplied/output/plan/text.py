@@ -3,7 +3,6 @@
 import textwrap
 
 from kubectl_lastapplied.core.model.errors import Failure
-from kubectl_lastapplied.core.outcome import digest_of
 from kubectl_lastapplied.output.console import counted, printable
 from kubectl_lastapplied.output.field_diff import terminal_width
 from kubectl_lastapplied.output.plan.content import PlanEntry, PlanFormat
@@ -22,10 +21,12 @@ class TextPlan(PlanFormat):
             blocks = ["\n".join(self._heading(entry) for entry in self._entries())]
         else:
             blocks = [self._block(group) for group in self._groups()]
+        order = [line for each in self._order() for line in self._wrapped(each, "  ")]
+        blocks += ["\n".join([paint("Order:", None, bold=True), *order])] if order else []
         blocks.append(
             "\n".join(line for each in self._caveats(error) for line in self._wrapped(each))
         )
-        digest = "" if error else f" Digest: {digest_of(self._outcomes)}"
+        digest = "" if error else f" Digest: {self.digest}"
         blocks.append(paint(f"Plan: {self._totals()}.", None, bold=True) + digest)
         self.console.clear_progress()
         self.console.print("\n\n".join(filter(None, blocks)))

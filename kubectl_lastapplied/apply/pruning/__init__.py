@@ -1,1 +1,0 @@
-"""--prune: finding what the input no longer has, by labels or by ApplySet, and deleting it."""

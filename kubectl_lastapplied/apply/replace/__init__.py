@@ -1,1 +1,0 @@
-"""--force: deleting an object and creating it again, without losing it."""

@@ -1,1 +1,0 @@
-"""Taking a run back from its journal, by hand or as a rollback."""

@@ -1,0 +1,99 @@
+"""The flags of `accept` and `revert`."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from kubectl_lastapplied.cli.flags import (
+    AllNamespaces,
+    CommonFlags,
+    IgnoreFlags,
+    Names,
+    ObjectFlags,
+    Texts,
+    WriteBack,
+    WriteFlags,
+    flag,
+)
+from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.core.model import paths
+from kubectl_lastapplied.core.model.frozen import frozen
+from kubectl_lastapplied.output.console import Console
+
+if TYPE_CHECKING:
+    from kubectl_lastapplied.commands.drift.choice import Choice
+
+_Output = Annotated[
+    Literal["name", "report"] | None, flag("--output -o", "name or report.", "FORMAT")
+]
+
+
+@frozen
+class ChoiceFlags:
+    fields: Annotated[Texts, flag("--field", "Only this field; repeats.", "PATH")] = None
+    interactive: Annotated[bool, flag("--interactive -i", "Show each field and ask.")] = False
+
+    def choice(self, ignoring: IgnoreFlags, console: Console, verb: str) -> "Choice":
+        from kubectl_lastapplied.commands.drift.choice import Choice
+        from kubectl_lastapplied.output.questions import Questions
+
+        fields = tuple(map(paths.parse, self.fields or ()))
+        ask = Questions(console, verb).ask if self.interactive else None
+        return Choice(ignoring.drift_filter(), fields, ask)
+
+
+def accept(
+    run: Invocation,
+    choosing: ChoiceFlags,
+    ignoring: IgnoreFlags,
+    writing: WriteFlags,
+    objects: ObjectFlags,
+    common: CommonFlags,
+    names: Names = None,
+    output: _Output = None,
+    write_back: WriteBack = False,
+    all_namespaces: AllNamespaces = False,
+) -> int:
+    """Keep what others changed: record the live values as applied.
+
+    \b
+    Examples:
+      kubectl lastapplied accept -f web.yaml --write-back
+      kubectl lastapplied accept deployment/web --field spec.replicas
+    """
+    connection, query = common.start(run.console), objects.query(names, all_namespaces)
+    query.require_objects()
+    choice = choosing.choice(ignoring, run.console, "accept")
+    from kubectl_lastapplied.commands.drift.accept import accept
+
+    sink = run.sink_for(writing.format(run.console, output))
+    accept(connection, query, run.console, sink, writing.options(), choice, to_file=write_back)
+    return writing.exit_code(sink.verdict())
+
+
+def revert(
+    run: Invocation,
+    choosing: ChoiceFlags,
+    ignoring: IgnoreFlags,
+    writing: WriteFlags,
+    objects: ObjectFlags,
+    common: CommonFlags,
+    names: Names = None,
+    output: _Output = None,
+    remove_added: Annotated[bool, flag("--remove-added", "Also remove what was added.")] = False,
+    all_namespaces: AllNamespaces = False,
+) -> int:
+    """Undo what others changed: restore the last-applied values.
+
+    \b
+    Examples:
+      kubectl lastapplied revert deployment/web
+      kubectl lastapplied revert -f web.yaml --remove-added
+      kubectl lastapplied revert deployments --all -i
+    """
+    connection, query = common.start(run.console), objects.query(names, all_namespaces)
+    query.require_objects()
+    choice = choosing.choice(ignoring, run.console, "revert")
+    from kubectl_lastapplied.commands.drift.revert import revert
+
+    sink, options = run.sink_for(writing.format(run.console, output)), writing.options()
+    revert(connection, query, run.console, sink, options, choice, remove_added=remove_added)
+    return writing.exit_code(sink.verdict())

@@ -1,0 +1,161 @@
+"""accept: record drift as if it had been applied, and leave the object's own fields alone."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.commands.drift.choice import Choice, Drifted, resolve_each
+from kubectl_lastapplied.core.config import annotation, secrets
+from kubectl_lastapplied.core.config.comments import Edited
+from kubectl_lastapplied.core.config.manifests import Manifest
+from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.edit.accept import as_written, in_file, with_accepted
+from kubectl_lastapplied.core.edit.drifted_fields import still_drifted, wholly_resolved
+from kubectl_lastapplied.core.listener import Listener, Sink
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.paths import listed
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.values import Config, Live, Object
+from kubectl_lastapplied.core.outcome import Outcome, Result, Write
+from kubectl_lastapplied.core.ownership.handover import hand_over
+from kubectl_lastapplied.core.plan.model import Written
+from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.engine.annotation import recorded, with_annotation_returned
+from kubectl_lastapplied.engine.result import annotation_outcome_of
+from kubectl_lastapplied.engine.sending import begin_journal
+from kubectl_lastapplied.engine.writer import update
+from kubectl_lastapplied.local.write_back import as_saved_now, check_writable, write_back
+from kubectl_lastapplied.targets.opening import open_targets
+from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.targets.select import Target
+
+
+def accept(
+    connection: Connection,
+    query: Query,
+    listener: Listener,
+    sink: Sink,
+    options: WriteOptions,
+    choice: Choice,
+    *,
+    to_file: bool,
+) -> None:
+    session, targets = open_targets(connection, query, listener, metadata_only=False)
+    if to_file:
+        for target in targets:
+            if isinstance(target, Target):
+                check_writable(target.manifest)
+
+    def resolve(drifted: Drifted) -> Outcome:
+        context, chosen = drifted.context, drifted.offered
+        if choice.ask and chosen:
+            chosen = choice.ask(context.target.ref, chosen)
+        if not chosen:
+            return context.outcome(Result.UNCHANGED)
+        return _Acceptance(drifted, chosen, options).carry_out(to_file=to_file)
+
+    begin_journal(session, options)
+    # Objects may share a file, so write-back takes them one by one.
+    resolve_each(session, targets, choice, resolve, sink, one_by_one=to_file)
+
+
+class _Acceptance:
+    def __init__(self, drifted: Drifted, chosen: list[Change], options: WriteOptions) -> None:
+        self._drifted, self._context = drifted, drifted.context
+        self._chosen, self._options = chosen, options
+        exact = [path for path, field in drifted.named.items() if path == field]
+        self._changes = as_written(chosen, drifted.live, self._context.schema, exact)
+
+    def carry_out(self, *, to_file: bool) -> Outcome:
+        context, file = self._context, self._context.target.manifest
+        if file and to_file:
+            self._check_secrets()
+            with self._in_the_file(file):
+                written = self._record()
+        else:
+            if file:
+                self._value_of(file)
+            written = self._record()
+            context.note(
+                "the next apply of the old file undoes this; change the file too, "
+                "as -f with --write-back would have"
+            )
+        if not self._drifted.last_applied.stand_in:
+            return annotation_outcome_of(context, written)
+        changes = tuple(Change(each.path, each.before, each.after) for each in self._changes)
+        return context.outcome(written.result, Write(written.method, changes, annotation_only=True))
+
+    def _record(self) -> Written:
+        written = update(self._context, self._drifted.live, self._mutation, self._options)
+        return with_annotation_returned(self._context, written, self._options)
+
+    @contextmanager
+    def _in_the_file(self, file: Manifest) -> Iterator[None]:
+        """Changes the file before the cluster, and changes it back if the cluster refuses.
+
+        Once the annotation has the values they are no drift, so a retry would not find them.
+        """
+        if self._options.is_dry:
+            self._text_of(as_saved_now(file))
+            yield
+            return
+        texts: list[str] = []
+
+        def changed(now: Manifest) -> str:
+            texts.extend([now.document.text, self._text_of(now)])
+            return texts[1]
+
+        def restored(now: Manifest) -> str:
+            return texts[0] if now.document.text == texts[1] else now.document.text
+
+        write_back(file, changed, cluster_written=False)
+        try:
+            yield
+        except Failure as error:
+            if not error.may_be_written:
+                write_back(file, restored, cluster_written=False)
+            raise
+
+    def _mutation(self, live: Live) -> Object:
+        context, schema = self._context, self._context.schema
+        last_applied, drift = self._drifted.afresh(live)
+        chosen = still_drifted(self._chosen, drift, live, schema, reverting=False)
+        if not chosen:
+            return live
+        config = Config(with_accepted(last_applied.config, self._changes, live, schema))
+        wanted: Object = live
+        if not last_applied.stand_in:
+            config = annotation.completed(config, context.target.ref.namespace)
+            wanted = recorded(context, live, config, Edited(), self._options)
+        paths = wholly_resolved(chosen, drift, schema)
+        return hand_over(wanted, paths, secrets.as_stored(config), schema)
+
+    def _check_secrets(self) -> None:
+        if self._context.session.listener.show_secrets or not secrets.is_secret(self._drifted.live):
+            return
+        if hidden := [c.path for c in self._changes if secrets.mask(c.after, c.path) != c.after]:
+            raise Failure(
+                Code.SECRET_HIDDEN,
+                f"{listed(hidden)} would be written to the file; add --show-secrets",
+            )
+
+    def _value_of(self, file: Manifest) -> Object:
+        live, schema, before = self._drifted.live, self._context.schema, self._drifted.last_applied
+        if (written_as := Ref.of(file.value).api_version) != live["apiVersion"]:
+            raise Failure(
+                Code.WRITE_BACK,
+                f"it was applied as {live['apiVersion']} and the file has {written_as}; "
+                "apply the file first",
+            )
+        if before.stand_in:
+            # With no old value on record, a change of the file's own cannot be seen.
+            displaced = self._drifted.displaced_by(self._chosen, live)
+            return with_accepted(file.value, self._changes + displaced, live, schema)
+        old = self._drifted.old_config(before)
+        return in_file(file.value, old, with_accepted(old, self._changes, live, schema), schema)
+
+    def _text_of(self, file: Manifest) -> str:
+        # It loads ruamel.yaml, which is slow to import and needed only here.
+        from kubectl_lastapplied.core.roundtrip.rewrite import rewritten
+
+        return rewritten(file, self._value_of(file), self._context.schema)

@@ -1,0 +1,62 @@
+"""The lock and the state of the last run, as an ApplySet's parent holds them.
+
+docs/formats.md describes both annotations.
+"""
+
+import contextlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from kubectl_lastapplied.core.config.annotation import annotations_of
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.values import Object, as_map, same
+from kubectl_lastapplied.core.text.json_reader import read_json
+
+LOCK = "kubectl-lastapplied/lock"
+STATE = "kubectl-lastapplied/release"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class ReleaseState:
+    unfinished: str | None = None
+    """The event of the last run, if it failed or was cut off while it owed hooks."""
+    run: str | None = None
+    """The id of a run whose journal may still be needed."""
+    hooks: Mapping[str, str] = field(default_factory=dict)
+    """A hash of each hook as it last succeeded."""
+
+    @classmethod
+    def on(cls, parent: Object | None) -> "ReleaseState":
+        data = _read(parent, STATE)
+        return cls(data.get("unfinished"), data.get("run"), as_map(data.get("hooks")))
+
+    @property
+    def text(self) -> str | None:
+        fields = {name: value for name, value in vars(self).items() if value}
+        return encoded(fields) if fields else None
+
+
+def lock_on(parent: Object | None) -> Object:
+    """Returns the lock's `run`, `holder` and `since`, or nothing if the set is not locked."""
+    return _read(parent, LOCK)
+
+
+def encoded(fields: Object) -> str:
+    return json.dumps({"version": VERSION, **fields}, separators=(",", ":"), sort_keys=True)
+
+
+def _read(parent: Object | None, key: str) -> Object:
+    if (text := annotations_of(parent).get(key)) is None:
+        return {}
+    data: Object = {}
+    with contextlib.suppress(ValueError):
+        data = as_map(read_json(text))
+    if not same(data.get("version"), VERSION):
+        name = Ref.of(parent or {}).described
+        is_newer = type(data.get("version")) is int and data["version"] > VERSION
+        cause = "is in a newer format; upgrade the plugin" if is_newer else "is damaged; remove it"
+        raise Failure(Code.APPLYSET, f"the annotation {key} of {name} {cause}")
+    return data

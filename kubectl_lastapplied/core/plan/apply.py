@@ -1,0 +1,390 @@
+"""What apply would make of one object, as a value. Nothing here asks the server or writes."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from kubectl_lastapplied.core.config import annotation, comments, secrets
+from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.config.applyset import PART_OF
+from kubectl_lastapplied.core.config.applyset_parent import set_of
+from kubectl_lastapplied.core.config.comments import Revision
+from kubectl_lastapplied.core.diff import leftovers
+from kubectl_lastapplied.core.diff.three_way import Action, Row, ThreeWay
+from kubectl_lastapplied.core.edit.edited_fields import check_still_applied, only_edited
+from kubectl_lastapplied.core.merge import recreate
+from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
+from kubectl_lastapplied.core.merge.merge import (
+    as_sent,
+    merge,
+    with_storable_nulls,
+)
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.fields import value_at, with_value, with_values
+from kubectl_lastapplied.core.model.frozen import frozen
+from kubectl_lastapplied.core.model.paths import Path, listed
+from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, Ref
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Config,
+    Live,
+    Object,
+    as_map,
+    dig,
+    is_absent,
+    is_terminating,
+    omit,
+    same,
+    without_metadata,
+    without_nulls,
+)
+from kubectl_lastapplied.core.outcome import Result
+from kubectl_lastapplied.core.ownership import fieldset, replicas, transfer
+from kubectl_lastapplied.core.ownership.last_applied import LastApplied
+from kubectl_lastapplied.core.ownership.managers import (
+    CLIENT_SIDE_MANAGER,
+    SERVER_SIDE_MANAGER,
+    may_record,
+    owned_by,
+)
+from kubectl_lastapplied.core.ownership.placeholders import (
+    as_applied_on_server,
+    leaving_alone,
+    left_to_others,
+)
+from kubectl_lastapplied.core.ownership.replicas import REPLICAS
+from kubectl_lastapplied.core.ownership.secret_record import with_record
+from kubectl_lastapplied.core.plan import remarks
+from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
+from kubectl_lastapplied.core.plan.model import Operation, Step
+from kubectl_lastapplied.core.plan.options import WriteOptions
+
+
+@frozen
+class Intent:
+    """What is to be applied to one object."""
+
+    config: Config
+    comments: Revision = None
+    version: str | None = None
+    """The resourceVersion that the object must have."""
+    edit_of: Config | None = None
+    """For an edit, the last-applied configuration that was edited. Other fields are left alone."""
+    applyset: str | None = None
+
+
+@frozen
+class Facts:
+    """What a plan needs to know of the cluster besides the object."""
+
+    autoscaler: str | None = None
+    clashes: tuple[Path, ...] = ()
+    """Live-only fields that the server does not allow beside the file's."""
+
+
+@frozen
+class ObjectPlan:
+    intent: Intent
+    live: Live | None
+    wanted: Object
+    schema: Schema
+    last_applied: Config
+    file: Config
+    """This and `last_applied` are the merge's inputs: without the fields left to others."""
+    applier: str
+    body: Object | None = None
+    """What to send, if the write is a server-side apply."""
+    migrated: Object | None = None
+    """The object with the owners that a server-side apply needs, if it does not have them yet."""
+    held: tuple[Path, ...] = ()
+    """Fields that have no owner, and are given one for the time of a server-side apply."""
+    left_alone: tuple[Path, ...] = ()
+    """Fields of the file or the annotation whose live value stays."""
+    clashes: tuple[Path, ...] = ()
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def is_server_side(self) -> bool:
+        return self.body is not None
+
+    def explained(self, *, all_managers: bool = False) -> ThreeWay:
+        assert self.live is not None
+        sides = (self.last_applied, self.file, self.live, self.wanted)
+        return ThreeWay(*sides, self.schema, self.applier, all_managers=all_managers)
+
+    @cached_property
+    def effects(self) -> list[Row]:
+        """The fields whose stored value would change."""
+        return [] if self.live is None or self.wanted == self.live else self.explained().effects()
+
+    @property
+    def changes_records(self) -> bool:
+        """Whether the annotation, its comments or the fields' owners would change."""
+        old, new = annotations_of(self.live), annotations_of(self.wanted)
+        owners = [dig(obj, "metadata", "managedFields") for obj in (self.live, self.wanted)]
+        moves_owners = bool(self.migrated) if self.is_server_side else owners[0] != owners[1]
+        return moves_owners or any(old.get(k) != new.get(k) for k in (LAST_APPLIED, COMMENTS))
+
+    @property
+    def result(self) -> Result:
+        """The one answer to "would it change?"."""
+        if self.live is None:
+            return Result.CREATED
+        return Result.CONFIGURED if self.changes_records or self.effects else Result.UNCHANGED
+
+
+def step_for_plan(plan: ObjectPlan, options: WriteOptions) -> Step:
+    """Returns the step that carries the plan out."""
+
+    def clashes(causes: list[Object]) -> list[Path]:
+        found = (clashing_field(each, plan.wanted, plan.file, plan.schema) for each in causes)
+        return list(filter(None, found))
+
+    operation, notes = Operation.UPDATE, plan.notes
+    if plan.is_server_side:
+        operation = Operation.SERVER_SIDE
+        if plan.live and options.force:
+            notes += ("--force does not replace an object that is applied server-side",)
+    elif plan.live is None or plan.wanted is plan.live:
+        operation = Operation.NONE if plan.live else Operation.CREATE
+    may_drop = operation is Operation.UPDATE and options.fallback and options.overwrite
+    return Step(
+        *(operation, plan.live, plan.wanted, notes, plan.warnings),
+        merge=plan,
+        refused_fields=clashes if may_drop else None,
+    )
+
+
+def replacement_for(plan: ObjectPlan, options: WriteOptions, cause: str) -> Step:
+    """Returns the step that --force takes once the server has refused the update."""
+    old, manager = as_map(plan.live), options.client_side.manager
+    return Step(
+        Operation.REPLACE,
+        plan.live,
+        recreate.successor_of(plan.wanted, plan.file, plan.schema),
+        *(plan.notes, plan.warnings),
+        merge=plan,
+        deletion=Deletion(Purpose.REPLACE, cascade=options.cascade),
+        owners=lambda now, _: transfer.carry_over(now, old, plan.file, plan.schema, manager),
+        cause=cause,
+    )
+
+
+def rerun_of(intent: Intent, live: Live, schema: Schema, options: WriteOptions) -> Step:
+    """Returns the step that runs a hook again, from its file alone."""
+    _check_membership(intent, live)
+    plan = plan_creation(intent, schema, options)
+    deletion = Deletion(Purpose.REPLACE, cascade=options.cascade)
+    return replace(
+        step_for_plan(plan, options), operation=Operation.RERUN, live=live, deletion=deletion
+    )
+
+
+def needs_schema_to_create(intent: Intent) -> bool:
+    """Only comments and a custom resource's nulls need the schema, which takes a request."""
+    if intent.comments or Ref.of(intent.config).group in BUILT_IN_GROUPS:
+        return bool(intent.comments)
+    fields = omit(intent.config, "metadata")
+    return not same(without_nulls(fields), fields)
+
+
+def plan_creation(intent: Intent, schema: Schema, options: WriteOptions) -> ObjectPlan:
+    """Plans for an object that does not exist."""
+    config, applier, warnings = intent.config, options.client_side.manager, list[str]()
+    secrets.check_values(config)
+    _check_membership(intent, None)
+    sent = with_storable_nulls(as_sent(config), schema)
+    wanted, body = with_record(sent, config, None, applier), None
+    if not options.server_side:
+        wanted = comments.revise(wanted, config, schema, intent.comments, warnings.append)
+    if _goes_server_side(wanted, options, warnings):
+        text = _server_side_record(sent, as_applied_on_server(config, [], schema), options)
+        applier, body = options.on_server.manager, _body(sent, text)
+        wanted = comments.revise(body, config, schema, intent.comments, warnings.append)
+    return ObjectPlan(
+        intent, None, wanted, schema, Config({}), config, applier, body, warnings=tuple(warnings)
+    )
+
+
+def plan_update(
+    intent: Intent,
+    live: Live,
+    on_record: LastApplied | None,
+    schema: Schema,
+    facts: Facts,
+    options: WriteOptions,
+) -> ObjectPlan:
+    """Plans for an object that exists: merges, records the configuration, and says what stays."""
+    if is_terminating(live):
+        raise Failure(Code.TERMINATING, "it is being deleted; apply again once it is gone")
+    _check_membership(intent, live)
+    merged, unlike_kubectl = _merged(intent, live, on_record, schema, facts, options)
+    warnings, notes = list(merged.warnings), list(merged.notes)
+    wanted = merged.wanted
+    if not options.server_side:
+        wanted = with_record(wanted, intent.config, live, merged.applier)
+        wanted = comments.revise(wanted, intent.config, schema, intent.comments, warnings.append)
+    if _goes_server_side(wanted, options, warnings):
+        plan = _for_server_side(replace(merged, warnings=()), intent, live, options)
+        warnings += plan.warnings
+        if not on_record:
+            held = leftovers.held_by_predecessor(plan.file, live, schema, plan.applier)
+            warnings += remarks.on_held_fields(held)
+    else:
+        plan = replace(merged, wanted=wanted)
+        notes += on_record.notes if on_record else ()
+        warnings += [] if on_record else remarks.on_adoption(plan.file, live, wanted, schema)
+        if on_record and wanted is not live and (keeper := on_record.stand_in):
+            held = leftovers.held_by_others(plan.last_applied, live, wanted, schema, keeper)
+            notes += [f"with --server-side, {each}" for each in remarks.on_held_fields(held)]
+        warnings += remarks.on_kept_items(unlike_kubectl)
+    if plan.wanted is not live and set_of(live) and not set_of(plan.wanted):
+        notes.append("it leaves its ApplySet, since this apply has no --applyset")
+    if not options.overwrite:
+        _refuse_to_overwrite(plan)
+    return replace(plan, warnings=tuple(warnings), notes=tuple(notes))
+
+
+def _merged(
+    intent: Intent,
+    live: Live,
+    on_record: LastApplied | None,
+    schema: Schema,
+    facts: Facts,
+    options: WriteOptions,
+) -> tuple[ObjectPlan, tuple[Path, ...]]:
+    """Plans the object's own fields. Also returns the list items that kubectl would remove."""
+    applier, notes = options.client_side.manager, list[str]()
+    last_applied, file = on_record.config if on_record else Config({}), intent.config
+    if not (on_record and not on_record.stand_in):
+        notes += remarks.on_copied_annotation(live)
+    if intent.edit_of is not None:
+        check_still_applied(intent.edit_of, live)
+        last_applied, file, left = only_edited(intent.edit_of, file, live, schema)
+        notes += [f"left as it is, though not as last applied: {listed(left)}"] if left else []
+        # A Secret's key that was removed has no value to go by, in the edit or anywhere else.
+        file = with_values(file, dict.fromkeys(secrets.masked_paths(file), MISSING), schema)
+    secrets.check_values(file)
+    merged = merge(last_applied, file, live, schema)
+    # As the very object, which makes each later comparison with it free.
+    wanted = live if same(merged.wanted, live) else merged.wanted
+    blanks = [] if wanted is live else left_to_others(last_applied, file, live, schema)
+    if blanks:
+        last_applied, file = (leaving_alone(e, blanks, live, schema) for e in (last_applied, file))
+        merged = merge(last_applied, file, live, schema)
+        wanted = live if same(merged.wanted, live) else merged.wanted
+    if scaler := _scaler(last_applied, live, wanted, facts):
+        count, blanks = dig(live, *REPLICAS), [*blanks, REPLICAS]
+        wanted = transfer.release_replicas(with_value(wanted, REPLICAS, count, schema), applier)
+        notes.append(
+            f"spec.replicas left the file and stays at {count}; it now belongs to {scaler}"
+        )
+    wanted = with_values(wanted, dict.fromkeys(facts.clashes, MISSING), schema)
+    plan = ObjectPlan(
+        *(intent, live, wanted, schema, last_applied, file, applier),
+        left_alone=tuple(blanks),
+        clashes=facts.clashes,
+        warnings=tuple(remarks.on_clashes(facts.clashes)),
+        notes=tuple(notes),
+    )
+    return plan, merged.kept_unlike_kubectl
+
+
+def drops_replicas(last_applied: Config | None, config: Config, live: Live) -> bool:
+    """Whether `Facts.autoscaler` can matter. Finding it out takes a request."""
+    given = as_map(config.get("spec")).get("replicas", MISSING)
+    was_applied = dig(last_applied, *REPLICAS) is not None
+    return dig(live, *REPLICAS) is not None and (
+        given is None or (given is MISSING and was_applied)
+    )
+
+
+def _check_membership(intent: Intent, live: Live | None) -> None:
+    if intent.applyset and set_of(intent.config) != intent.applyset:
+        raise Failure(Code.APPLYSET, f"its file labels it as part of another set; remove {PART_OF}")
+    if intent.applyset and (other := set_of(live)) and other != intent.applyset:
+        raise Failure(Code.APPLYSET, remarks.on_other_set(other))
+
+
+def _scaler(last_applied: Config, live: Live, wanted: Object, facts: Facts) -> str | None:
+    """Who decides the replicas that the merge removed, if anybody does."""
+    spec = wanted.get("spec")
+    if dig(live, *REPLICAS) is None or not isinstance(spec, dict) or "replicas" in spec:
+        return None
+    return facts.autoscaler or replicas.last_scaler_of(live, last_applied)
+
+
+def _goes_server_side(wanted: Object, options: WriteOptions, warnings: list[str]) -> bool:
+    if options.server_side or annotation.fits(wanted):
+        return options.server_side
+    if not options.fallback:
+        raise annotation.too_large(wanted)
+    warnings.append("too large for the last-applied annotation (256 KiB), so applied server-side")
+    return True
+
+
+def _server_side_record(obj: Object, config: Config, options: WriteOptions) -> str | None:
+    """Returns the annotation's text. A Secret gets none, since the server would fill in values."""
+    if not (options.server_side and options.save_config) or secrets.is_secret(config):
+        return None
+    text = annotation.encode(config)
+    return text if annotation.fits(annotation.with_annotation(obj, LAST_APPLIED, text)) else None
+
+
+def _body(sent: Object, record: str | None) -> Object:
+    """An empty `annotations` can make every apply a write, so it is not sent."""
+    body = annotation.with_annotation(sent, LAST_APPLIED, record)
+    return body if annotations_of(body) else without_metadata(body, "annotations")
+
+
+def _for_server_side(
+    plan: ObjectPlan, intent: Intent, live: Live, options: WriteOptions
+) -> ObjectPlan:
+    """Corrects a plan for what the server's merge does otherwise, and for who owns what."""
+    last_applied, file, schema = plan.last_applied, plan.file, plan.schema
+    manager, blanks, warnings = options.on_server.manager, list(plan.left_alone), list[str]()
+    config = as_applied_on_server(intent.config, blanks, schema)
+    is_ours = may_record(manager, live) or secrets.is_secret(live)
+    record = _server_side_record(plan.wanted, config, options) if is_ours else None
+    old_text, old = annotations_of(live).get(LAST_APPLIED), annotation.read_own(live)
+
+    def revised(obj: Object) -> Object:
+        return comments.revise(obj, intent.config, schema, intent.comments, warnings.append)
+
+    # These requests would have the server rewrite a record that is right, and change nothing else.
+    is_distorted = blanks or (manager == SERVER_SIDE_MANAGER and (intent.version or not is_ours))
+    if is_distorted and plan.wanted is live and owned_by(manager, live):
+        is_current = record and old and same(as_applied_on_server(old, blanks, schema), config)
+        if is_current or not is_ours or record == old_text:
+            return replace(plan, wanted=revised(live), applier=manager, warnings=tuple(warnings))
+
+    unsent = [path for path in blanks if is_absent(value_at(file, path, schema))]
+    migrated = transfer.migrate(live, last_applied, file, schema, manager, released=unsent)
+    shared = leftovers.held_by_others(last_applied, Live(migrated), plan.wanted, schema, manager)
+    wanted = with_values(plan.wanted, {p: value_at(live, p, schema) for p in shared}, schema)
+    wanted = annotation.with_annotation(wanted, LAST_APPLIED, record if is_ours else old_text)
+    body = _body(with_storable_nulls(as_sent(file), schema), record)
+    if held := transfer.endangered(Live(migrated), body, wanted, schema, manager):
+        fields = fieldset.of_paths(held, live, schema)
+        migrated = transfer.with_owner(migrated, CLIENT_SIDE_MANAGER, fields)
+    if owned_by(manager, live) or leftovers.share_a_field(last_applied, file, schema):
+        warnings += remarks.on_held_fields(shared)
+    return replace(
+        plan,
+        wanted=revised(wanted),
+        applier=manager,
+        body=body,
+        migrated=None if same(migrated, live) else migrated,
+        held=tuple(held),
+        warnings=tuple(warnings),
+    )
+
+
+def _refuse_to_overwrite(plan: ObjectPlan) -> None:
+    if theirs := [row.path for row in plan.effects if row.action is Action.OVERWRITE]:
+        raise Failure(
+            Code.WOULD_OVERWRITE,
+            f"somebody else changed {listed(theirs)}; "
+            "take that into the file, or apply without --overwrite=false",
+        )

@@ -1,0 +1,95 @@
+"""Which hooks a run owes, from its input, the live objects and what its ApplySet remembers."""
+
+import hashlib
+from collections.abc import Sequence
+
+from kubectl_lastapplied.core.config import annotation, hooks, secrets
+from kubectl_lastapplied.core.config.hooks import Hook
+from kubectl_lastapplied.core.config.release_state import ReleaseState
+from kubectl_lastapplied.core.merge.recreate import has_succeeded
+from kubectl_lastapplied.core.model.frozen import frozen
+from kubectl_lastapplied.core.model.ref import SECRET, Key, Ref
+from kubectl_lastapplied.core.model.values import Config, Live, as_map
+from kubectl_lastapplied.core.plan.order import CONTAINERS, Slot, slots_of
+
+
+@frozen
+class Candidate:
+    """One object of the input, as far as the choice of hooks depends on it."""
+
+    ref: Ref
+    config: Config
+    live: Live | None
+    hook: Hook | None
+    is_changed: bool
+    """Applying it would create it or change its fields, and not just its annotation."""
+
+
+def hash_of(config: Config) -> str:
+    """Stands for a hook's manifest on the parent. No Secret value goes into it."""
+    text = annotation.encode(secrets.for_annotation(config))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def name_of(ref: Ref) -> str:
+    return f"{ref.namespace}/{ref.label}"
+
+
+def event_of(objects: Sequence[Candidate], state: ReleaseState | None) -> str:
+    """Says whether the run is an `install` or an `upgrade`. `state` is None without a set."""
+    if not _exists(objects) or (state and state.unfinished == "install"):
+        return "install"
+    failed = [each for each in objects if _is_for_install(each) and _has_not_succeeded(each)]
+    return "install" if failed and state is None else "upgrade"
+
+
+def _exists(objects: Sequence[Candidate]) -> bool:
+    return any(e.live and not e.hook and e.ref.group_kind not in CONTAINERS for e in objects)
+
+
+def _is_for_install(each: Candidate) -> bool:
+    return bool(each.hook and each.hook.runs_on("install") and not each.hook.runs_on("upgrade"))
+
+
+def _has_not_succeeded(each: Candidate) -> bool:
+    return bool(each.live and hooks.runs_once(each.config) and not has_succeeded(each.live))
+
+
+def due_hooks(
+    objects: Sequence[Candidate], event: str, state: ReleaseState | None, *, prunes: bool
+) -> dict[Key, list[Slot]]:
+    """Finds the hooks to run, and when. `prunes` says that the run deletes something."""
+    is_changed = prunes or any(each.is_changed for each in objects if not each.hook)
+    is_owed = is_changed or bool(state and state.unfinished)
+    slots = {e.ref.key: slots_of(e.ref, e.hook, event) for e in objects if e.hook}
+    due = {e.ref.key for e in objects if slots.get(e.ref.key) and (is_owed or _is_new(e, state))}
+    for each in objects if state is None else ():
+        if each.hook and _never_ran(each, each.hook):
+            slots[each.ref.key] = slots_of(each.ref, each.hook, "install")
+            due.add(each.ref.key)
+    if any(hooks.runs_once(each.config) for each in objects if each.ref.key in due):
+        # A Job needs the account or script that its policy deleted after the last run.
+        supports = (e for e in objects if not e.live and not hooks.runs_once(e.config))
+        due |= {each.ref.key for each in supports if slots.get(each.ref.key)}
+    if _exists(objects):
+        # A key that is random on each render may be in use as soon as the release is.
+        keys = (e for e in objects if e.ref.group_kind == SECRET and e.live and _is_for_install(e))
+        due -= {each.ref.key for each in keys}
+    return {key: slots[key] for key in due}
+
+
+def _is_new(each: Candidate, state: ReleaseState | None) -> bool:
+    """Whether the hook has yet to succeed as its manifest is now."""
+    known = state.hooks.get(name_of(each.ref)) if state else None
+    if known is None or (each.live and not hooks.runs_once(each.config)):
+        return each.is_changed or _has_not_succeeded(each)
+    return known != hash_of(each.config)
+
+
+def _never_ran(each: Candidate, hook: Hook) -> bool:
+    """Whether this is a post-install hook that is absent, though nothing would have deleted it."""
+    is_cleaned_up = hook.is_deleted_on_success or "ttlSecondsAfterFinished" in as_map(
+        each.config.get("spec")
+    )
+    is_absent = each.live is None and _is_for_install(each) and not is_cleaned_up
+    return is_absent and "post-install" in hook.times and "pre-install" not in hook.times

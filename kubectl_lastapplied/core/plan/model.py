@@ -1,0 +1,91 @@
+"""A step: what is to be done to one object, as a value. Every writing command plans these."""
+
+from collections.abc import Callable
+from dataclasses import field
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.model.frozen import frozen
+from kubectl_lastapplied.core.model.paths import Path
+from kubectl_lastapplied.core.model.values import Live, Object
+from kubectl_lastapplied.core.outcome import Method, Result
+
+if TYPE_CHECKING:
+    from kubectl_lastapplied.core.plan.apply import ObjectPlan
+    from kubectl_lastapplied.core.plan.guards import Deletion
+
+
+class Operation(Enum):
+    NONE = auto()
+    KEEP = auto()
+    """The object is left as it is on purpose, and a note says why."""
+    CREATE = auto()
+    UPDATE = auto()
+    SERVER_SIDE = auto()
+    REPLACE = auto()
+    RERUN = auto()
+    """A hook is deleted and created again. Unlike a replace, that needs no backup."""
+    DELETE = auto()
+
+
+@frozen
+class Step:
+    operation: Operation
+    live: Live | None
+    """The object that it was planned for."""
+    wanted: Object = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    merge: "ObjectPlan | None" = None
+    """For an apply, the merge behind `wanted`."""
+    deletion: "Deletion | None" = None
+    """For a step that deletes, what the guards have to go by."""
+    refused_fields: Callable[[list[Object]], list[Path]] | None = None
+    """From the causes of the server's refusal, the fields to plan again without."""
+    owners: Callable[[Live, Live], Object] | None = None
+    """From the object after and before the write, the object with the owners that it should have.
+
+    The server makes us the owner of what we write, so this takes a second write.
+    """
+    check: Callable[[Live, Live], None] | None = None
+    """Raises if the object after the write, given with the one before, is not what was meant."""
+    is_partly_kept: bool = False
+    cause: str = ""
+    """For a replace, why an update will not do."""
+
+    @property
+    def result(self) -> Result:
+        """What will come of it, as far as that can be told without the server."""
+        if self.merge and self.operation in (Operation.UPDATE, Operation.SERVER_SIDE):
+            return self.merge.result
+        return _RESULTS.get(self.operation, Result.UNCHANGED)
+
+    @property
+    def sends_nothing(self) -> bool:
+        return self.operation in (Operation.NONE, Operation.KEEP)
+
+
+_RESULTS = {
+    Operation.CREATE: Result.CREATED,
+    Operation.UPDATE: Result.CONFIGURED,
+    Operation.REPLACE: Result.REPLACED,
+    Operation.RERUN: Result.REPLACED,
+    Operation.DELETE: Result.PRUNED,
+}
+
+
+def kept(live: Live | None, note: str) -> Step:
+    return Step(Operation.KEEP, live, notes=(note,))
+
+
+@frozen
+class Written:
+    """What came of a step. A deleted or kept object is its own `after`, or {} if it was gone."""
+
+    result: Result
+    before: Live | None
+    after: Live
+    method: Method | None = None
+    predicted: tuple[Change, ...] | None = None
+    """In a client dry run, where `after` lacks what the server would fill in."""

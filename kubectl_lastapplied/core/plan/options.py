@@ -1,0 +1,104 @@
+"""How to write, as the flags ask."""
+
+from dataclasses import field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, Protocol
+
+from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.frozen import frozen
+from kubectl_lastapplied.core.model.ref import GroupKind, Ref
+from kubectl_lastapplied.core.model.values import Json, Object
+from kubectl_lastapplied.core.ownership.managers import CLIENT_SIDE_MANAGER, SERVER_SIDE_MANAGER
+from kubectl_lastapplied.core.plan.parameters import WriteParameters
+from kubectl_lastapplied.core.readiness.options import WaitOptions
+
+if TYPE_CHECKING:
+    from kubectl_lastapplied.core.undo.history import Recorded
+
+
+class DryRun(StrEnum):
+    NONE = "none"
+    CLIENT = "client"
+    SERVER = "server"
+
+
+class JournalWriter(Protocol):
+    """What the engine needs of an undo file."""
+
+    def begin(self, header: Object, *more: Any) -> None: ...
+    def announce(self, write: "Recorded") -> int: ...
+    def record_answer(self, number: int, **answer: Json) -> None: ...
+    def seal(self, seconds: float) -> None: ...
+
+
+@frozen
+class WriteOptions:
+    dry_run: DryRun = DryRun.NONE
+    field_manager: str | None = None
+    keep_comments: bool = False
+    validation: str = "Strict"
+    fallback: bool = True
+    overwrite: bool = True
+    server_side: bool = False
+    save_config: bool = True
+    force_conflicts: bool = False
+    force: bool = False
+    cascade: str | None = None
+    timeout: float = 60
+    journal: JournalWriter | None = None
+
+    @property
+    def is_dry(self) -> bool:
+        return self.dry_run is not DryRun.NONE
+
+    @property
+    def client_side(self) -> WriteParameters:
+        return self._parameters(CLIENT_SIDE_MANAGER)
+
+    @property
+    def on_server(self) -> WriteParameters:
+        return self._parameters(SERVER_SIDE_MANAGER)
+
+    def _parameters(self, default_manager: str) -> WriteParameters:
+        return WriteParameters(self.field_manager or default_manager, self.is_dry, self.validation)
+
+
+@frozen
+class RunOptions:
+    """Which phases a run has besides the writes, as the flags ask."""
+
+    write: WriteOptions
+    preflight: bool = False
+    expected_digest: str | None = None
+    is_plan: bool = False
+    """The run is a dry one whose outcomes say all that is planned."""
+    wait: WaitOptions = field(default_factory=WaitOptions)
+    """How to wait, which hooks and waves do whether or not `waits` is set."""
+    waits: bool = False
+    rolls_back: bool = False
+    allowed: frozenset[GroupKind] = frozenset()
+    """The kinds that may be deleted although they can hold data."""
+
+
+@frozen
+class ApplyOptions:
+    """What an apply does besides applying each object."""
+
+    prune: bool = False
+    selector: str | None = None
+    allowlist: tuple[tuple[str, str], ...] = ()
+    """The apiVersion and kind of each type that --prune-allowlist names."""
+    applyset: Ref | None = None
+    """The parent, without its namespace."""
+    runs_hooks: bool = True
+
+
+def parse_kind(entry: str) -> tuple[str, str]:
+    """Reads an entry of --prune-allowlist as an apiVersion and a kind."""
+    parts = entry.split("/")
+    if len(parts) != 3 or not all(parts[1:]):
+        raise UsageError(
+            f"--prune-allowlist {entry}: write GROUP/VERSION/KIND, like core/v1/Secret"
+        )
+    group, version, kind = parts
+    return version if group in ("core", "") else f"{group}/{version}", kind

@@ -1,0 +1,78 @@
+"""The step that puts an object's drifted fields back as they were last applied."""
+
+from collections.abc import Sequence
+
+from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.edit.drifted_fields import wholly_resolved
+from kubectl_lastapplied.core.edit.revert import came_back, not_back, reverted
+from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
+from kubectl_lastapplied.core.model.fields import with_values
+from kubectl_lastapplied.core.model.frozen import frozen
+from kubectl_lastapplied.core.model.paths import Path, listed
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object
+from kubectl_lastapplied.core.ownership.handover import applier_of, hand_back, hand_over
+from kubectl_lastapplied.core.ownership.last_applied import LastApplied
+from kubectl_lastapplied.core.ownership.secret_record import with_file_values, with_record
+from kubectl_lastapplied.core.plan.model import Operation, Step
+
+
+@frozen
+class Revert:
+    last_applied: LastApplied
+    config: Config
+    """The old values: the last-applied configuration, with the file's where that has none."""
+    drift: list[Change]
+    chosen: list[Change]
+    """The fields that the user wants back."""
+    changes: list[Change]
+    """Those of them that have still drifted."""
+    schema: Schema
+
+    def step(
+        self, live: Live, refused: Sequence[Path], manager: str, *, remove_added: bool
+    ) -> Step:
+        schema, changes = self.schema, self.changes
+        wanted = reverted(live, self.config, changes, schema, remove_added=remove_added)
+        wanted = with_values(wanted, dict.fromkeys(refused, MISSING), schema)
+        if secrets.is_secret(live) and not self.last_applied.stand_in and changes:
+            # Only the keys that go back are as last applied again.
+            back = {c.path[1]: c.before for c in changes if c.path[0] == "data" and c.path[1:]}
+            values = with_file_values(self.last_applied.config, {"data": back})
+            wanted = with_record(wanted, values, live, manager)
+
+        def clashes(causes: list[Object]) -> list[Path]:
+            """An `env` value cannot come back beside the `valueFrom` that replaced it."""
+            return list(
+                filter(None, (clashing_field(c, wanted, self.config, schema) for c in causes))
+            )
+
+        note = f"removed {listed(refused)}, which had taken the place of a reverted field"
+        notes = (note,) if refused else ()
+        return Step(
+            Operation.UPDATE, live, wanted, notes, refused_fields=clashes, owners=self._owners
+        )
+
+    def remarks(self, after: Live) -> tuple[list[str], list[str]]:
+        """Returns the warnings and notes on what the server did not take."""
+        stuck = not_back(self.chosen, self.config, after, self.schema)
+        filled = [each.path for each in came_back(self.chosen, after, self.schema)]
+        warning = f"{listed(stuck)} is still not as last applied: the server changed it again"
+        note = f"{listed(filled)} stays, since the server fills it in"
+        return [warning] * bool(stuck), [note] * bool(filled)
+
+    def _owners(self, after: Live, before: Live) -> Object:
+        schema, chosen = self.schema, self.chosen
+        # Without their author these are no longer drift.
+        resolved = came_back(chosen, after, schema)
+        if (applier := applier_of(after)) and applier.is_server_side:
+            # We own what we have written, and the next apply would conflict with that.
+            stuck = not_back(chosen, self.config, after, schema)
+            resolved += [c for c in chosen if c.before is not MISSING and c.path not in stuck]
+        whole = wholly_resolved(chosen, self.drift, schema)
+        paths = [each.path for each in resolved if each.path in whole]
+        obj = hand_over(after, paths, secrets.as_stored(self.config), schema)
+        return hand_back(
+            obj, [each.path for each in chosen if each.path not in whole], before, schema
+        )

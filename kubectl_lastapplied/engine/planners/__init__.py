@@ -1,0 +1,1 @@
+"""For each writing command: reading the cluster, and giving what was read to `core/plan/`."""

@@ -1,0 +1,119 @@
+"""The stages of an apply: pre hooks, the waves, post hooks, and the waits between them."""
+
+from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.core.config import hooks
+from kubectl_lastapplied.core.config.release_state import ReleaseState
+from kubectl_lastapplied.core.model.values import Config
+from kubectl_lastapplied.core.plan.hooks import Candidate, due_hooks, event_of, hash_of, name_of
+from kubectl_lastapplied.core.plan.model import Operation, Step
+from kubectl_lastapplied.core.plan.options import RunOptions
+from kubectl_lastapplied.core.plan.order import Phase, Slot, stages
+from kubectl_lastapplied.engine.execution import hook_deletion
+from kubectl_lastapplied.engine.plan import LateStages, Stage, Task, planned
+from kubectl_lastapplied.engine.planners.objects import ObjectPlanner
+from kubectl_lastapplied.targets.select import Target
+
+
+class Release:
+    def __init__(
+        self,
+        session: Session,
+        tasks: list[Task],
+        planner: ObjectPlanner,
+        state: ReleaseState | None,
+        options: RunOptions,
+        *,
+        prunes: bool,
+    ) -> None:
+        """`state` is what the ApplySet remembers, and None without a set."""
+        self._session, self._tasks, self._planner, self._options = session, tasks, planner, options
+        self._prunes, self._has_set = prunes, state is not None
+        self._hooks = {t: hook for t in tasks if (hook := hooks.hook_of(_config(t)))}
+        candidates = [self._candidate(task) for task in tasks]
+        event = event_of(candidates, state)
+        self._due = due_hooks(candidates, event, state, prunes=prunes) if self._hooks else {}
+        before = state or ReleaseState()
+        is_remembered = bool(self._due) or (event == "install" and any(t.is_change for t in tasks))
+        self.state = ReleaseState(event if is_remembered else before.unfinished, None, before.hooks)
+        self.final_state = ReleaseState(
+            hooks={name_of(task.target.ref): hash_of(_config(task)) for task in self._hooks}
+        )
+
+    def _candidate(self, task: Task) -> Candidate:
+        hook, merge = self._hooks.get(task), task.step.merge if task.step else None
+        is_changed = bool(self._hooks) and (
+            bool(hook) if merge is None else task.live is None or bool(merge.effects)
+        )
+        return Candidate(task.target.ref, _config(task), task.live, hook, is_changed)
+
+    def stages(self) -> list[Stage | LateStages]:
+        placed = [each for task in self._tasks for each in self._placed(task)]
+        slots = stages([(slot, task.target.ref, _config(task)) for slot, task in placed])
+        groups = [(slot, [placed[index][1] for index in indices]) for slot, indices in slots]
+        objects = [task.target.ref for task in self._tasks if task not in self._hooks]
+        is_staged = len(groups) > 1 or bool(self._due)
+        found: list[Stage | LateStages] = []
+        for index, (slot, tasks) in enumerate(groups):
+            if slot.phase > Phase.PRE and not any(s.phase > Phase.PRE for s, _ in groups[:index]):
+                found += self._forgetting_later_hooks()
+            if slot.phase is Phase.READY and not any(
+                s.phase is Phase.READY for s, _ in groups[:index]
+            ):
+                found.append(Stage(awaits=objects, is_verdict=True))
+            found.append(self._stage(slot, tasks, groups[index + 1 :], is_staged))
+        if not any(slot.phase is Phase.READY for slot, _ in groups):
+            has_waves = len({slot for slot, _ in groups if slot.phase is Phase.SYNC}) > 1
+            waits = self._options.waits or (has_waves and self._prunes)
+            found.append(Stage(awaits=objects if waits else (), is_verdict=True))
+        return found
+
+    def _placed(self, task: Task) -> list[tuple[Slot, Task]]:
+        """Gives the task its place, or a hook each of its places."""
+        hook, config = self._hooks.get(task), _config(task)
+        if hook is None:
+            return [(Slot(Phase.SYNC, hooks.wave_of(config)), task)]
+        if not (slots := self._due.get(task.target.ref.key)):
+            waves = [hooks.wave_of(_config(t)) for t in self._tasks if t not in self._hooks]
+            unchanged = planned(
+                self._session, task.target, lambda _, live, __: Step(Operation.NONE, live)
+            )
+            return [(Slot(Phase.SYNC, min(waves, default=0)), unchanged)]
+        planner = self._planner.run_hook if hooks.runs_once(config) else self._planner.apply
+        return [(slot, planned(self._session, task.target, planner, hook)) for slot in slots]
+
+    def _stage(
+        self, slot: Slot, tasks: list[Task], later: list[tuple[Slot, list[Task]]], is_staged: bool
+    ) -> Stage:
+        # Helm's post hooks start once the objects are written, since pods often wait for them.
+        is_followed = any(
+            task.is_change or task.hook
+            for each, others in later
+            for task in others
+            if each.phase is not Phase.POST or slot.phase is not Phase.SYNC
+        )
+        has_later_waves = any(each.phase is Phase.SYNC for each, _ in later)
+        is_awaited = slot.phase is not Phase.SYNC or (has_later_waves and is_followed)
+        awaited = [t for t in tasks if t.hook or (is_awaited and not hooks.is_hook(_config(t)))]
+        return Stage(
+            slot.name if is_staged else "",
+            tasks,
+            awaits=[task.target.ref for task in awaited],
+            ends_hooks=not later or later[0][0].phase is not slot.phase,
+            # A post hook may be what gives the webhook its certificate.
+            defers=slot.phase is Phase.POST or any(each.phase is Phase.POST for each, _ in later),
+        )
+
+    def _forgetting_later_hooks(self) -> list[Stage]:
+        """Deletes their last runs. Without a set, only absence tells a retry what is owed."""
+        owed = [
+            hook_deletion(task.target)
+            for task in ([] if self._has_set else self._hooks)
+            if isinstance(task.target, Target)
+            and hooks.runs_once(_config(task))
+            and any(slot.phase > Phase.PRE for slot in self._due.get(task.target.ref.key, ()))
+        ]
+        return [Stage(tasks=owed)] if owed else []
+
+
+def _config(task: Task) -> Config:
+    return task.target.config if isinstance(task.target, Target) else Config({})

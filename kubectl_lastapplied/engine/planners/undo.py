@@ -1,0 +1,279 @@
+"""The plan of an undo or a rollback, from a run's undo file."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from kubectl_lastapplied.cluster.concurrency import poll_until
+from kubectl_lastapplied.cluster.discovery import Resource
+from kubectl_lastapplied.cluster.session import Session, is_outage
+from kubectl_lastapplied.core.config import hooks, secrets
+from kubectl_lastapplied.core.config.annotation import annotations_of
+from kubectl_lastapplied.core.config.applyset_parent import Contents, contents_of, is_parent
+from kubectl_lastapplied.core.config.release_state import ReleaseState
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.paths import Path
+from kubectl_lastapplied.core.model.ref import STATEFUL_SET, Ref
+from kubectl_lastapplied.core.model.schema import UNKNOWN
+from kubectl_lastapplied.core.model.values import Live, dig, is_terminating, uid_of
+from kubectl_lastapplied.core.outcome import Amendment, Kept, Outcome, Result, failed
+from kubectl_lastapplied.core.ownership.replicas import REPLICAS
+from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
+from kubectl_lastapplied.core.plan.model import Operation, Step
+from kubectl_lastapplied.core.plan.options import RunOptions
+from kubectl_lastapplied.core.plan.references import pod_selector
+from kubectl_lastapplied.core.plan.undo import (
+    ACCOUNT_UID,
+    ObjectUndo,
+    UndoFacts,
+    stuck_pods,
+    undo_order,
+)
+from kubectl_lastapplied.core.readiness import rules
+from kubectl_lastapplied.core.undo.history import History, histories
+from kubectl_lastapplied.engine.applyset import ApplySet
+from kubectl_lastapplied.engine.dependents import owned_pvcs
+from kubectl_lastapplied.engine.execution import Execution
+from kubectl_lastapplied.engine.plan import RunPlan, Stage, Task
+from kubectl_lastapplied.engine.step import Done
+from kubectl_lastapplied.local.journal import UndoFile
+from kubectl_lastapplied.targets.autoscalers import autoscaler_of
+from kubectl_lastapplied.targets.context import ObjectContext, attempt
+from kubectl_lastapplied.targets.select import Selected, Target, with_live
+
+_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts", True)
+_PODS = Resource("v1", "Pod", "pods", True)
+_CONTROLLER_SECONDS = 10
+
+
+class UndoPlanner:
+    def __init__(
+        self,
+        session: Session,
+        file: UndoFile,
+        options: RunOptions,
+        applyset: ApplySet | None = None,
+        failed_plan: RunPlan | None = None,
+    ) -> None:
+        """A rollback gives the set whose lock it holds, and the plan of the run that failed."""
+        self._session, self._file, self._options = session, file, options
+        self._failed_plan = failed_plan
+        found = histories(file.writes)
+        self._parent = next((h for h in found if is_parent(h.writes[0].wanted or {})), None)
+        self._members = [each for each in found if each is not self._parent]
+        parent = file.applyset or (self._parent.ref if self._parent else None)
+        if parent and not applyset:
+            applyset = ApplySet(session, parent)
+            # A set that is gone, with all that the run made, is not brought back for its lock.
+            applyset = applyset if applyset.live else None
+        self.applyset = applyset
+        self.before_planning: Callable[[], None] = lambda: None
+        """A check that has to be made again after a wait for the lock."""
+
+    def await_unanswered(self, seconds: float) -> list[Ref]:
+        """Gives the writes that have no answer time to land, and returns those that have not."""
+        pending = [each for each in self._members if not each.writes[-1].is_answered]
+
+        def have_landed() -> bool:
+            pending[:] = [
+                history
+                for history, now in zip(pending, self._read(pending), strict=True)
+                if isinstance(now, Outcome) or not history.writes[-1].has_landed(now.live)
+            ]
+            return not pending
+
+        poll_until(have_landed, seconds, 0.25)
+        return [each.ref for each in pending]
+
+    def plan(self) -> RunPlan:
+        self.before_planning()
+        applyset, members = self.applyset, self._members
+        tasks = [
+            Task(target, partial(self._step, history))
+            for history, target in zip(members, self._read(members), strict=True)
+        ]
+        order = undo_order(members)
+        tasks = [tasks[index] for batch in order for index in batch]
+        positions = itertools.count()
+        batches = [[next(positions) for _ in batch] for batch in order]
+        others = self._failed_plan.tasks if self._failed_plan else []
+        objects = {t.target.ref.key: t.live for t in [*others, *tasks] if t.live}
+        state = applyset.state if applyset else ReleaseState()
+        return RunPlan(
+            [Stage(tasks=tasks, order=lambda _: batches), self._stuck_pods],
+            checks=[self._waits] if self._options.waits else [],
+            objects={key: obj for key, obj in objects.items() if not is_terminating(obj)},
+            notes=[] if self._file.writes else ["the run changed nothing"],
+            contents=contents_of(self._parent.before if self._parent else None),
+            state=state if state.run == self._file.run else replace(state, run=None),
+            final_state=replace(state, run=None),
+            needs_lock=True,
+            finish=partial(self._restore_parent, applyset.contents if applyset else Contents()),
+            is_undo=True,
+        )
+
+    def _read(self, found: list[History]) -> list[Selected]:
+        def target(history: History) -> Selected:
+            ref = history.ref
+            try:
+                return Target(self._session.discovery.for_kind(ref.api_version, ref.kind), ref)
+            except Failure as error:
+                if error.code is not Code.UNKNOWN_KIND:
+                    return failed(ref, error)
+            if history.before is None:
+                return Outcome(ref, Result.UNCHANGED)
+            # Its CRD may be about to come back.
+            return Target(
+                Resource(ref.api_version, ref.kind, "", bool(ref.namespace)), ref, is_served=False
+            )
+
+        targets = list(map(target, found))
+        read = with_live(self._session, targets)
+        if any(isinstance(each, Outcome) and each.error and is_outage(each.error) for each in read):
+            self._session.await_server(self._options.write.timeout)
+            read = with_live(self._session, list(map(target, found)))
+        return read
+
+    def _step(
+        self, history: History, context: ObjectContext, live: Live | None, refused: Sequence[Path]
+    ) -> Step:
+        context.api.hide(live, history.before, *(each.wanted for each in history.writes))
+        is_scaled = live is not None and dig(live, *REPLICAS) is not None
+        facts = UndoFacts(
+            # A rollback has to get the old version running, whoever has scaled it meanwhile.
+            keeps_replicas=bool(
+                self._failed_plan or (live and is_scaled and autoscaler_of(context, live))
+            ),
+            owns_pvcs=bool(live and history.was_deleted and owned_pvcs(self._session, live)),
+            account_uid=self._account_uid(history.before),
+            refused=tuple(refused),
+        )
+        history = history.under(self._owner_uids(history))
+        schema = context.schema if context.target.is_served else UNKNOWN
+        options = self._options
+        return ObjectUndo(history, schema, facts, options.write, options.allowed).plan(live)
+
+    def _owner_uids(self, history: History) -> dict[str, str]:
+        """Finds the new uid of each of its owners that an undo has brought back."""
+        wanted = {each["uid"] for each in history.former_owners}
+        owners = [h for h in self._members if uid_of(h.before) in wanted] if wanted else []
+        return {
+            uid_of(owner.before): uid_of(now.live)
+            for owner, now in zip(owners, self._read(owners), strict=True)
+            if isinstance(now, Target) and now.live
+        }
+
+    def _account_uid(self, secret: Live | None) -> str | None:
+        annotations = annotations_of(secret)
+        if not (secret and secrets.is_secret(secret) and ACCOUNT_UID in annotations):
+            return None
+        name = str(annotations.get("kubernetes.io/service-account.name"))
+        with contextlib.suppress(Failure):
+            ref = _ACCOUNTS.ref(Ref.of(secret).namespace, name)
+            return (
+                account["metadata"]["uid"]
+                if (account := self._session.api(_ACCOUNTS, ref).get())
+                else None
+            )
+        return None
+
+    def _stuck_pods(self, execution: Execution) -> list[Stage]:
+        """Deletes the pods that a StatefulSet made from the undone template, and cannot replace."""
+        tasks = []
+        for key, done in list(execution.done.items()):
+            is_changed = key[:2] == STATEFUL_SET and done.result in (
+                Result.CONFIGURED,
+                Result.REPLACED,
+            )
+            if (
+                is_changed
+                and dig(done.before, "status", "observedGeneration")
+                and not self._options.write.is_dry
+            ):
+                with contextlib.suppress(Failure):
+                    tasks += self._deletions_for(execution.targets[key])
+        return [Stage(tasks=tasks)]
+
+    def _deletions_for(self, target: Target) -> list[Task]:
+        api = self._session.api(target.resource, target.ref)
+
+        def observed() -> Live | None:
+            live = api.get()
+            seen = dig(live, "status", "observedGeneration")
+            return live if seen == dig(live, "metadata", "generation") else None
+
+        if (live := poll_until(observed, _CONTROLLER_SECONDS)) is None:
+            return []
+
+        def planner(_: ObjectContext, pod: Live | None, __: Sequence[Path]) -> Step:
+            if pod is None or not stuck_pods(live, [pod]):
+                return Step(Operation.NONE, pod)
+            note = "deleted, since it is stuck on the template that was undone"
+            return Step(Operation.DELETE, pod, notes=(note,), deletion=Deletion(Purpose.PRUNE))
+
+        pods = self._session.objects(_PODS, target.ref.namespace, pod_selector(live))
+        found = (Target(_PODS, Ref.of(pod), live=pod) for pod in stuck_pods(live, pods))
+        return [Task(each, planner, is_cleanup=True) for each in found]
+
+    def _waits(self, execution: Execution) -> list[Stage]:
+        """An undo waits for what it put back, and a rollback for all that had been ready."""
+        refs = [execution.targets[key].ref for key in execution.done]
+        if self._failed_plan is None:
+            return [Stage(awaits=refs, is_verdict=True, awaits_deletion=True)]
+        ready_when = self._options.wait.ready_when
+        were_ready = {
+            task.target.ref.key: task.target
+            for task in self._failed_plan.tasks
+            if isinstance(task.target, Target)
+            and task.live
+            and not hooks.is_hook(task.live)
+            and rules.can_change(task.live, ready_when)
+            and rules.status_of(task.live, ready_when).is_ready
+        }
+        # Also objects that were not written, since a ConfigMap can break its readers.
+        untouched = [
+            t
+            for k, t in were_ready.items()
+            if k not in execution.done and k not in execution.failed
+        ]
+        for now in with_live(self._session, untouched):
+            if isinstance(now, Outcome):
+                execution.report(Amendment(now.ref, False, now.error))
+            elif now.live:
+                execution.targets[now.ref.key] = now
+                execution.done[now.ref.key] = Done(
+                    Result.UNCHANGED, now.live, now.live, step=Step(Operation.NONE, now.live)
+                )
+        deleted = [ref for ref in refs if execution.done[ref.key].result is Result.PRUNED]
+        awaits = [each.ref for each in were_ready.values()] + deleted
+        return [Stage(awaits=awaits, awaits_deletion=True, awaits_all=True)]
+
+    def _restore_parent(self, first: Contents, execution: Execution) -> None:
+        """Gives the parent what it listed, and the members that stay. An empty new one goes."""
+        history, applyset, options = self._parent, self.applyset, self._options.write
+        if history is None:
+            return
+        if applyset is None or applyset.live is None:
+            execution.report(Outcome(history.ref, Result.UNCHANGED))
+            return
+
+        def work(context: ObjectContext) -> Outcome:
+            searched = applyset.contents
+            gone = {key for key, done in execution.done.items() if done.result is Result.PRUNED}
+            found = [m for m in applyset.members(searched) if not is_terminating(m.live)]
+            members = [each.ref for each in found if each.ref.key not in gone]
+            if history.before is None and not members and applyset.delete(options):
+                return context.outcome(Result.PRUNED)
+            contents = contents_of(history.before) | Contents.of(members, history.ref)
+            applyset.shrink_to(contents, searched, options)
+            if history.before is None and members:
+                context.note("kept, since the set still has members")
+            if contents != first:
+                return context.outcome(Result.CONFIGURED)
+            return context.outcome(Result.UNCHANGED, None if history.before else Kept())
+
+        outcome = attempt(self._session, applyset.context.target, work)
+        execution.failed |= {outcome.ref.key} if outcome.error else set()
+        execution.report(outcome)

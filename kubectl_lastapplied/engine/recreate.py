@@ -1,0 +1,148 @@
+"""The dangerous moment of a replace: delete, create, and put the original back if that fails."""
+
+from functools import partial
+
+from kubectl_lastapplied.cluster.http.api_error import ApiError
+from kubectl_lastapplied.cluster.writes import ObjectWrites
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of, with_annotation
+from kubectl_lastapplied.core.model.errors import Code, Failure, Interrupted
+from kubectl_lastapplied.core.model.values import Live, Object, is_intact, uid_of
+from kubectl_lastapplied.core.ownership import transfer
+from kubectl_lastapplied.core.ownership.secret_record import without_values
+from kubectl_lastapplied.core.plan.model import Step
+from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.engine.delete import delete, is_gone_within
+from kubectl_lastapplied.engine.result import Conflict
+from kubectl_lastapplied.engine.sending import send
+from kubectl_lastapplied.engine.writer import Mutation, update
+from kubectl_lastapplied.local.backups import Backups, restore_command
+from kubectl_lastapplied.targets.context import ObjectContext
+
+_WAIT_AFTER_INTERRUPT_SECONDS = 5
+_RESTORED = "the original was restored, with a new uid"
+
+
+class Recreation:
+    def __init__(
+        self, context: ObjectContext, options: WriteOptions, step: Step, original: Object
+    ) -> None:
+        """Saves `original`, which is the step's object in a form that can be created."""
+        assert step.live and step.deletion
+        live, self._cascade, self._step = step.live, step.deletion.cascade, step
+        self._context = context
+        self._options = options
+        manager = options.client_side.manager
+        self._live = Live(without_values(live, manager))
+        self._original = with_annotation(original, LAST_APPLIED, _annotation_of(self._live))
+        self._backup = Backups(context.session.transport.server).save(original, uid_of(live))
+        self._is_deleted: bool | None = None
+        """None until the server has said."""
+
+    def run(self) -> Live | Conflict:
+        """Returns the new object, or `Conflict` if the old one had changed and was not deleted."""
+        try:
+            if moved := self._delete():
+                self._discard_backup()
+                return moved
+            if not self._is_gone_within(self._options.timeout):
+                raise Failure(Code.TIMEOUT, f"it is still there after {self._options.timeout:g}s")
+            created = self._create(self._step.wanted)
+        except (Failure, KeyboardInterrupt) as error:
+            raise self._after_restoring(error) from None
+        self._discard_backup()
+        owners = self._step.owners or (lambda now, _: now)
+        return self._reassign(created, lambda now: owners(now, self._live), "it was replaced")
+
+    def _delete(self) -> Conflict | None:
+        try:
+            moved = delete(self._context, self._live, self._options, self._cascade)
+        except ApiError as error:
+            self._is_deleted = None if error.may_be_written else False
+            raise
+        # After a lost answer, a refusal may be the echo of our own delete.
+        if moved and (not moved.may_be_ours or is_intact(moved.live, self._live)):
+            return moved
+        self._is_deleted = True
+        return None
+
+    def _is_gone_within(self, seconds: float) -> bool:
+        return is_gone_within(self._context, self._live, seconds)
+
+    def _create(self, obj: Object) -> Live:
+        api = self._context.api
+        request = partial(ObjectWrites(api).create, obj, self._options.client_side)
+        try:
+            return send(self._context, self._options, None, obj, request).live
+        except ApiError as error:
+            # A repeated create can trip over its own name, node port or quota.
+            found = api.get() if error.may_be_written else None
+            if found and _annotation_of(found) == _annotation_of(obj):
+                return found
+            raise
+
+    def _after_restoring(self, error: Failure | KeyboardInterrupt) -> BaseException:
+        seconds = 0 if isinstance(error, Failure) else _WAIT_AFTER_INTERRUPT_SECONDS
+        try:
+            code, state = Code.REPLACE_FAILED, self._restore(seconds)
+        except Failure as failure:
+            code, state = Code.RESTORE_FAILED, self._not_restored(failure.message)
+        except Interrupted as interrupt:
+            return interrupt
+        except KeyboardInterrupt as interrupt:
+            code, state, error = Code.RESTORE_FAILED, self._not_restored("interrupted"), interrupt
+        if isinstance(error, Failure):
+            if code is Code.REPLACE_FAILED and error.code is Code.BAD_ANSWER:
+                code = Code.BAD_ANSWER
+            return Failure(code, f"{state}; the replace failed: {error.message}")
+        return self._interrupted(state)
+
+    def _interrupted(self, state: str) -> Interrupted:
+        return Interrupted(f"{self._context.target.ref.described}: {state}; interrupted")
+
+    def _restore(self, seconds: float) -> str:
+        """What state the object is in now."""
+        if self._is_deleted is False:
+            self._discard_backup()
+            return "nothing was deleted"
+        if is_intact(self._context.api.get(), self._live):
+            return (
+                "it is still there, but the delete got no answer and may yet be carried out; "
+                f"if it goes, {self._way_back()}"
+            )
+        if not self._is_gone_within(seconds):
+            raise Failure(Code.TIMEOUT, "it is still being deleted")
+        try:
+            restored = self._create(self._original)
+        except ApiError:
+            if self._context.api.get() is None:
+                raise
+            return f"it exists again, with a new uid; the original is in {self._backup}"
+        self._discard_backup()
+        manager = self._options.client_side.manager
+        self._reassign(
+            restored, lambda now: transfer.reinstate(now, self._live, manager), _RESTORED
+        )
+        return _RESTORED
+
+    def _reassign(self, created: Live, mutation: Mutation, state: str) -> Live:
+        try:
+            return update(self._context, created, mutation, self._options).after
+        except Failure as error:
+            self._context.warn(f"other managers' fields are now owned by ours: {error.message}")
+            return created
+        except KeyboardInterrupt:
+            raise self._interrupted(state) from None
+
+    def _discard_backup(self) -> None:
+        self._backup.unlink(missing_ok=True)
+
+    def _way_back(self) -> str:
+        return f"restore it with `{restore_command(self._backup, self._context.session.flags)}`"
+
+    def _not_restored(self, cause: str) -> str:
+        state = "DELETED" if self._is_deleted else "POSSIBLY DELETED"
+        return f"{state} AND NOT RESTORED: {self._way_back()} ({cause})"
+
+
+def _annotation_of(obj: Object) -> str | None:
+    return annotations_of(obj).get(LAST_APPLIED)

@@ -1,0 +1,187 @@
+"""Server-side apply, after handing the client-side manager's fields over."""
+
+from dataclasses import replace
+from functools import partial
+
+from kubectl_lastapplied.cluster.http.api_error import ApiError
+from kubectl_lastapplied.cluster.objects import Receipt
+from kubectl_lastapplied.cluster.writes import ObjectWrites
+from kubectl_lastapplied.core.config import annotation, comments
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.merge import json_patch
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.fields import value_at, with_values
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Live,
+    Object,
+    dig,
+    is_terminating,
+    same,
+    uid_of,
+    version_of,
+    with_metadata,
+)
+from kubectl_lastapplied.core.outcome import Method, Result
+from kubectl_lastapplied.core.ownership import fieldset, transfer
+from kubectl_lastapplied.core.ownership.managers import CLIENT_SIDE_MANAGER, owned_by, owned_part
+from kubectl_lastapplied.core.plan.apply import ObjectPlan
+from kubectl_lastapplied.core.plan.model import Written
+from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.engine.annotation import with_annotation_returned
+from kubectl_lastapplied.engine.result import Conflict
+from kubectl_lastapplied.engine.sending import send
+from kubectl_lastapplied.engine.writer import Writer, update
+from kubectl_lastapplied.targets.context import ObjectContext
+
+
+class ServerSide:
+    def __init__(self, context: ObjectContext, plan: ObjectPlan, options: WriteOptions) -> None:
+        self._context = context
+        self._writes = ObjectWrites(context.api)
+        self._intent = plan.intent
+        self._plan = plan
+        self._body = plan.body or {}
+        self._options = options
+        self._parameters = options.on_server
+        # As a fallback it stands in for client-side apply, which overwrites.
+        self._force = options.force_conflicts or (not options.server_side and options.overwrite)
+
+    def write(self, writer: Writer) -> Written | Conflict:
+        """`writer` moves the ownership, which needs a resourceVersion precondition."""
+        live, migrated = self._plan.live, self._plan.migrated
+        if live is None:
+            return self._finished(
+                Written(Result.CREATED, None, self._apply(None).live, Method.SERVER_SIDE)
+            )
+        # So that a conflict, or a mistake in the file, leaves the ownership as it was.
+        preview = self._preview(live) if migrated else None
+        if self._options.is_dry:
+            return self._judged(live, Receipt(preview or self._dry_run(live), False))
+        current = live
+        if migrated:
+            # Ownership is not written by the manager that it is about.
+            step = writer.update(live, migrated, manager=CLIENT_SIDE_MANAGER)
+            if isinstance(step, Conflict):
+                return step
+            current = step.after
+        receipt = self._apply_versioned(current) if self._intent.version else self._apply(current)
+        return self._finished(self._judged(live, receipt, writer.has_lost_answer))
+
+    def _judged(
+        self, live: Live, receipt: Receipt, is_migrated_unanswered: bool = False
+    ) -> Written:
+        after = receipt.live
+        # The write had no precondition, so only its answer shows a deletion since the read.
+        if is_terminating(after):
+            raise Failure(
+                Code.TERMINATING, "written, but it is being deleted; apply again once it is gone"
+            )
+        if uid_of(after) != uid_of(live):
+            return Written(Result.CREATED, None, after, Method.SERVER_SIDE)
+        was_written = self._plan.migrated or is_migrated_unanswered or receipt.was_repeated
+        result = (
+            Result.CONFIGURED if was_written or self._differs(live, after) else Result.UNCHANGED
+        )
+        return Written(result, live, after, Method.SERVER_SIDE)
+
+    def _finished(self, written: Written) -> Written:
+        """Writes what is no part of the server-side manager's request, where there is any.
+
+        That is the comments, a record that the server has distorted, and the end of a hold.
+        """
+        context, intent, plan = self._context, self._intent, self._plan
+        if self._options.is_dry:
+            return written
+        record = annotations_of(plan.wanted).get(LAST_APPLIED)
+        as_answered = annotations_of(written.after).get(LAST_APPLIED)
+
+        def finished(live: Live) -> Object:
+            obj = comments.revise(live, intent.config, plan.schema, intent.comments, context.warn)
+            if record and annotations_of(live).get(LAST_APPLIED) == as_answered:
+                obj = annotation.with_annotation(obj, LAST_APPLIED, record)
+            held = fieldset.of_paths(plan.held, live, plan.schema)
+            return transfer.without_owner(obj, CLIENT_SIDE_MANAGER, held) if held else obj
+
+        last = update(context, written.after, finished, self._options)
+        last = with_annotation_returned(context, last, self._options)
+        result = last.result if written.result is Result.UNCHANGED else written.result
+        return replace(written, result=result, after=last.after)
+
+    def _preview(self, live: Live) -> Live:
+        """Until the object is migrated, the server keeps dropped fields, so we remove them."""
+        plan = self._plan
+        removed = [row.path for row in plan.effects if row.wanted is MISSING]
+        try:
+            after = self._dry_run(live)
+        except ApiError as error:
+            if not (error.is_invalid_object or error.is_version_clash):
+                raise
+            # Either the file is wrong, or fields or owners that are about to go are in its way.
+            wanted = annotation.with_annotation(plan.wanted, LAST_APPLIED, None)
+            wanted = with_metadata(wanted, managedFields=dig(live, "metadata", "managedFields"))
+            dry = replace(self._options.client_side, dry_run=True)
+            return self._writes.patch(json_patch.guarded(live, wanted), dry).live
+        kept = {path: value_at(live, path, plan.schema) for path in (*plan.held, *plan.left_alone)}
+        return Live(with_values(after, dict.fromkeys(removed, MISSING) | kept, plan.schema))
+
+    def _dry_run(self, live: Live) -> Live:
+        """Makes a dry run, in which conflicts with the manager being migrated do not count."""
+        api, body = self._writes, self._body
+        parameters = replace(self._parameters, dry_run=True)
+        try:
+            return api.apply(body, parameters, force=self._force).live
+        except ApiError as error:
+            if not error.has_status(409) or not error.causes:
+                raise
+            names = [manager.name for manager in transfer.client_side_managers(live)]
+            # What the server calls the owner of an object that has no managedFields.
+            ours = [f'"{name}"' for name in (*names, "before-first-apply")]
+            theirs = [c for c in error.causes if not any(n in c["message"] for n in ours)]
+            if theirs := [c for c in theirs if LAST_APPLIED not in c.get("field", "")]:
+                raise _conflict(theirs) from None
+        return api.apply(body, parameters, force=True).live
+
+    def _apply_versioned(self, live: Live) -> Receipt:
+        try:
+            return self._apply(live, version_of(live))
+        except ApiError as error:
+            # Our own first attempt, whose answer was lost, may be what moved the version.
+            now = self._context.api.get() if error.status == 409 and error.may_be_written else None
+            if now is None or self._differs(now, self._dry_run(now)):
+                raise
+            return Receipt(now, was_repeated=True)
+
+    def _apply(self, live: Live | None, version: str | None = None) -> Receipt:
+        body = with_metadata(self._body, resourceVersion=version) if version else self._body
+        request = partial(self._writes.apply, body, self._parameters, force=self._force)
+        try:
+            return send(
+                self._context,
+                self._options,
+                live,
+                self._plan.wanted,
+                request,
+                manager=self._parameters.manager,
+            )
+        except ApiError as error:
+            is_conflict = error.has_status(409) and error.causes
+            raise (_conflict(error.causes) if is_conflict else error) from None
+
+    def _differs(self, before: Live, after: Live) -> bool:
+        """Compares what this manager owns. Controllers may have changed the rest meanwhile."""
+        name, schema = self._parameters.manager, self._plan.schema
+        fields = owned_by(name, before)
+        if fields != owned_by(name, after):
+            return True
+        texts = [annotations_of(obj).get(LAST_APPLIED) for obj in (before, after)]
+        return texts[0] != texts[1] or (
+            bool(fields) and not same(*(owned_part(o, fields, schema) for o in (before, after)))
+        )
+
+
+def _conflict(causes: list[Object]) -> Failure:
+    fields = "; ".join(f"{c.get('field', '').removeprefix('.')}: {c['message']}" for c in causes)
+    return Failure(
+        Code.FIELD_CONFLICT, f"{fields}; drop them from the file, or use --force-conflicts"
+    )

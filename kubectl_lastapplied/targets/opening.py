@@ -1,0 +1,79 @@
+"""The start of a command: reading its input, connecting, and naming what earlier runs left."""
+
+import contextlib
+from pathlib import Path
+
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.core.config.manifests import Manifest
+from kubectl_lastapplied.core.config.release_state import ReleaseState
+from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.undo.history import histories
+from kubectl_lastapplied.local.backups import Backups, restore_command
+from kubectl_lastapplied.local.journal import Journals, UndoFile, read_journal, undo_command
+from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.targets.select import Selected, Target, select, with_live
+
+
+def open_session(connection: Connection, listener: Listener) -> Session:
+    """Connects, and warns of each replace or rollback that an earlier run left unfinished."""
+    session = Session(connection, listener)
+    for backup in Backups(session.transport.server).left_over():
+        listener.warn(
+            "a replace on this cluster has not finished; if its object is missing, restore it "
+            f"with `{restore_command(backup, session.flags)}`, then delete that file"
+        )
+    for journal in Journals(session.transport.server).left_over():
+        if not is_superseded(session, journal):
+            listener.warn(
+                "a run with --rollback-on-failure has not finished; undo it with "
+                f"`{undo_command(journal, session.flags)}`, or delete that file"
+            )
+    return session
+
+
+def is_superseded(session: Session, journal: Path) -> bool:
+    """Whether a later run, on any machine, has built on the writes in a leftover journal."""
+    journals = Journals(session.transport.server)
+    with contextlib.suppress(Failure):
+        if not journals.is_superseded(journal) and _has_later_run(session, read_journal(journal)):
+            journals.mark(journal, superseded=True)
+    return journals.is_superseded(journal)
+
+
+def _has_later_run(session: Session, file: UndoFile) -> bool:
+    def target(ref: Ref) -> Target:
+        return Target(session.discovery.for_kind(ref.api_version, ref.kind), ref)
+
+    if file.applyset and file.writes:
+        parent = session.api(target(file.applyset).resource, file.applyset).get()
+        if parent and ReleaseState.on(parent).run != file.run:
+            return True
+    found = [h for h in histories(file.writes) if session.serves(h.ref.api_version, h.ref.kind)]
+    return any(
+        isinstance(now, Target) and now.live and history.is_applied_since(now.live)
+        for history, now in zip(
+            found, with_live(session, [target(h.ref) for h in found]), strict=True
+        )
+    )
+
+
+def open_input(
+    connection: Connection, query: Query, listener: Listener
+) -> tuple[Session, list[Manifest]]:
+    """Reads all input, and only then connects."""
+    manifests = query.manifests(listener)
+    listener.check_warnings()
+    return open_session(connection, listener), manifests
+
+
+def open_targets(
+    connection: Connection, query: Query, listener: Listener, *, metadata_only: bool
+) -> tuple[Session, list[Selected]]:
+    session, manifests = open_input(connection, query, listener)
+    targets = select(session, query, manifests, metadata_only=metadata_only)
+    if not targets:
+        listener.note("no objects found")
+    return session, targets

@@ -1,1 +1,0 @@
-"""Changing one object that exists."""
