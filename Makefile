@@ -1,16 +1,23 @@
 PYTHON ?= python3
 KUBERNETES ?= 1.34
 DIST ?= dist
+# Many tests wait for a controller or a timeout, so there are more workers than cores.
+WORKERS ?= 4
 BIN := .venv/bin
 MANIFEST = $(BIN)/python -m dev.release manifest --dist "$(DIST)" \
 	--download-url "$(DOWNLOAD_URL)" --homepage "$(HOMEPAGE)"
 export LASTAPPLIED_KUBERNETES := $(KUBERNETES)
 
-.PHONY: test test-unit lint demo lab bench kinds dist manifest krew-install clean
+.PHONY: test test-release test-unit lint reference demo lab bench kinds dist manifest krew-install clean
 
 test: lint
 	$(BIN)/python -m dev.lab install
-	$(BIN)/pytest -n 2 -q $(PYTEST)
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal -q -m 'not release' $(PYTEST)
+
+# Every way to install, of which `make test` tries one wheel and the krew archive.
+test-release: .venv/.dev
+	$(BIN)/python -m dev.lab install
+	$(BIN)/pytest -n 2 -q tests/release $(PYTEST)
 
 test-unit: .venv/.dev
 	$(BIN)/pytest -n 2 -q tests/unit $(PYTEST)
@@ -20,6 +27,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: .venv/.dev
+	$(BIN)/python -m dev.reference
 
 demo: .venv/.lab
 	$(BIN)/python -m dev.lab demo

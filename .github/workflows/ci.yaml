@@ -40,9 +40,19 @@ jobs:
         env:
           LASTAPPLIED_CORPUS: ${{ runner.temp }}/corpus
 
+  test-release:
+    if: github.ref_type == 'tag'
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: make test-release
+
   build:
     if: github.ref_type == 'tag'
-    needs: test
+    needs: [test, test-release]
     strategy:
       matrix:
         # An archive needs a C library as new as its builder's, so Linux builds on glibc 2.28.

@@ -19,6 +19,8 @@ def dispatch(arguments: list[str], invocation: Invocation) -> int:
         from kubectl_lastapplied.cli.complete import complete
 
         invocation.console.print(complete(rest, invocation))
+    elif name == "options":
+        invocation.console.print(help.shared_options(VERBS["view"].command(invocation)))
     elif name == "--version":
         invocation.console.print(f"kubectl-lastapplied {__version__}")
     elif name in HELP_FLAGS:

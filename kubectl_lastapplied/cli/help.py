@@ -10,9 +10,10 @@ from kubectl_lastapplied.cli.verbs.table import VERBS
 
 ROOT_FLAGS = {"--help": "Print this help.", "--version": "Print the version."}
 _WIDTH = 80
-_SECTIONS = (None, "Objects", "Messages", "Connection")
+_SHARED_SECTIONS = ("Messages", "Connection")
 _FLAG_COLUMN = 36
 _COMMAND_COLUMN = 14
+_SEE_OPTIONS = f"`{PROGRAM} options` lists the connection and message flags."
 
 
 def overview() -> str:
@@ -26,7 +27,7 @@ def overview() -> str:
             _section("Commands", commands),
             _section("Examples", [f"  {PROGRAM} {example}" for example in examples]),
             _section("Flags", flags),
-            f"`{PROGRAM} COMMAND -h` gives a command's flags and examples.",
+            f"`{PROGRAM} COMMAND -h` gives a command's flags and examples.\n{_SEE_OPTIONS}",
         ]
     )
 
@@ -36,12 +37,23 @@ def of_command(name: str, command: TyperCommand) -> str:
     # \b is Typer's mark for a paragraph that must not be rewrapped. None is, here.
     parts = [verb.description.replace("\b\n", "")]
     parts.append(_section("Usage", [f"  {PROGRAM} {name} {usage}" for usage in verb.usages]))
-    for title in _SECTIONS:
+    parts += _flag_sections(command, (None, "Objects"))
+    has_shared = _flag_sections(command, _SHARED_SECTIONS)
+    return "\n\n".join([*parts, _SEE_OPTIONS] if has_shared else parts)
+
+
+def shared_options(command: TyperCommand) -> str:
+    """Lists the flags that this command shares with all others that read a cluster."""
+    return "\n\n".join(_flag_sections(command, _SHARED_SECTIONS))
+
+
+def _flag_sections(command: TyperCommand, titles: tuple[str | None, ...]) -> list[str]:
+    sections = []
+    for title in titles:
         options = [each for each in options_of(command) if each.rich_help_panel == title]
         rows = [_row(_spelling(each), str(each.help), _FLAG_COLUMN) for each in options]
-        if rows:
-            parts.append(_section(title or "Flags", rows))
-    return "\n\n".join(parts)
+        sections += [_section(title or "Flags", rows)] if rows else []
+    return sections
 
 
 def _spelling(option: TyperOption) -> str:

@@ -41,9 +41,9 @@ class Recreation:
     def run(self) -> Live | Conflict:
         """Returns the new object, or `Conflict` if the old one had changed and was not deleted."""
         try:
-            if moved := self._delete():
+            if conflict := self._delete():
                 self._discard_backup()
-                return moved
+                return conflict
             if not self._is_gone_within(self._options.timeout):
                 raise Failure(Code.TIMEOUT, f"it is still there after {self._options.timeout:g}s")
             created = self._create(self._step.wanted)
@@ -55,13 +55,13 @@ class Recreation:
 
     def _delete(self) -> Conflict | None:
         try:
-            moved = delete(self._context, self._live, self._options, self._cascade)
+            conflict = delete(self._context, self._live, self._options, self._cascade)
         except ApiError as error:
             self._is_deleted = None if error.may_be_written else False
             raise
         # After a lost answer, a refusal may be the echo of our own delete.
-        if moved and (not moved.may_be_ours or is_intact(moved.live, self._live)):
-            return moved
+        if conflict and (not conflict.may_be_ours or is_intact(conflict.live, self._live)):
+            return conflict
         self._is_deleted = True
         return None
 

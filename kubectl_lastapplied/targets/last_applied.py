@@ -4,12 +4,12 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Config, Live
+from kubectl_lastapplied.core.ownership.authors import is_controllers_copy
 from kubectl_lastapplied.core.ownership.last_applied import (
     LastApplied,
     apply_manager,
     last_applied_of,
 )
-from kubectl_lastapplied.core.ownership.managers import is_controllers_copy
 from kubectl_lastapplied.targets.context import ObjectContext
 
 

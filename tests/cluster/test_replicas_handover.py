@@ -25,7 +25,7 @@ def test_replicas_stay_only_where_something_else_decides_them(user):
     notes = {item["name"]: " ".join(item.get("notes", [])) for item in items[:-1]}
     assert "stays at 7; it now belongs to HorizontalPodAutoscaler both" in notes["both"]
     assert "belongs to HorizontalPodAutoscaler arriving" in notes["arriving"]
-    assert "through scale" in notes["scaled"]
+    assert "it now belongs to kubectl" in notes["scaled"]
     assert notes["alone"] == notes["other-kind"] == ""
     assert user.apply(files, "--fail-when-unchanged", code=2).err == ""
 

@@ -44,6 +44,7 @@ def test_the_archive_has_the_systems_roots_and_socks(user, root, dist, lab):
     assert "the server answered 40" in run.err
 
 
+@pytest.mark.release
 def test_installing_again_replaces_the_copy_and_krew_can_remove_it(user, root, dist):
     succeed("git", "init", root / "index" / "default")
     krew_install(user, dist)

@@ -1,5 +1,6 @@
 """The wheel and a git URL, installed away from the checkout by each common installer."""
 
+import itertools
 import sys
 import zipfile
 
@@ -33,8 +34,13 @@ def uv(source, home):
     )
 
 
-@pytest.mark.parametrize("install", [pip, pipx, uv])
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+WAYS = [
+    pytest.param(*way, marks=() if way == (uv, "wheel") else pytest.mark.release)
+    for way in itertools.product([pip, pipx, uv], ["wheel", "git"])
+]
+
+
+@pytest.mark.parametrize(("install", "origin"), WAYS)
 def test_every_command_works(user, install, origin, wheel, repository):
     home = user.folder / "installed"
     home.mkdir()

@@ -156,23 +156,23 @@ def test_part_of_a_value_that_drifted_as_a_whole_is_refused():
     ("drift", "now", "reverting", "wanted"),
     [([IMAGE, ARG], "b", False, [IMAGE]), ([], "b", False, []), ([], "a", True, [])],
 )
-def test_what_is_settled_meanwhile_is_skipped(drift, now, reverting, wanted):
+def test_what_is_resolved_meanwhile_is_skipped(drift, now, reverting, wanted):
     live = widget(image=now)
-    left = drifted_fields.still_to_settle([IMAGE], drift, live, WIDGET, reverting=reverting)
+    left = drifted_fields.still_drifted([IMAGE], drift, live, WIDGET, reverting=reverting)
     assert left == wanted
 
 
 @pytest.mark.parametrize(("drift", "now"), [([change("spec.image", "a", "c")], "c"), ([], "a")])
 def test_a_field_that_changed_meanwhile_is_a_conflict(drift, now):
     with pytest.raises(Failure) as raised:
-        drifted_fields.still_to_settle([IMAGE], drift, widget(image=now), WIDGET, reverting=False)
+        drifted_fields.still_drifted([IMAGE], drift, widget(image=now), WIDGET, reverting=False)
     assert raised.value.code == Code.CONFLICT
 
 
-def test_a_list_that_is_owned_whole_is_settled_with_its_last_drift():
+def test_a_list_that_is_owned_whole_is_resolved_with_its_last_drift():
     drift = [IMAGE, ARG, change("spec.args[1]", "p", "q")]
-    assert drifted_fields.wholly_settled(drift[:2], drift, WIDGET) == [("spec", "image")]
-    paths = drifted_fields.wholly_settled(drift[1:], drift, WIDGET)
+    assert drifted_fields.wholly_resolved(drift[:2], drift, WIDGET) == [("spec", "image")]
+    paths = drifted_fields.wholly_resolved(drift[1:], drift, WIDGET)
     assert paths == [("spec", "args", 0), ("spec", "args", 1)]
 
 

@@ -20,8 +20,9 @@ class World:
     def in_version(self, live, api_version):
         return live, WIDGET
 
-    def autoscaler_of(self, ref):
-        return self.autoscaler
+    def scale_targets(self, namespace):
+        ref = Ref.of(widget())
+        return {(ref.group, ref.kind, ref.name): self.autoscaler} if self.autoscaler else {}
 
     def deprecation_warning(self, ref):
         return None
@@ -81,7 +82,7 @@ def test_replicas_beside_an_autoscaler():
 
 def test_a_check_that_breaks_does_not_hide_the_others():
     world = World()
-    world.autoscaler_of = lambda ref: 1 / 0
+    world.scale_targets = lambda ref: 1 / 0
     found = inspected(live_widget(widget(replicas=1), replicas=2), world)
     assert [each.check for each in found.findings] == ["drift"]
     assert [error.code for error in found.errors] == ["Internal"]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from dev import reference
 from kubectl_lastapplied import __version__
 from kubectl_lastapplied.cli import help
 from kubectl_lastapplied.cli.app import dispatch
@@ -16,7 +17,6 @@ from kubectl_lastapplied.cli.kubectl_syntax import Words, options_of, seconds
 from kubectl_lastapplied.cli.verbs.table import VERBS
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.plan.options import DryRun
-from tests.support.pages import table
 
 COMMANDS = {name: verb.command(Invocation()) for name, verb in VERBS.items()}
 
@@ -108,9 +108,12 @@ def test_help_is_whole_in_80_columns_and_its_examples_parse(name, capsys):
     assert text.replace("\n", "").isprintable()
     assert f"Usage:\n  kubectl lastapplied {name} " in text
     assert ("TYPE/NAME" in text) == (VERBS[name].takes_names and name != "undo")
-    own, _, connection = text.partition("\nConnection:\n")
+    assert dispatch(["options"], Invocation()) == 0
+    shared = capsys.readouterr().out
+    assert "--kubeconfig" not in text
+    assert ("lastapplied options" in text) == (name != "completion")
     for option in options_of(COMMANDS[name]):
-        part = connection if option.rich_help_panel == "Connection" else own
+        part = shared if option.rich_help_panel in ("Connection", "Messages") else text
         assert re.search(rf"^  (-\w,|   ) {option.opts[0]}[ =\[]", part, re.MULTILINE)
     examples = text.split("Examples:\n")[1].split("\n\n")[0].splitlines()
     assert len(examples) >= 2
@@ -126,26 +129,8 @@ def test_the_overview_names_every_command(arguments, capsys):
     assert all(f"\n  {name} " in text for name in VERBS)
 
 
-@pytest.mark.parametrize("name", VERBS)
-def test_the_manual_has_exactly_the_real_flags(name):
-    def flags(heading):
-        return {flag for row in table("commands.md", heading) for flag in flags_in(row[0])}
-
-    def flags_in(cell):
-        return re.findall(r"`(--?[a-zA-Z][\w-]*)", cell)
-
-    documented = flags(name)
-    if name != "completion":
-        documented |= flags("Messages") | flags("Connection")
-    if name not in ("completion", "undo"):
-        documented |= flags("Choosing objects")
-    if name in ("set", "edit", "forget", "accept", "revert", "apply", "undo"):
-        documented |= flags("Writing")
-    if name == "plan":
-        documented |= flags("apply") - {"--expect-plan"} | {"--undo-file"}
-    if name in ("set", "plan", "apply"):
-        documented -= {"-A", "--all-namespaces"}
-    assert documented == set(Words(COMMANDS[name], []).options)
+def test_the_command_reference_is_current():
+    assert reference.PAGE.read_text() == reference.page(), "run `make reference`"
 
 
 @pytest.mark.parametrize(
@@ -153,7 +138,8 @@ def test_the_manual_has_exactly_the_real_flags(name):
     [
         ("--version", 0, f"kubectl-lastapplied {__version__}\n"),
         ("--help", 0, "Commands:"),
-        ("audit --help", 0, "Connection:"),
+        ("audit --help", 0, "Objects:"),
+        ("options", 0, "Connection:"),
         ("apply --concurrency=4 --dry-run", 1, "error: give the manifests"),
         ("diff -o wide", 2, "error: --output is one of"),
         ("apply --bad -oreport", 1, '"kind": "Report"'),

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
-from kubectl_lastapplied.core.export.authors import has_peoples_changes, reason_to_leave_out
+from kubectl_lastapplied.core.export.left_out import has_peoples_changes, reason_to_leave_out
 from kubectl_lastapplied.core.export.manifest import as_printed, export_of, with_string_data
 from kubectl_lastapplied.core.export.order import ordered
 from kubectl_lastapplied.core.export.volumes import with_binding

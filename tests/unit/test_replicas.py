@@ -2,7 +2,6 @@
 
 import pytest
 
-from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.ownership.replicas import autoscaler_of, last_scaler_of, scale_targets
 
 WEB = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
@@ -28,8 +27,8 @@ def test_an_autoscaler_is_matched_by_group_kind_and_name(target, is_scaled):
         "metadata": {"name": "busy"},
         "spec": {"scaleTargetRef": target},
     }
-    ref = Ref.of({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}})
-    found = autoscaler_of(ref, scale_targets([autoscaler]))
+    live = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}}
+    found = autoscaler_of(live, scale_targets([autoscaler]))
     assert found == ("HorizontalPodAutoscaler busy" if is_scaled else None)
 
 
@@ -40,8 +39,8 @@ def owner(name, field, **others):
 @pytest.mark.parametrize(
     ("managers", "recorded", "expected"),
     [
-        ([owner("keda", "replicas", subresource="scale")], 2, "keda (through scale)"),
-        ([owner("keda", "replicas", subresource="scale")], 5, "keda (through scale)"),
+        ([owner("keda", "replicas", subresource="scale")], 2, "keda"),
+        ([owner("keda", "replicas", subresource="scale")], 5, "keda"),
         ([owner("kubectl-edit", "replicas")], 2, None),
         ([owner("keda", "paused", subresource="scale"), owner("ci", "replicas")], 2, None),
         ([owner("ci", "paused")], 2, UNRECORDED),

@@ -10,7 +10,7 @@ from kubectl_lastapplied.core.model.server_messages import (
     QUOTED_OBJECT,
     VERSION_CLASH,
 )
-from kubectl_lastapplied.core.model.values import Object, as_list, as_map, dig
+from kubectl_lastapplied.core.model.values import Object, as_list, dig
 
 
 class ApiError(Failure):
@@ -59,9 +59,3 @@ class ApiError(Failure):
     def is_ungranted(self) -> bool:
         """The user lacks the verb, as opposed to an admission rule objecting to the content."""
         return self.status == HTTPStatus.FORBIDDEN and bool(MAY_NOT_UPDATE.search(self._words))
-
-    @property
-    def missing_namespace(self) -> str | None:
-        details = as_map(self.answer.get("details"))
-        is_namespace = self.status == HTTPStatus.NOT_FOUND and details.get("kind") == "namespaces"
-        return details.get("name") if is_namespace else None

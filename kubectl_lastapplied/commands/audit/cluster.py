@@ -10,7 +10,7 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.audit.cluster_source import ClusterSource, Examine
 from kubectl_lastapplied.commands.audit.options import AuditOptions
 from kubectl_lastapplied.commands.audit.tally import Tally
-from kubectl_lastapplied.core.audit.checks import mended
+from kubectl_lastapplied.core.audit.checks import fixed_config
 from kubectl_lastapplied.core.audit.inspection import Inspected
 from kubectl_lastapplied.core.audit.result import Audit
 from kubectl_lastapplied.core.audit.scope import Scan
@@ -102,7 +102,7 @@ class ClusterAudit:
         fixable = [each.check for each in inspected.findings if each.is_fixable]
 
         def config_for(live: Live) -> Config:
-            return mended(annotation.require(live), fixable)
+            return fixed_config(annotation.require(live), fixable)
 
         def write(context: ObjectContext) -> Outcome:
             live = context.read_whole() if target.ref.group_kind == SECRET else target.existing

@@ -181,13 +181,13 @@ class ClusterSource:
     def in_version(self, live: Live, api_version: str) -> tuple[Live, Schema]:
         return self._session.in_version(live, api_version)
 
-    def autoscaler_of(self, ref: Ref) -> str | None:
+    def scale_targets(self, namespace: str) -> replicas.ScaleTargets:
         try:
-            return replicas.autoscaler_of(ref, self._session.scale_targets(ref.namespace))
+            return self._session.scale_targets(namespace)
         except Failure as error:
             self._tally.unreadable["horizontalpodautoscalers.autoscaling"] = error
             self._scan.weakened.add("scaled-field")
-            return None
+            return {}
 
     def deprecation_warning(self, ref: Ref) -> str | None:
         key = ref.api_version, ref.kind

@@ -87,10 +87,10 @@ class DumpSource:
         self.schemas.add(schema)
         return live, schema
 
-    def autoscaler_of(self, ref: Ref) -> str | None:
+    def scale_targets(self, namespace: str) -> replicas.ScaleTargets:
         if not self._dump.scale_targets:
             self._tally.gap(_LESS, "as the dump has no HorizontalPodAutoscaler", "scaled-field")
-        return replicas.autoscaler_of(ref, self._dump.scale_targets.get(ref.namespace, {}))
+        return self._dump.scale_targets.get(namespace, {})
 
     def deprecation_warning(self, ref: Ref) -> str | None:
         if definition := self._types.custom.get(ref.group_kind):

@@ -1,1 +1,1 @@
-"""accept and revert: settling what drift shows."""
+"""accept and revert: resolving what drift shows."""

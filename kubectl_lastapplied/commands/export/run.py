@@ -1,4 +1,4 @@
-"""The export of each object, and the dry run that settles a doubt about it."""
+"""The export of each object, and the dry run that shows what admission added."""
 
 from functools import partial
 from itertools import compress

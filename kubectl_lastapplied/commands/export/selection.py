@@ -7,7 +7,7 @@ from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.config.manifests import Manifest
-from kubectl_lastapplied.core.export.authors import (
+from kubectl_lastapplied.core.export.left_out import (
     MANAGED,
     LeftOut,
     has_peoples_changes,

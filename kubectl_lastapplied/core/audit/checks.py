@@ -51,7 +51,7 @@ def _is_applied_server_side(live: Object) -> bool:
     )
 
 
-def mended(last_applied: Config, checks: list[str]) -> Config:
+def fixed_config(last_applied: Config, checks: list[str]) -> Config:
     """Returns the configuration without the faults of these checks."""
     config: Object = last_applied
     if "nested" in checks:
@@ -185,8 +185,8 @@ def _values_in(secret: Object | None) -> Object:
 def _scaled_field(subject: Subject) -> Iterator[Fault]:
     if dig(subject.last_applied, *replicas.REPLICAS) is None:
         return
-    scaler = subject.world.autoscaler_of(subject.ref)
-    if scaler := scaler or replicas.last_scaler_of(subject.live, subject.last_applied):
+    targets = subject.world.scale_targets(subject.ref.namespace)
+    if scaler := replicas.autoscaler_of(subject.live, targets):
         message = f"apply sets replicas, but the count is decided by {scaler}"
         yield Fault(message, *forgetting_replicas(subject), replicas.REPLICAS)
 

@@ -1,4 +1,4 @@
-"""The audit's check for drift, and which of `revert` and `accept` settles each field."""
+"""The audit's check for drift, and whether `revert` or `accept` resolves each field."""
 
 import shlex
 from collections.abc import Iterator
@@ -9,9 +9,8 @@ from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.diff.drift import NOBODY_ELSE, find_drift
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.model.paths import spell
-from kubectl_lastapplied.core.model.values import MISSING, Live
-from kubectl_lastapplied.core.ownership.managers import managers_of
-from kubectl_lastapplied.core.ownership.replicas import REPLICAS
+from kubectl_lastapplied.core.model.values import MISSING
+from kubectl_lastapplied.core.ownership.replicas import REPLICAS, autoscaler_of
 
 _OR_ACCEPT = (
     "change it only through the manifest; to keep the live value instead, "
@@ -37,7 +36,7 @@ def drift(subject: Subject) -> Iterator[Fault]:
 
 def _remedy(subject: Subject, change: Change, is_annotated: bool) -> tuple[str, str]:
     """Returns the command, and the advice that goes with it."""
-    if change.path == REPLICAS and is_annotated and _is_autoscaled(subject.live):
+    if change.path == REPLICAS and is_annotated and autoscaler_of(subject.live, {}):
         # A revert would take pods away under load, until the autoscaler had noticed.
         return forgetting_replicas(subject)
     # Admission would undo a revert, and a Secret's new value may be the only one that works.
@@ -52,11 +51,6 @@ def _remedy(subject: Subject, change: Change, is_annotated: bool) -> tuple[str, 
 def forgetting_replicas(subject: Subject) -> tuple[str, str]:
     remedy = subject.command(f"forget {subject.name} --field spec.replicas")
     return remedy, "take replicas out of the manifest too"
-
-
-def _is_autoscaled(live: Live) -> bool:
-    """Goes by who scaled it last, which needs no right to list autoscalers."""
-    return any(each.is_kubernetes and each.owns(*REPLICAS) for each in managers_of(live))
 
 
 def _message(change: Change, is_annotated: bool) -> str:

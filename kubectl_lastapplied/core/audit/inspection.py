@@ -15,8 +15,8 @@ from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Config, Live, dig, omit, without_metadata
+from kubectl_lastapplied.core.ownership.authors import is_controllers_copy, origin_of
 from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
-from kubectl_lastapplied.core.ownership.managers import is_controllers_copy, managers_of, origin_of
 from kubectl_lastapplied.core.ownership.secret_record import revealed
 
 _UNRECORDED = "--server-side --save-config=false"
@@ -91,14 +91,14 @@ class Inspector:
         if annotation.describes(last_applied, ref):
             return "applied", revealed(last_applied, live), _OWN_CHECKS
         if is_controllers_copy(live):
-            return _origin(live), None, {}
+            return origin_of(live), None, {}
         advice = "copy objects with `export`, which leaves the annotation behind"
         return "applied", None, _faulty("mismatch", annotation.subject_of(last_applied), advice)
 
     def _without_annotation(
         self, live: Live, ref: Ref
     ) -> tuple[str, Config | None, dict[str, Check]]:
-        origin = _origin(live)
+        origin = origin_of(live)
         if origin == "hand":
             return origin, None, {"missing": _missing, **OF_ANY_OBJECT}
         # What only the system wrote has no server-side manager, and so nothing to drift from.
@@ -113,16 +113,6 @@ class Inspector:
         severity = CHECKS[check][0] if fault.severity is None else fault.severity
         texts = fault.message, fault.remedy, fault.advice, spell(fault.path)
         return Finding(ref, self.context, check, severity, *texts, fault.manager, fault.time)
-
-
-def _origin(live: Live) -> str:
-    """Says who looks after the object. Helm's label on a child was only copied from its parent."""
-    origin = origin_of(live)
-    if origin != "helm":
-        return origin
-    writers = [each for each in managers_of(live) if not each.subresource]
-    is_child = is_controllers_copy(live) or (writers and all(m.is_kubernetes for m in writers))
-    return origin_of(without_metadata(live, "labels")) if is_child else origin
 
 
 def _faulty(name: str, problem: str, advice: str) -> dict[str, Check]:

@@ -13,6 +13,7 @@ from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Config, Live, Object
+from kubectl_lastapplied.core.ownership.replicas import ScaleTargets
 
 PLUGIN = "kubectl lastapplied"
 
@@ -26,7 +27,7 @@ class ClusterFacts(Protocol):
 
     def serves(self, api_version: str, kind: str) -> bool: ...
     def in_version(self, live: Live, api_version: str) -> tuple[Live, Schema]: ...
-    def autoscaler_of(self, ref: Ref) -> str | None: ...
+    def scale_targets(self, namespace: str) -> ScaleTargets: ...
     def deprecation_warning(self, ref: Ref) -> str | None: ...
 
 
@@ -81,7 +82,7 @@ class Subject:
 
 
 class Fault(NamedTuple):
-    """What a check found, the command that mends it, and how to keep it mended."""
+    """What a check found, the command that fixes it, and how to keep it away."""
 
     message: str
     remedy: str

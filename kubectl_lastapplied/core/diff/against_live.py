@@ -6,9 +6,9 @@ Drift, the three-way diff, the client dry run and --overwrite=false all rest on 
 
 from collections.abc import Iterator
 
-from kubectl_lastapplied.core.diff import server_defaults
+from kubectl_lastapplied.core.diff import as_stored
+from kubectl_lastapplied.core.diff.defaults import is_default, is_schema_default, without_defaults
 from kubectl_lastapplied.core.diff.exact import Change, is_reordered
-from kubectl_lastapplied.core.diff.filled_in import is_default
 from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.alignment import is_shifted
 from kubectl_lastapplied.core.model.fields import children, members, with_value
@@ -54,7 +54,7 @@ class Comparison:
     ) -> Iterator[Change]:
         if is_absent(config):
             is_extra = extras and not is_absent(live)
-            if is_extra and (self._defaults or not server_defaults.is_schema_default(live, schema)):
+            if is_extra and (self._defaults or not is_schema_default(live, schema)):
                 yield Change(path, MISSING, live)
         elif same(config, live):
             return
@@ -85,7 +85,7 @@ class Comparison:
         One behind a feature gate stays in its writer's managedFields, unlike one that somebody
         removed.
         """
-        if parent.is_unknown_field(step) or server_defaults.is_dropped_beside(step, siblings):
+        if parent.is_unknown_field(step) or as_stored.is_dropped_beside(step, siblings):
             return True
         return step in parent.properties and any(
             not self._is_other(manager) for manager in self.owners.naming((*path, step))
@@ -114,7 +114,7 @@ class Comparison:
                     if key not in ours:
                         yield Change((*path, index), MISSING, theirs[key])
         elif len(config) == len(live):
-            if is_shifted(*map(server_defaults.without_usual_defaults, (config, live))):
+            if is_shifted(*(without_defaults(e, schema, path, self._live) for e in (config, live))):
                 yield whole
             else:
                 yield from self._compare_children(config, live, schema, path, extras)
@@ -129,7 +129,7 @@ class Comparison:
         return not any(self._compare_children(config, live, schema, path, extras=False))
 
     def _is_stored_as(self, config: Json, live: Json, schema: Schema, path: Path) -> bool:
-        if server_defaults.is_respelled(config, live, schema):
+        if as_stored.is_respelled(config, live, schema):
             return True
         if schema.custom:
             return False
@@ -137,7 +137,7 @@ class Comparison:
             return same_quantity(config, live) or (
                 rounds_up_to(config, live) and not self.others(path)
             )
-        if not server_defaults.means_unset(path[-1], config) or not self._is_named_field(path):
+        if not as_stored.means_unset(path[-1], config) or not self._is_named_field(path):
             return False
         # Unset asks for the default, unless somebody is on record for the live value.
         return is_absent(live) or (config is not False and not self.others(path))

@@ -12,7 +12,7 @@ from kubectl_lastapplied.core.model.values import MISSING, Json, Object, as_map,
 
 
 class Place(NamedTuple):
-    """The map that holds a field, for a default that depends on its surroundings."""
+    """The map that holds a field, for a default that depends on other fields."""
 
     live: Object
     spelled: Object

@@ -7,9 +7,8 @@ from kubectl_lastapplied.core.config import applyset, secrets
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.default_table import BROUGHT_ALONG
+from kubectl_lastapplied.core.diff.defaults import is_default
 from kubectl_lastapplied.core.diff.exact import Change, content
-from kubectl_lastapplied.core.diff.filled_in import is_default
-from kubectl_lastapplied.core.diff.server_defaults import is_usual_default
 from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
 from kubectl_lastapplied.core.model.fields import (
     children,
@@ -156,7 +155,8 @@ def _additions(
 ) -> Iterator[Change]:
     """Yields what these managers added, at or under a field that only the live object has."""
     found = [manager for manager in owners.of(path) if manager in authors] if authors else []
-    if not found or (is_inside_whole_value(path, root) and is_usual_default(path, value, root)):
+    # Whoever changes part of an indivisible value comes to own its defaults too.
+    if not found or (is_inside_whole_value(path, root) and is_default(path, owners.live, root)):
         return
     schema = root.at(path)
     entries = children(value, schema)

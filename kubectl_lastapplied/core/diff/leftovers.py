@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from kubectl_lastapplied.core.diff.against_live import Comparison
+from kubectl_lastapplied.core.diff.defaults import is_default, without_defaults
 from kubectl_lastapplied.core.diff.exact import Change, changes_between, content
-from kubectl_lastapplied.core.diff.server_defaults import is_usual_default, without_usual_defaults
 from kubectl_lastapplied.core.merge.merge import managed_part, merge
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import children, leaves, value_at, with_values
@@ -43,12 +43,15 @@ def removed_items(live: Live, wanted: Object, schema: Schema) -> list[Path]:
     def is_loss(change: Change) -> bool:
         if isinstance(change.before, list) and isinstance(change.after, list):
             return len(change.after) < len(change.before)
-        return change.after is MISSING and not is_usual_default(change.path, change.before, schema)
+        return change.after is MISSING and not is_default(change.path, live, schema)
 
     def overwritten_list(path: Path) -> Path:
         """Somebody else's list without keys, if one of its items gives way to the file's."""
         path = path[: next((n for n, step in enumerate(path) if type(step) is int), len(path))]
-        old, new = (without_usual_defaults(value_at(o, path, schema)) for o in (live, wanted))
+        old, new = (
+            without_defaults(value_at(obj, path, schema), schema.at(path), path, live)
+            for obj in (live, wanted)
+        )
         is_short_of_one = any(item not in as_list(new) for item in as_list(old))
         return path if is_short_of_one and Comparison(live, schema).others(path) else ()
 

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from enum import StrEnum
 
 from kubectl_lastapplied.core.diff.against_live import Comparison
+from kubectl_lastapplied.core.diff.defaults import is_default
 from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.exact import Change, changes_between, content
-from kubectl_lastapplied.core.diff.filled_in import is_default
-from kubectl_lastapplied.core.diff.server_defaults import is_usual_default
 from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.fields import children, is_inside_whole_value, value_at
 from kubectl_lastapplied.core.model.frozen import frozen
@@ -147,7 +146,7 @@ class ThreeWay:
         if change.before is not MISSING or self._schema.custom:
             return False
         if is_inside_whole_value(path, self._schema):
-            if is_usual_default(path, change.after, self._schema):
+            if is_default(path, self._live, self._schema):
                 return True
             if self._is_adopting:
                 return False

@@ -4,9 +4,8 @@ import re
 from collections.abc import Collection
 
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
-from kubectl_lastapplied.core.diff.default_table import DEFAULTS, Place, default_of
-from kubectl_lastapplied.core.diff.server_defaults import is_schema_default
-from kubectl_lastapplied.core.export.authors import PEOPLE, Role, is_controllers_work, role_of
+from kubectl_lastapplied.core.diff.default_table import Place
+from kubectl_lastapplied.core.diff.defaults import default_in, is_schema_default
 from kubectl_lastapplied.core.export.order import ordered
 from kubectl_lastapplied.core.export.owners import (
     ALLOCATED,
@@ -30,6 +29,7 @@ from kubectl_lastapplied.core.model.values import (
     same,
     without_nulls,
 )
+from kubectl_lastapplied.core.ownership.authors import PEOPLE, Role, is_controllers_work, role_of
 from kubectl_lastapplied.core.ownership.managers import Manager, managers_of, step_for
 from kubectl_lastapplied.core.ownership.placeholders import CA_BUNDLE, RESTARTED_AT
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
@@ -123,7 +123,7 @@ class FieldFilter:
         if live is None:
             is_stored = parent.custom or name not in parent.properties
             return None if is_stored and not parent.is_metadata else MISSING
-        owners, default = owners_of(holders, f"f:{name}"), _default(name, at, parent)
+        owners, default = owners_of(holders, f"f:{name}"), default_in(at, name, parent)
         if schema.is_typed_map and default is not MISSING:
             live = _without_default_entries(live, default, as_map(spelled), owners)
         if spelled is not None:
@@ -134,7 +134,8 @@ class FieldFilter:
         if self._is_the_systems(name, at, parent, holders, owners):
             return MISSING
         is_chosen = was_chosen(name, live, holders, owners)
-        if not is_chosen and (same(default, live) or _is_custom_default(live, schema)):
+        is_filled_in = is_schema_default(live, schema) if schema.custom else same(default, live)
+        if is_filled_in and not is_chosen:
             return MISSING
         value = self._if_peoples(live, schema, owners, path)
         if value not in ({}, []) or (is_chosen and not live):
@@ -233,15 +234,6 @@ class FieldFilter:
         )
 
 
-def _default(name: str, at: Place, parent: Schema) -> Json:
-    if name in DEFAULTS.get(parent.definition, ()):
-        return default_of(parent.definition, name, at)
-    default = parent.field(name).default
-    # The schema offers "", 0 and false for the fields that must be given.
-    is_real = default or (default == {} and name != "podSelector")
-    return default if is_real and not parent.custom else MISSING
-
-
 def _without_default_entries(
     live: Object, default: Object, spelled: Object, owners: FieldOwners
 ) -> Object:
@@ -251,10 +243,6 @@ def _without_default_entries(
         for key, value in live.items()
         if default.get(key) != value or key in spelled or any(f"f:{key}" in e for e in applied)
     }
-
-
-def _is_custom_default(live: Json, schema: Schema) -> bool:
-    return schema.custom and is_schema_default(live, schema)
 
 
 def _with_keys(kept: Json, item: Json, schema: Schema) -> Json:

@@ -6,7 +6,7 @@ from kubectl_lastapplied.core.config import annotation, applyset, secrets
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
 from kubectl_lastapplied.core.config.raw_dump import is_raw_dump
 from kubectl_lastapplied.core.diff.against_live import Comparison
-from kubectl_lastapplied.core.diff.server_defaults import without_usual_defaults
+from kubectl_lastapplied.core.diff.defaults import without_defaults
 from kubectl_lastapplied.core.export.fields import FieldFilter
 from kubectl_lastapplied.core.export.order import InOrder
 from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
@@ -163,7 +163,7 @@ def _spelled(last_applied: Config | None, live: Live, schema: Schema) -> tuple[O
         if change.after is MISSING and not isinstance(change.path[-1], int):
             spelled = without_field(spelled, change.path, schema)
         else:
-            now = _still_there(change.before, change.after, schema.at(change.path))
+            now = _still_there(change.before, change.after, schema, change.path, live)
             spelled = with_value(spelled, change.path, now, schema)
     return _without_records(spelled), blanks
 
@@ -180,22 +180,22 @@ def _spells_nothing(last_applied: Config) -> bool:
     return bool(is_dump) and Ref.of(last_applied).group_kind not in _BOUND_FOR_GOOD
 
 
-def _still_there(spelled: Json, live: Json, schema: Schema) -> Json:
+def _still_there(spelled: Json, live: Json, root: Schema, path: Path, obj: Live) -> Json:
     """What a changed value keeps of its old spelling: the fields and items that it still has."""
+    schema = root.at(path)
     if isinstance(live, dict):
-        return {
-            k: _still_there(v, live[k], schema.field(k))
-            for k, v in as_map(spelled).items()
-            if k in live
-        }
+        kept = {k: v for k, v in as_map(spelled).items() if k in live}
+        return {k: _still_there(v, live[k], root, (*path, k), obj) for k, v in kept.items()}
     if not isinstance(live, list):
         return live
+
+    def likeness(item: Json) -> str:
+        return annotation.encode(without_defaults(item, schema.items, (*path, 0), obj))
+
     if not schema.is_merged_list:
-        written = {_likeness(each): each for each in as_list(spelled)}
-        return [written.get(_likeness(item)) for item in live]
+        written = {likeness(each): each for each in as_list(spelled)}
+        return [written.get(likeness(item)) for item in live]
     old, new = members(as_list(spelled), schema), members(live, schema)
-    return [_still_there(old[key], item, schema.items) for key, item in new.items() if key in old]
-
-
-def _likeness(item: Json) -> str:
-    return annotation.encode(without_usual_defaults(item))
+    return [
+        _still_there(old[k], item, root, (*path, 0), obj) for k, item in new.items() if k in old
+    ]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from kubectl_lastapplied.core.diff.default_table import BROUGHT_ALONG
-from kubectl_lastapplied.core.export.authors import Role
 from kubectl_lastapplied.core.model.paths import Path, PathStep
 from kubectl_lastapplied.core.model.values import Json, Object
+from kubectl_lastapplied.core.ownership.authors import Role
 
 FieldOwners: TypeAlias = list[tuple[Role, Object | None]]
 """Who owns a value or part of it, each with its fieldsV1 there: None inside a whole value."""

@@ -1,4 +1,4 @@
-"""Giving settled fields to the manager that applies the object, as if it had applied them."""
+"""Giving accepted or reverted fields to the manager that applies the object."""
 
 from collections.abc import Iterable, Sequence
 

@@ -138,29 +138,6 @@ def may_record(name: str, live: Object) -> bool:
     return name == SERVER_SIDE_MANAGER or not owned_by(SERVER_SIDE_MANAGER, live)
 
 
-def is_controllers_copy(live: Object) -> bool:
-    """Whether a controller made the object, and so copied any annotation that it has."""
-    return bool(dig(live, "metadata", "ownerReferences")) or any(
-        manager.name == "kube-controller-manager"
-        for manager in managers_of(live)
-        if manager.owns("metadata", "annotations", LAST_APPLIED)
-    )
-
-
-def origin_of(live: Object) -> str:
-    """Says who looks after an object that has no annotation of its own."""
-    managers = managers_of(live)
-    labels = as_map(dig(live, "metadata", "labels"))
-    is_helm = "Helm" in (labels.get("app.kubernetes.io/managed-by"), labels.get("heritage"))
-    if is_helm or any(manager.name == "helm" for manager in managers):
-        return "helm"
-    if is_controllers_copy(live):
-        return "controller"
-    if any(manager.is_server_side for manager in managers):
-        return "server-side"
-    return "hand" if any(manager.is_declarative for manager in managers) else "system"
-
-
 def key_for(item: Json, schema: Schema) -> str:
     """How fieldsV1 names an item of a merged list."""
     if not schema.item_keys:
@@ -198,19 +175,19 @@ class Owners:
     """Looks up the managers of a live object's fields."""
 
     def __init__(self, live: Object, schema: Schema) -> None:
-        self._live = live
+        self.live = live
         self._schema = schema
         self._keys: dict[int, dict[PathStep | None, str]] = {}
 
     @cached_property
     def managers(self) -> list[Manager]:
         """Latest writer first."""
-        return sorted(managers_of(self._live), key=lambda each: each.time or "", reverse=True)
+        return sorted(managers_of(self.live), key=lambda each: each.time or "", reverse=True)
 
     def of(self, path: Path) -> list[Manager]:
         """Who owns the field or part of it; failing that, an indivisible value around it."""
         # A server-side apply of `stringData` sets a value, and leaves it its old owner.
-        is_value = len(path) == 2 and path[0] == "data" and self._live.get("kind") == SECRET[1]
+        is_value = len(path) == 2 and path[0] == "data" and self.live.get("kind") == SECRET[1]
         if is_value and (writers := self.naming(("stringData", path[1]))):
             return [m for m in self.managers if m in writers or m in self.naming(path)]
         reached = [(manager, *self._follow(manager, path)) for manager in self.managers]
@@ -231,7 +208,7 @@ class Owners:
 
     def _follow(self, manager: Manager, path: Path) -> tuple[int, Object]:
         fields, schema = manager.fields, self._schema
-        value: Json = self._live
+        value: Json = self.live
         for depth, step in enumerate(path):
             if isinstance(step, str):
                 key: str | None = f"f:{step}"

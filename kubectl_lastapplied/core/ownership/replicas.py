@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from kubectl_lastapplied.core.model.ref import Ref, group_of
 from kubectl_lastapplied.core.model.values import Object, as_map, dig
-from kubectl_lastapplied.core.ownership.managers import managers_of
+from kubectl_lastapplied.core.ownership.managers import Manager, managers_of
 
 AUTOSCALER = ("autoscaling", "HorizontalPodAutoscaler")
 REPLICAS = ("spec", "replicas")
@@ -22,16 +22,27 @@ def scale_targets(autoscalers: Iterable[Object]) -> ScaleTargets:
     return found
 
 
-def autoscaler_of(ref: Ref, targets: ScaleTargets) -> str | None:
-    name = targets.get((ref.group, ref.kind, ref.name))
-    return f"HorizontalPodAutoscaler {name}" if name else None
+def autoscaler_of(live: Object, targets: ScaleTargets) -> str | None:
+    """Names a HorizontalPodAutoscaler, or else a program that last scaled the object.
+
+    The second also serves those who may not list autoscalers.
+    """
+    ref = Ref.of(live)
+    if name := targets.get((ref.group, ref.kind, ref.name)):
+        return f"HorizontalPodAutoscaler {name}"
+    return next((each.name for each in _scalers(live) if not each.is_hand_tool), None)
+
+
+def _scalers(live: Object) -> list[Manager]:
+    owners = (each for each in managers_of(live) if each.owns(*REPLICAS))
+    return [each for each in owners if each.subresource == "scale" or each.is_kubernetes]
 
 
 def last_scaler_of(live: Object, last_applied: Object) -> str | None:
+    """Names whoever has scaled the object since it was applied, a person too."""
     managers = managers_of(live)
-    for manager in managers:
-        if manager.subresource == "scale" and manager.owns(*REPLICAS):
-            return f"{manager.name} (through scale)"
+    if scalers := _scalers(live):
+        return scalers[0].name
     # Any other write is recorded, but a scale only if the field had an owner before.
     is_ownerless = bool(managers) and not any(manager.owns(*REPLICAS) for manager in managers)
     has_moved = dig(last_applied, *REPLICAS) not in (None, dig(live, *REPLICAS))

@@ -4,16 +4,11 @@ from collections.abc import Collection
 
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
-from kubectl_lastapplied.core.config.applyset import PART_OF
 from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.values import Live, is_terminating, uid_of
-from kubectl_lastapplied.core.ownership.managers import (
-    Manager,
-    annotation_keeper,
-    is_controllers_copy,
-    managers_of,
-)
+from kubectl_lastapplied.core.ownership.authors import is_controllers_copy, labellers
+from kubectl_lastapplied.core.ownership.managers import annotation_keeper
 from kubectl_lastapplied.core.plan.guards import Deletion
 from kubectl_lastapplied.core.plan.model import Operation, Step, kept
 
@@ -27,11 +22,6 @@ def is_member(live: Live, own_manager: str) -> bool:
         return True
     is_by_a_tool = all(each.is_server_side and not each.is_kubernetes for each in owners)
     return is_by_a_tool and not is_controllers_copy(live)
-
-
-def labellers(live: Live) -> list[Manager]:
-    """Lists the managers that gave the object its ApplySet's label."""
-    return [each for each in managers_of(live) if each.owns("metadata", "labels", PART_OF)]
 
 
 def was_applied_client_side(live: Live) -> bool:

@@ -46,7 +46,7 @@ class Evidence:
             return _fault_of(obj) or self._last_warning(obj) or _unready_container(obj)
         if kind in POD_OWNERS:
             return None if is_behind(obj.get("status"), obj) else self._of_workload(obj)
-        # A claim's troubles, such as FailedBinding, are often told in Normal events.
+        # A PVC's troubles, such as FailedBinding, are often told in Normal events.
         events = self._events[uid_of(obj)]
         warnings = [each for each in events if each.get("type") == "Warning"]
         return explanation((warnings or events)[-1]) if events else None

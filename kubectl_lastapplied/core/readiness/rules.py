@@ -56,7 +56,7 @@ def can_change(obj: Object, ready_when: Sequence[ReadyWhen] = ()) -> bool:
 
 
 def unused_pvcs_class(obj: Object) -> str | None:
-    """The storage class of a pending claim for which no pod has been given a node."""
+    """The storage class of a pending PVC for which no pod has been given a node."""
     is_pending = Ref.of(obj).group_kind == PVC and dig(obj, "status", "phase") == "Pending"
     has_node = dig(obj, "metadata", "annotations", "volume.kubernetes.io/selected-node")
     is_unused = is_pending and not has_node and not dig(obj, "spec", "volumeName")

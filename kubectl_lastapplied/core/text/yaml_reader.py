@@ -58,7 +58,7 @@ def read_yaml(
         return _Reader(text, warn, expansion or Expansion()).document(whole=whole)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
-        # A missing colon, quote or bracket is noticed later than where it can be mended.
+        # A missing colon, quote or bracket is noticed later than where it can be fixed.
         is_noticed_late = mark is None or mark.index >= len(text) or "simple key" in str(error)
         if error.context_mark and is_noticed_late:
             mark = error.context_mark

@@ -65,7 +65,7 @@ class ObjectPlanner:
             is_dropped = drops_replicas(
                 on_record.config if on_record else None, intent.config, live
             )
-            facts = Facts(self._autoscaler(context) if is_dropped else None, tuple(refused))
+            facts = Facts(self._autoscaler(context, live) if is_dropped else None, tuple(refused))
             plan = plan_update(intent, live, on_record, context.schema, facts, options)
         return step_for_plan(plan, options)
 
@@ -91,13 +91,12 @@ class ObjectPlanner:
         config = in_new_version(config, as_applied, intent.config, live, schema)
         return replace(found, config=config)
 
-    def _autoscaler(self, context: ObjectContext) -> str | None:
+    def _autoscaler(self, context: ObjectContext, live: Live) -> str | None:
         ref = context.target.ref
         arriving = [each for each in self._arriving if Ref.of(each).namespace == ref.namespace]
         try:
-            found = replicas.autoscaler_of(ref, replicas.scale_targets(arriving))
-            return found or replicas.autoscaler_of(
-                ref, context.session.scale_targets(ref.namespace)
+            return replicas.autoscaler_of(live, replicas.scale_targets(arriving)) or (
+                replicas.autoscaler_of(live, context.session.scale_targets(ref.namespace))
             )
         except Failure as error:
             return f"whoever scales it, since autoscalers cannot be read ({error.code})"

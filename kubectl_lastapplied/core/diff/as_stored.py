@@ -7,9 +7,9 @@ can, such as allowPrivilegeEscalation and backoffLimit, and new APIs add only th
 from datetime import datetime
 
 from kubectl_lastapplied.core.config import secrets
-from kubectl_lastapplied.core.model.paths import Path, PathStep
+from kubectl_lastapplied.core.model.paths import PathStep
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Json, dig, is_absent, same
+from kubectl_lastapplied.core.model.values import Json, dig
 
 _UNSET_WHEN_FALSE = frozenset(
     """
@@ -26,19 +26,6 @@ _UNSET_WHEN_ZERO = frozenset(
     queueLengthLimit queues successThreshold targetPort timeoutSeconds
     """.split()  # noqa: SIM905
 )
-# Whoever changes part of an indivisible value comes to own its defaults too, so there
-# managedFields cannot tell these from additions.
-_DEFAULTS_IN_WHOLE_VALUES: dict[PathStep, Json] = {
-    "apiGroup": "rbac.authorization.k8s.io",
-    "apiVersion": "v1",
-    "divisor": "0",
-    "expirationSeconds": 3600,
-    "kind": "PersistentVolumeClaim",
-    "protocol": "TCP",
-    "scope": "*",
-    "status": {"phase": "Pending"},
-    "volumeMode": "Filesystem",
-}
 
 
 def means_unset(name: PathStep, value: Json) -> bool:
@@ -72,34 +59,3 @@ def _is_same_time(written: str, stored: str) -> bool:
     except ValueError:
         return False
     return theirs == (ours if "." in stored else ours.replace(microsecond=0))
-
-
-def without_usual_defaults(value: Json) -> Json:
-    if isinstance(value, list):
-        return [without_usual_defaults(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        name: without_usual_defaults(item)
-        for name, item in value.items()
-        if not same(_DEFAULTS_IN_WHOLE_VALUES.get(name), item)
-    }
-
-
-def is_usual_default(path: Path, value: Json, schema: Schema) -> bool:
-    """For a field inside an indivisible value. A custom resource's are all in its schema."""
-    return not schema.custom and same(_DEFAULTS_IN_WHOLE_VALUES.get(path[-1]), value)
-
-
-def is_schema_default(value: Json, schema: Schema) -> bool:
-    return schema.default is not None and same(value, _filled(schema.default, schema))
-
-
-def _filled(value: Json, schema: Schema) -> Json:
-    """A default gets the defaults of its own fields."""
-    if isinstance(value, list):
-        return [_filled(item, schema.items) for item in value]
-    if not isinstance(value, dict) or not schema.custom:
-        return value
-    given = {name: schema.field(name).default for name in schema.properties} | value
-    return {k: _filled(v, schema.field(k)) for k, v in given.items() if not is_absent(v)}

@@ -1,17 +1,19 @@
-"""Whose an object and its fields are: people's, or a controller's."""
+"""Which objects an export leaves out, since people did not make them or do not manage them."""
 
 import re
-from enum import Enum, StrEnum, auto
+from enum import StrEnum
 
 from kubectl_lastapplied.core.config import annotation, applyset
 from kubectl_lastapplied.core.merge.recreate import has_finished
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Live, as_list, as_map, dig, omit
+from kubectl_lastapplied.core.ownership.authors import (
+    deployer_of,
+    is_controllers_work,
+    writes_files,
+)
 from kubectl_lastapplied.core.ownership.managers import Manager, managers_of
 
-_CONTROLLER = re.compile(r"controller|operator|injector|provisioner|certgen|^manager$|^pilot-")
-# They write people's files, whatever their names say.
-_DEPLOYER = re.compile(r"helm|argocd|kustomize-controller|flux|terraform|pulumi|kapp", re.I)
 _ADDON_MANAGER = "kube-addon-manager"
 _INSTALLERS = ("kubeadm", "kube-apiserver")
 # People copy these along with an add-on's manifests, so they count only without an author.
@@ -53,21 +55,6 @@ _CLUSTER_NAMES = re.compile(
 )
 
 
-class Role(Enum):
-    """What a manager's owning a field says about it."""
-
-    APPLIER = auto()
-    """It applies server-side, and so owns just what its file spells out."""
-    AUTHOR = auto()
-    """It writes for a person, and owns the defaults too."""
-    HAND = auto()
-    CONTROLLER = auto()
-    KUBERNETES = auto()
-
-
-PEOPLE = (Role.APPLIER, Role.AUTHOR, Role.HAND)
-
-
 class LeftOut(StrEnum):
     """Why an object that nobody named is not exported."""
 
@@ -85,35 +72,6 @@ class LeftOut(StrEnum):
 MANAGED = (LeftOut.HELM, LeftOut.ARGO, LeftOut.FLUX)
 
 
-def role_of(manager: Manager, all_managers: list[Manager]) -> Role:
-    """An unknown manager is a person's script, unless its name or its work is a controller's."""
-    if manager.is_kubernetes or manager.subresource == "status":
-        return Role.KUBERNETES
-    if manager.is_hand_tool:
-        return Role.HAND
-    if not (manager.is_applier() or _DEPLOYER.search(manager.name)) and (
-        _CONTROLLER.search(manager.name)
-        or (manager.owns("metadata", "finalizers") and not _owns_content(manager))
-        or any(each.name == manager.name and each.subresource == "status" for each in all_managers)
-    ):
-        return Role.CONTROLLER
-    return Role.APPLIER if manager.is_server_side else Role.AUTHOR
-
-
-def _owns_content(manager: Manager) -> bool:
-    return bool(manager.fields.keys() - {"f:metadata", "f:status"})
-
-
-def is_controllers_work(live: Live) -> bool:
-    """Whether controllers wrote all of the object but its metadata, or else all there is."""
-    managers = managers_of(live)
-    if any(each.is_declarative for each in managers):
-        return False
-    writers = [each for each in managers if not each.subresource]
-    makers = list(filter(_owns_content, writers)) or writers
-    return bool(makers) and all(role_of(each, managers) not in PEOPLE for each in makers)
-
-
 def reason_to_leave_out(live: Live, *, include_managed: bool) -> LeftOut | None:
     """Says why the object is not among those that people made and look after, if it is not."""
     ref, metadata = Ref.of(live), live["metadata"]
@@ -126,14 +84,14 @@ def reason_to_leave_out(live: Live, *, include_managed: bool) -> LeftOut | None:
         return LeftOut.CONTROLLER
     if any(each.name == _ADDON_MANAGER for each in managers):
         return LeftOut.CLUSTER
-    has_author = any(m.is_declarative or _DEPLOYER.search(m.name) for m in managers)
+    has_author = any(map(writes_files, managers))
     if not has_author and not annotation.read_own(live):
         if _is_the_clusters(ref, managers) or labels.keys() & _CLUSTER_LABELS:
             return LeftOut.CLUSTER
         if is_controllers_work(live) or (ref.group_kind == ("", "Endpoints") and not managers):
             return LeftOut.CONTROLLER
-    if not include_managed and (deployer := _deployer_of(live, managers)):
-        return deployer
+    if not include_managed and (deployer := deployer_of(live)):
+        return LeftOut(f"managed by {deployer}")
     return LeftOut.FINISHED if has_finished(live) else None
 
 
@@ -142,7 +100,7 @@ def _was_made_for_its_owner(live: Live, managers: list[Manager]) -> bool:
     owners = as_list(live["metadata"].get("ownerReferences"))
     if not owners:
         return False
-    authors = [m for m in managers if m.is_declarative or _DEPLOYER.search(m.name)]
+    authors = list(filter(writes_files, managers))
     is_controlled = any(dig(each, "controller") for each in owners)
     return not authors or (
         is_controlled and any(each.owns("metadata", "ownerReferences") for each in authors)
@@ -161,26 +119,10 @@ def _is_the_clusters(ref: Ref, managers: list[Manager]) -> bool:
     )
 
 
-def _deployer_of(live: Live, managers: list[Manager]) -> LeftOut | None:
-    """`managed-by: Helm` is no mark, since `helm template` prints it too."""
-    labels, annotations = as_map(live["metadata"].get("labels")), annotation.annotations_of(live)
-    names = [each.name for each in managers]
-    if any(f"{group}.toolkit.fluxcd.io/name" in labels for group in ("kustomize", "helm")):
-        return LeftOut.FLUX
-    if (
-        "argocd.argoproj.io/tracking-id" in annotations
-        or "argocd.argoproj.io/instance" in labels
-        or ("app.kubernetes.io/instance" in labels and any(n.startswith("argocd") for n in names))
-    ):
-        return LeftOut.ARGO
-    is_hook = "helm.sh/hook" in annotations and "helm" in names
-    return LeftOut.HELM if "meta.helm.sh/release-name" in annotations or is_hook else None
-
-
 def has_peoples_changes(live: Live) -> bool:
     """For one of the cluster's objects. The server records no change to a bare ServiceAccount."""
     ref = Ref.of(live)
     if ref.group_kind == ("", "ServiceAccount"):
         settings = omit(live, "apiVersion", "kind", "metadata", "secrets")
         return ref.name == "default" and bool(settings or annotation.annotations_of(live))
-    return any(each.is_hand_tool for each in managers_of(live))
+    return any(each.is_person for each in managers_of(live))
