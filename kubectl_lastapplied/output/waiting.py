@@ -12,7 +12,7 @@ _PENDING = (State.WAITING, State.UNKNOWN)
 
 def _reason(status: Status) -> str:
     if status.state is State.UNKNOWN:
-        return "no controller has reported yet"
+        return "no controller has reported readiness yet"
     return " ".join(status.reason.split())
 
 

@@ -7,6 +7,7 @@ from kubectl_lastapplied.core.merge.recreate import has_finished
 from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, CRD, DEPLOYMENT, JOB, POD, PVC, Ref
 from kubectl_lastapplied.core.model.values import Object, dig
 from kubectl_lastapplied.core.readiness import workloads
+from kubectl_lastapplied.core.readiness.custom import custom
 from kubectl_lastapplied.core.readiness.ready_when import ReadyWhen
 from kubectl_lastapplied.core.readiness.status import (
     READY,
@@ -26,7 +27,7 @@ AWAITS_CONSUMER = Status(State.READY, "it will be bound when a pod first uses it
 def status_of(obj: Object, ready_when: Sequence[ReadyWhen] = ()) -> Status:
     """Judges a whole object, as the server has it."""
     ref = Ref.of(obj)
-    rule = _RULES.get(ref.group_kind) or (_stored if ref.group in BUILT_IN_GROUPS else _custom)
+    rule = _RULES.get(ref.group_kind) or (_stored if ref.group in BUILT_IN_GROUPS else custom)
     status = rule(obj)
     if ref.group_kind == POD and status.is_ready and hooks.is_hook(obj) and not has_finished(obj):
         status = waiting("it is still running")
@@ -65,25 +66,6 @@ def unused_pvcs_class(obj: Object) -> str | None:
 
 def _stored(_: Object) -> Status:
     return READY
-
-
-def _custom(obj: Object) -> Status:
-    stalled, reconciling = condition(obj, "Stalled", "True"), condition(obj, "Reconciling", "True")
-    ready = condition(obj, "Ready")
-    deciding = stalled or reconciling or ready
-    sources = (obj.get("status"), deciding)
-    if any(is_behind(each, obj) for each in sources):
-        return UNSEEN
-    is_dated = any(observed_generation(each) is not None for each in sources)
-    if not deciding:
-        reason = "readiness is not known: no controller reports it; see --ready-when"
-        return READY if is_dated else Status(State.UNKNOWN, reason)
-    undated = None if is_dated else deciding
-    if deciding is ready and ready.get("status") in ("True", True):
-        return Status(State.READY, undated=undated)
-    headline = f"Ready is {ready.get('status')}" if deciding is ready else deciding["type"]
-    reason = ": ".join(filter(None, [headline, explanation(deciding)]))
-    return Status(State.FAILED, reason, undated) if stalled else waiting(reason)
 
 
 def _pvc(obj: Object) -> Status:

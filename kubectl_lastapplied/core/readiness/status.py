@@ -12,7 +12,7 @@ class State(StrEnum):
     FAILED = "failed"
     """It will not recover by itself."""
     UNKNOWN = "unknown"
-    """No controller has reported on it."""
+    """It has no status, or one that does not say."""
     GONE = "gone"
 
 
@@ -22,6 +22,8 @@ class Status(NamedTuple):
     """What is missing. For an object that is ready, what it holds back by design."""
     undated: Object | None = None
     """The condition or status that decided this, if it names no generation."""
+    override: str = ""
+    """The --ready-when, quoted for a shell, with which the object would pass as it is."""
 
     @property
     def is_ready(self) -> bool:
