@@ -1,0 +1,17 @@
+"""The columns that `kubectl get` prints for a kind, learnt without the right to read its CRD."""
+
+from kubectl_lastapplied.cluster.discovery import Resource
+from kubectl_lastapplied.cluster.http import answers
+from kubectl_lastapplied.cluster.http.messages import JSON, Request
+from kubectl_lastapplied.cluster.http.transport import Transport
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.values import as_list, dig
+
+
+def column_names(transport: Transport, resource: Resource, ref: Ref) -> list[str]:
+    """Gets the object as a Table. A server that has no tables gives no names."""
+    path, expected = resource.path(ref.namespace, ref.name), answers.of_kind("Table", ref.kind)
+    headers = {"Accept": f"{JSON};as=Table;g=meta.k8s.io;v=v1,{JSON}"}
+    request = Request("GET", path, expected, {"includeObject": "None"}, headers=headers)
+    table = transport.send(request, lambda _: None).document
+    return [str(dig(each, "name")) for each in as_list(table.get("columnDefinitions"))]
