@@ -87,7 +87,7 @@ def _verdict(obj: Object, signs: list[_Sign], ready: _Sign | None) -> Status:
     if against := next(iter(bad or ([] if good else busy)), None):
         if against.path[1:3] == ("conditions", Item((("type", "Stalled"),))):
             undated = None if is_dated or against in dated else against.condition
-            return Status(State.FAILED, against.text, undated)
+            return Status(State.FAILED, _explained("Stalled", against.condition), undated)
         override = _override(obj, ready.path, "True") if ready else _override(obj, against.path)
         return Status(State.WAITING, against.text, override=override)
     # A stale condition says nothing against this version, but something has to speak for it.
