@@ -1,5 +1,6 @@
 """The flags that say how files are applied, which `apply` and `plan` share."""
 
+import json
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -13,16 +14,33 @@ from kubectl_lastapplied.core.model.ref import GroupKind, group_of
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions, WriteOptions, parse_kind
 from kubectl_lastapplied.targets.query import Query
 
+Force = Annotated[bool, flag("--force", "Replace what cannot be updated, if that is safe.")]
+Cascade = Annotated[
+    Literal["background", "foreground", "orphan"] | None,
+    flag("--cascade", "On delete: background, foreground or orphan.", "MODE"),
+]
+ForceConflicts = Annotated[
+    bool, flag("--force-conflicts", "Server-side: take over other managers' fields.")
+]
+NoHooks = Annotated[bool, flag("--no-hooks", "Leave out Helm's and Argo CD's hooks.")]
+ChangeCause = Annotated[Text, flag("--change-cause", "Record this with the revision.", "TEXT")]
+Allowlist = Annotated[
+    Texts, flag("--prune-allowlist", "Delete this kind, though it may hold data.", "KIND")
+]
+_LONGEST_CAUSE = 1000
+
+
+def checked_cause(text: Text) -> Text:
+    """Shortens a long cause, such as a commit message, since all share one annotation."""
+    while text and len(json.dumps(text)) > _LONGEST_CAUSE:
+        text = text[: min(len(text), _LONGEST_CAUSE) - 10] + "…"
+    return text or None
+
 
 @frozen
 class ApplyFlags:
-    force: Annotated[bool, flag("--force", "Replace what cannot be updated, if that is safe.")] = (
-        False
-    )
-    cascade: Annotated[
-        Literal["background", "foreground", "orphan"] | None,
-        flag("--cascade", "On delete: background, foreground or orphan.", "MODE"),
-    ] = None
+    force: Force = False
+    cascade: Cascade = None
     no_fallback: Annotated[
         bool, flag("--no-fallback", "Fail rather than PUT, repair a clash or go server-side.")
     ] = False
@@ -30,9 +48,7 @@ class ApplyFlags:
     save_config: Annotated[
         bool, flag("--save-config", "With --server-side: write no last-applied annotation.")
     ] = True
-    force_conflicts: Annotated[
-        bool, flag("--force-conflicts", "Server-side: take over other managers' fields.")
-    ] = False
+    force_conflicts: ForceConflicts = False
     prune: Annotated[bool, flag("--prune", "Delete applied objects that the input lacks.")] = False
     prune_allowlist: Annotated[
         Texts, flag("--prune-allowlist", "Kinds to prune, like core/v1/Secret.", "KIND")
@@ -53,7 +69,12 @@ class ApplyFlags:
         bool, flag("--rollback-on-failure", "Preflight, wait, and undo a release that fails.")
     ] = False
 
-    no_hooks: Annotated[bool, flag("--no-hooks", "Leave out Helm's and Argo CD's hooks.")] = False
+    no_hooks: NoHooks = False
+    change_cause: ChangeCause = None
+    history_limit: Annotated[
+        int | None,
+        flag("--history-limit", "Keep this many revisions of the set (10).", "N", min=0, max=100),
+    ] = None
 
     def check(self, query: Query) -> None:
         query.require_files()
@@ -72,6 +93,11 @@ class ApplyFlags:
             (is_by_labels and not query.asks_for_many, "--prune needs -l, --all or --applyset"),
             (self.prune_allowlist and not self.prune, "--prune-allowlist needs --prune"),
             (self.applyset is not None and not self.prune, "--applyset needs --prune"),
+            (self.change_cause and not self.applyset, "--change-cause needs --applyset"),
+            (
+                self.history_limit is not None and not self.applyset,
+                "--history-limit needs --applyset",
+            ),
             (self.applyset and query.asks_for_many, "--applyset cannot be used with -l or --all"),
         ]:
             if is_wrong:
@@ -104,6 +130,8 @@ class ApplyFlags:
             tuple(map(parse_kind, comma_separated(self.prune_allowlist))),
             None if self.applyset is None else parent_named(self.applyset),
             runs_hooks=not self.no_hooks,
+            change_cause=checked_cause(self.change_cause),
+            history_limit=self.history_limit,
         )
 
 

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from kubectl_lastapplied.cli import exit_codes
 from kubectl_lastapplied.cli.kubectl_syntax import comma_separated, seconds
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection, user_extras
+from kubectl_lastapplied.core.config.applyset_parent import parent_named
 from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
@@ -51,6 +52,15 @@ def _messages(names: str, help: str, metavar: str | None = None) -> Any:
 
 Names = Annotated[Texts, Argument()]
 AllNamespaces = Annotated[bool, _objects("--all-namespaces -A", "In every namespace.")]
+MembersOf = Annotated[
+    Text, _objects("--applyset", "The members of this set: NAME or configmap/NAME.", "NAME")
+]
+SetName = Annotated[str, flag("--applyset", "The set: NAME or configmap/NAME.", "NAME")]
+ReadyWhenFlag = Annotated[
+    Texts,
+    flag("--ready-when", "Your own test, like Database:status.phase=Running.", "KIND:PATH=VALUE"),
+]
+Local = Annotated[bool, flag("--local", "Read the dump given with -f, and no cluster.")]
 KeepComments = Annotated[bool, flag("--keep-comments", "Also store the file's own comments.")]
 WriteBack = Annotated[bool, flag("--write-back", "Make the same change in the file given with -f.")]
 Output = Annotated[
@@ -81,9 +91,13 @@ class ObjectFlags:
     selector: Annotated[Text, _objects("--selector -l", "Only with these labels.", "LABELS")] = None
     everything: Annotated[bool, _objects("--all", "Every object, whatever its labels.")] = False
 
-    def query(self, names: Texts = None, all_namespaces: bool = False) -> Query:
+    def query(
+        self, names: Texts = None, all_namespaces: bool = False, applyset: Text = None
+    ) -> Query:
         inputs = Inputs(tuple(comma_separated(self.filename)), self.recursive, self.kustomize)
-        return Query(tuple(names or ()), inputs, self.selector, self.everything, all_namespaces)
+        parent = None if applyset is None else parent_named(applyset)
+        chosen = (self.selector, self.everything, all_namespaces)
+        return Query(tuple(names or ()), inputs, *chosen, applyset=parent)
 
 
 @frozen

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
-from kubectl_lastapplied.cli.flags import Text, Texts, flag
+from kubectl_lastapplied.cli.flags import ReadyWhenFlag, Text, flag
 from kubectl_lastapplied.cli.kubectl_syntax import seconds
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.model.frozen import frozen
@@ -17,9 +17,7 @@ _FOREVER = 7 * 24 * 3600
 @frozen
 class WaitFlags:
     wait: Annotated[bool, flag("--wait", "Wait until all is ready, and the deleted gone.")] = False
-    ready_when: Annotated[
-        Texts, flag("--ready-when", "Like Database:status.phase=Running.", "KIND:PATH=VALUE")
-    ] = None
+    ready_when: ReadyWhenFlag = None
     timeout: Annotated[
         Text, flag("--timeout", "For readiness or the lock (5m), a delete or a CRD (60s).", "TIME")
     ] = None

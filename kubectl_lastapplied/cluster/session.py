@@ -1,6 +1,7 @@
 """One cluster, as one user, for one run."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from kubectl_lastapplied.cluster.http.messages import Request
 from kubectl_lastapplied.cluster.http.transport import Transport
 from kubectl_lastapplied.cluster.objects import ObjectApi, pages
 from kubectl_lastapplied.cluster.openapi import Schemas
+from kubectl_lastapplied.core.config.applyset import is_history
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.model.ref import GroupKind, Key, Ref, group_of, is_valid_name
@@ -80,7 +82,7 @@ class Session:
             metadata_only=metadata_only,
             quiet=quiet,
         ):
-            yield from page.items
+            yield from itertools.filterfalse(is_history, page.items)
 
     def serves(self, api_version: str, kind: str) -> bool:
         try:

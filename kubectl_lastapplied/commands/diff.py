@@ -151,6 +151,8 @@ def _edits(context: ObjectContext) -> Outcome:
 
 
 def _drift(context: ObjectContext, drift_filter: DriftFilter) -> Outcome:
+    if context.target.applyset and context.target.live is None:
+        return context.outcome(Result.DIFFERS, Drift(is_deleted=True))
     last_applied = load_own_last_applied(context, stand_in=True)
     if last_applied is None:
         return context.outcome(Result.UNCHANGED)

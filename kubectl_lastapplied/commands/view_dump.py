@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 
 from kubectl_lastapplied.commands.view import printout
-from kubectl_lastapplied.core.audit.scope import digest
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.listener import Listener
-from kubectl_lastapplied.core.model.errors import Failure, as_failure
+from kubectl_lastapplied.core.model.errors import as_failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Live
@@ -35,21 +34,12 @@ class _Remarks:
 def view_dump(
     inputs: Inputs, query: Query, namespace: str | None, listener: Listener, *, commented: bool
 ) -> Outcomes:
-    """A file that cannot be read fails the run, once the other objects have been shown."""
-    dump, seen, failures = Dump(inputs, listener), set[int](), list[Failure]()
-    for live in dump.select(query, namespace):
-        if isinstance(live, Failure):
-            failures.append(live)
-        elif (key := digest(*Ref.of(live).key)) not in seen:
-            seen.add(key)
-            try:
-                yield _view(dump, live, is_named=bool(query.names), commented=commented)
-            except Exception as error:
-                yield failed(Ref.of(live), as_failure(error))
-    if failures:
-        raise Failure(failures[0].code, "; ".join(each.message for each in failures))
-    if not seen:
-        listener.note("no objects found")
+    dump = Dump(inputs, listener)
+    for live in dump.each_once(query, namespace):
+        try:
+            yield _view(dump, live, is_named=bool(query.names), commented=commented)
+        except Exception as error:
+            yield failed(Ref.of(live), as_failure(error))
 
 
 def _view(dump: Dump, live: Live, *, is_named: bool, commented: bool) -> Outcome:

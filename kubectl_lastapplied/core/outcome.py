@@ -105,7 +105,27 @@ class ThreeWayDiff:
         return tuple(row.change for row in self.rows if row.action is not Action.LEAVE)
 
 
-Payload: TypeAlias = Write | Kept | Printout | FileDiff | Drift | ThreeWayDiff
+class SetSummary(NamedTuple):
+    """How an ApplySet stands."""
+
+    parent: Ref
+    revision: int | None
+    status: str | None
+    lock: Object
+    """The `holder` and `since` of a run that is under way."""
+    applied_since: str | None
+
+
+@frozen
+class Health:
+    """Why an object or a set is not ready, or what there is to know if it is."""
+
+    reason: str = ""
+    is_deleted: bool = False
+    applyset: SetSummary | None = None
+
+
+Payload: TypeAlias = Write | Kept | Printout | FileDiff | Drift | ThreeWayDiff | Health
 
 
 @frozen

@@ -1,60 +1,41 @@
-"""An ApplySet's parent: the kinds and namespaces that it lists, and its members."""
+"""Writing an ApplySet's parent, which lists the kinds and namespaces of the members."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
-from kubectl_lastapplied.cluster.concurrency import in_order
-from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.cluster.writes import ObjectWrites
-from kubectl_lastapplied.core.config.applyset import PART_OF
+from kubectl_lastapplied.core.config.annotation import with_annotation
 from kubectl_lastapplied.core.config.applyset_parent import (
     Contents,
     contents_of,
-    id_of,
     parent_with,
 )
-from kubectl_lastapplied.core.config.release_state import ReleaseState
+from kubectl_lastapplied.core.config.release_state import LOCK, ReleaseState
+from kubectl_lastapplied.core.config.revisions import is_slot_of
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import CRD, GroupKind, Ref
-from kubectl_lastapplied.core.model.values import uid_of, version_of, with_metadata
-from kubectl_lastapplied.core.ownership.managers import SERVER_SIDE_MANAGER
+from kubectl_lastapplied.core.model.values import Live, version_of, with_metadata
 from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
 from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
 from kubectl_lastapplied.core.plan.parameters import WriteParameters
-from kubectl_lastapplied.core.plan.prune import is_member
 from kubectl_lastapplied.engine.delete import delete
 from kubectl_lastapplied.engine.dependents import Remaining
 from kubectl_lastapplied.engine.result import Conflict
 from kubectl_lastapplied.engine.sending import send
 from kubectl_lastapplied.engine.writer import retrying
+from kubectl_lastapplied.targets.applyset import StoredSet
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.select import Target
 
 # kubectl's, so that it can go on with the same parent without a conflict.
 _MANAGER = "kubectl-applyset"
-# From this many namespaces, one list of the whole cluster is less work than one for each.
-_CLUSTER_WIDE_FROM = 4
 
 
-class ApplySet:
-    def __init__(self, session: Session, parent: Ref) -> None:
-        """Reads the parent, and refuses one that is not ours to use."""
-        self._session = session
-        self.parent = parent
-        self.id = id_of(parent)
-        resource = session.discovery.for_kind(parent.api_version, parent.kind)
-        self.context = ObjectContext(session, Target(resource, parent))
-        self.live = self.context.api.get()
-        self.is_deleted = False
-        contents_of(self.live)
-
-    @property
-    def contents(self) -> Contents:
-        return contents_of(self.live)
+class ApplySet(StoredSet):
+    is_deleted = False
 
     @property
     def state(self) -> ReleaseState:
@@ -72,19 +53,30 @@ class ApplySet:
         self._record(lambda now: contents | (now - searched), options)
 
     def delete(self, options: WriteOptions) -> bool:
-        """Deletes the parent, and with it the lock. Says whether that was allowed."""
+        """Deletes the history and the parent, and with it the lock. Says if that was allowed."""
         assert self.live
         step = Step(Operation.DELETE, self.live, deletion=Deletion(Purpose.PRUNE))
         if Remaining(self._session, {}).guarded(step).operation is Operation.KEEP:
             return False
         try:
-            delete(self.context, self.live, options, None, is_versioned=False)
+            self._delete_history(options)
+            # An undo must not bring the lock back.
+            unlocked = Live(with_annotation(self.live, LOCK, None))
+            delete(self.context, unlocked, options, None, is_versioned=False)
         except ApiError as error:
             if error.status != 403:
                 raise
             return False
         self.is_deleted = not options.is_dry
         return True
+
+    def _delete_history(self, options: WriteOptions) -> None:
+        """What cannot be found or deleted here is left to the garbage collector."""
+        with contextlib.suppress(Failure):
+            for api in map(self.slot, range(self.index.slots)):
+                if (live := api.get()) and is_slot_of(live, self.id):
+                    context = ObjectContext(self._session, Target(api.resource, api.ref))
+                    delete(context, live, options, None, is_shown=False)
 
     def _is_dormant(self, kind: GroupKind) -> bool:
         """Whether its CRD serves no version for now, so that its members could not be listed."""
@@ -130,47 +122,3 @@ class ApplySet:
                 raise
             message = f"the ApplySet {self.parent.described}: {error.message}"
             raise Failure(error.code, message) from None
-
-    def members(
-        self, contents: Contents, manager: str = SERVER_SIDE_MANAGER, absent: Collection[str] = ()
-    ) -> list[Target]:
-        """Lists the members' metadata, less the copies that inherited the label.
-
-        `absent` are namespaces that do not exist yet.
-        """
-        resources = filter(None, map(self._session.resource_of, sorted(contents.kinds)))
-        namespaces = {self.parent.namespace, *contents.namespaces}.difference(absent)
-        found = labelled(self._session, list(resources), namespaces, f"{PART_OF}={self.id}")
-        return [each for each in found if is_member(each.existing, manager)]
-
-
-def labelled(
-    session: Session, resources: list[Resource], namespaces: set[str], selector: str | None
-) -> list[Target]:
-    """Lists the metadata of these types in these namespaces: once a type, where rights allow."""
-
-    def listed(place: tuple[Resource, str]) -> list[Target] | None:
-        resource, namespace = place
-        try:
-            found = list(session.objects(*place, selector, metadata_only=True, quiet=True))
-        except ApiError as error:
-            if error.status == 403 and resource.namespaced and not namespace:
-                return None
-            raise
-        targets = (Target(resource, Ref.of(live), live=live) for live in found)
-        return [
-            each for each in targets if each.ref.namespace in namespaces or not resource.namespaced
-        ]
-
-    is_wide = len(namespaces) >= _CLUSTER_WIDE_FROM
-    wide = [(each, "") for each in resources if is_wide or not each.namespaced]
-    found = dict(zip(wide, in_order(listed, wide, session.concurrency), strict=True))
-    rest = [
-        (resource, namespace)
-        for resource in resources
-        if found.get((resource, "")) is None
-        for namespace in sorted(namespaces)
-    ]
-    lists = [*found.values(), *in_order(listed, rest, session.concurrency)]
-    # Two API groups may serve one object.
-    return list({uid_of(each.live): each for targets in lists for each in targets or ()}.values())

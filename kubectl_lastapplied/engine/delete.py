@@ -18,6 +18,7 @@ def delete(
     options: WriteOptions,
     cascade: str | None,
     is_versioned: bool = True,
+    is_shown: bool = True,
 ) -> Conflict | None:
     """Deletes the object with that uid, and by default only at that resourceVersion.
 
@@ -30,7 +31,7 @@ def delete(
     writes = ObjectWrites(context.api)
     request = partial(writes.delete, preconditions, cascade, dry_run=options.is_dry)
     try:
-        send(context, options, live, None, request, cascade=cascade)
+        send(context, options, live, None, request, cascade=cascade, is_shown=is_shown)
     except ApiError as error:
         if not error.has_status(404, 409):
             raise

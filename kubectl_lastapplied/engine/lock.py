@@ -109,6 +109,11 @@ class Lock:
         threading.Thread(target=self._keep_renewing, daemon=True).start()
         return is_current
 
+    def store(self, key: str, text: str) -> None:
+        """Writes another annotation of the parent, provided that the lock is still ours."""
+        self._write_own(self._text(), None, (key, text))
+        self.check()
+
     def check(self) -> None:
         """Returns once it is safe to write, and raises if it never will be."""
         deadline = time.monotonic() + self._timeout
@@ -209,7 +214,9 @@ class Lock:
             except Failure:
                 pause = _POLL_SECONDS
 
-    def _write_own(self, text: str | None, state: ReleaseState | None) -> None:
+    def _write_own(
+        self, text: str | None, state: ReleaseState | None, other: tuple[str, str] | None = None
+    ) -> None:
         """Renews or removes the lock, provided that it is still ours."""
         assert self._set
         applyset = self._set
@@ -222,7 +229,8 @@ class Lock:
                 holder = lock_on(live).get("holder", "another run")
                 self._loss = f"has been taken by {holder}" if live else "has been deleted with it"
                 return None
-            patch = json_patch.guarded(live, self._annotated(live, text, state))
+            wanted = self._annotated(with_annotation(live, *other) if other else live, text, state)
+            patch = json_patch.guarded(live, wanted)
             try:
                 after = ObjectWrites(api).patch(patch, WriteParameters(_MANAGER)).live
             except ApiError as error:

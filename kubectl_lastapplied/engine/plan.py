@@ -16,6 +16,7 @@ from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.values import Live, Object
 from kubectl_lastapplied.core.outcome import Result, StageSummary
 from kubectl_lastapplied.core.plan.digest import digest_of
+from kubectl_lastapplied.core.plan.history import Draft
 from kubectl_lastapplied.core.plan.model import Step
 from kubectl_lastapplied.core.plan.order import batches
 from kubectl_lastapplied.targets.context import ObjectContext
@@ -95,6 +96,9 @@ class RunPlan:
     """It has work to do that its tasks do not show."""
     finish: Callable[["Execution"], None] = lambda _: None
     """Brings the parent in line, after the last delete."""
+    draft: Draft | None = None
+    undoes: str | None = None
+    """The id of the run that this one undoes."""
     is_undo: bool = False
     """It goes on after a failure, since every object that goes back is a gain."""
 

@@ -1,8 +1,9 @@
 """A whole run, from the first read to the last write.
 
-`apply`, `plan` and `undo` differ only in their planner (`planners/`). The dry run before the
-writes is in `preflight.py`, the stages are carried out by `execution.py`, and a rollback is one
-more plan for that, made by `rollback.py` from the run's own journal.
+`apply`, `plan`, `undo`, `rollback` and `delete` differ only in their planner (`planners/`). The dry
+run before the writes is in `preflight.py`, and `execution.py` carries the stages out. `history.py`
+records the revision. --rollback-on-failure is one more plan, which `rollback.py` makes from the
+run's own journal.
 """
 
 from dataclasses import replace
@@ -15,6 +16,7 @@ from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.events import Events
 from kubectl_lastapplied.engine.execution import Execution
+from kubectl_lastapplied.engine.history import Recorder
 from kubectl_lastapplied.engine.lock import Lock
 from kubectl_lastapplied.engine.plan import RunPlan
 from kubectl_lastapplied.engine.preflight import needs_lock, preflight
@@ -34,6 +36,7 @@ def run(session: Session, planner: RunPlanner, options: RunOptions, sink: Sink) 
     with (
         Events(session, sink) as events,
         Lock(session, applyset, options) as lock,
+        Recorder(session, applyset, lock) as recorder,
         Rollback(session, applyset, lock, options, events) as rollback,
     ):
         options = rollback.options
@@ -53,6 +56,7 @@ def run(session: Session, planner: RunPlanner, options: RunOptions, sink: Sink) 
                 break
             state = replace(plan.state, run=lock.run) if options.rolls_back else plan.state
             if lock.take(plan.contents, state, options.write):
+                recorder.begin(execution)
                 break
         _announce(session, plan, options, sink)
 

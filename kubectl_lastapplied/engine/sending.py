@@ -7,6 +7,7 @@ from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.objects import Receipt
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Live, Object
 from kubectl_lastapplied.core.outcome import failed
 from kubectl_lastapplied.core.plan.options import WriteOptions
@@ -61,7 +62,7 @@ def send(
     return reply
 
 
-def begin_journal(session: Session, options: WriteOptions) -> None:
+def begin_journal(session: Session, options: WriteOptions, applyset: Ref | None = None) -> None:
     """Creates the undo file, if one is asked for, so that even a run without writes has it."""
     if options.journal and not options.is_dry:
-        options.journal.begin(header_for(session.transport.server))
+        options.journal.begin(header_for(session.transport.server, applyset))

@@ -119,7 +119,7 @@ class StepRunner:
         if operation is Operation.SERVER_SIDE and merge:
             return ServerSide(context, merge, options).write(writer)
         is_due = operation is Operation.UPDATE and not (merge and self._is_futile(merge))
-        return writer.update(live, step.wanted if is_due else live)
+        return writer.update(live, step.wanted if is_due or step.leaves_set else live)
 
     def _create(self, step: Step, writer: Writer, old: Live | None = None) -> Written | Conflict:
         if step.merge and step.merge.is_server_side:

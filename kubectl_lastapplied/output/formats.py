@@ -13,12 +13,13 @@ from kubectl_lastapplied.core.outcome import (
     Outcome,
     Printout,
     Result,
+    SetSummary,
     StageSummary,
     Write,
 )
 from kubectl_lastapplied.core.text.dump import in_key_order, to_json, to_yaml
 from kubectl_lastapplied.output.console import Console, printable
-from kubectl_lastapplied.output.report import identity, item_of, report
+from kubectl_lastapplied.output.report import identity, item_of, report, summary_of
 
 _SUFFIXES = {"client": " (dry run)", "server": " (server dry run)", "rollback": " (rollback)"}
 
@@ -31,9 +32,14 @@ class Format:
 
     digest: str | None = None
     stages: Sequence[StageSummary] = ()
+    applyset: SetSummary | None = None
 
     def __init__(self, console: Console) -> None:
         self.console = console
+
+    def describe(self, applyset: SetSummary) -> None:
+        """Called before the outcomes of `status --applyset`."""
+        self.applyset = applyset
 
     def show(self, outcome: Outcome) -> None:
         """Called for each outcome as it comes, failures too."""
@@ -172,6 +178,8 @@ class Report(Format):
             content["stages"] = [
                 {"name": name, "objects": list(map(identity, refs))} for name, refs in self.stages
             ]
+        if self.applyset:
+            content["applyset"] = identity(self.applyset.parent) | summary_of(self.applyset)
         if self._rollback:
             content["rollback"] = [item_of(each) for each in self._rollback._amended()]
         self.console.print(to_json(content))

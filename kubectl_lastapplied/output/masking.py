@@ -10,6 +10,7 @@ from kubectl_lastapplied.core.model.ref import SECRET
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.core.outcome import (
     FileDiff,
+    Health,
     Kept,
     Outcome,
     Payload,
@@ -46,7 +47,7 @@ def _masked_payload(payload: Payload) -> Payload:
     match payload:
         case Printout(config):
             return Printout(mask(config))
-        case Kept():
+        case Kept() | Health():
             return payload
         case ThreeWayDiff(rows):
             return replace(payload, rows=tuple(map(_masked_row, rows)))

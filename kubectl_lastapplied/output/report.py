@@ -4,18 +4,20 @@ from collections import Counter
 
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.diff.three_way import Row
-from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import MISSING, Json, Object
 from kubectl_lastapplied.core.outcome import (
     Drift,
     FileDiff,
+    Health,
     Kept,
     Outcome,
     Payload,
     Planned,
     Printout,
+    SetSummary,
     ThreeWayDiff,
     Write,
 )
@@ -61,14 +63,28 @@ def report(
 
 
 def item_of(outcome: Outcome) -> Object:
+    health, error, notes = outcome.payload, outcome.error, list(outcome.notes)
+    if isinstance(health, Health) and outcome.ready is False:
+        error = Failure(Code.NOT_READY, health.reason)
+    elif isinstance(health, Health) and health.reason:
+        notes.append(health.reason)
     return identity(outcome.ref) | applicable(
         result=outcome.result.value,
         stage=outcome.stage,
         ready=outcome.ready,
-        error=error_of(outcome.error),
+        error=error_of(error),
         warnings=list(outcome.warnings),
-        notes=list(outcome.notes),
+        notes=notes,
         **_payload(outcome.payload),
+    )
+
+
+def summary_of(applyset: SetSummary) -> Object:
+    return applicable(
+        revision=applyset.revision,
+        status=applyset.status,
+        lock=applyset.lock or None,
+        appliedSince=applyset.applied_since,
     )
 
 
@@ -79,6 +95,8 @@ def _payload(payload: Payload | None) -> Object:
     match payload:
         case Kept():
             return {"kept": True}
+        case Health(_, is_deleted, applyset):
+            return {"deleted": is_deleted or None} | (summary_of(applyset) if applyset else {})
         case Write(method, annotation_only=annotation_only):
             fields = {"method": method, "annotationOnly": annotation_only}
             fields["unchecked"] = payload.is_unchecked or None

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import cache
 
+from kubectl_lastapplied.core.audit.scope import digest
+from kubectl_lastapplied.core.config.applyset import is_history
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.label_selector import Selector
@@ -34,6 +36,20 @@ class Dump:
                 targets = self.scale_targets.setdefault(ref.namespace, {})
                 targets.update(replicas.scale_targets([each]))
 
+    def each_once(self, query: Query, namespace: str | None) -> Iterator[Live]:
+        """As `select`, but what could not be read fails the run, after the other objects."""
+        seen, failures = set[int](), list[Failure]()
+        for live in self.select(query, namespace):
+            if isinstance(live, Failure):
+                failures.append(live)
+            elif (key := digest(*Ref.of(live).key)) not in seen:
+                seen.add(key)
+                yield live
+        if failures:
+            raise Failure(failures[0].code, "; ".join(each.message for each in failures))
+        if not seen:
+            self._listener.note("no objects found")
+
     def select(self, query: Query, namespace: str | None) -> Iterator[Live | Failure]:
         """Yields the objects that the query means, and what could not be read or found.
 
@@ -53,6 +69,8 @@ class Dump:
             is_empty = False
             if isinstance(each, Failure):
                 yield each
+                continue
+            if is_history(each):
                 continue
             ref = Ref.of(each)
             meant = words_for(ref.api_version, ref.kind)

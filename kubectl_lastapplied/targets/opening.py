@@ -2,6 +2,7 @@
 
 import contextlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
@@ -15,6 +16,9 @@ from kubectl_lastapplied.local.backups import Backups, restore_command
 from kubectl_lastapplied.local.journal import Journals, UndoFile, read_journal, undo_command
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Selected, Target, select, with_live
+
+if TYPE_CHECKING:
+    from kubectl_lastapplied.targets.members import Members
 
 
 def open_session(connection: Connection, listener: Listener) -> Session:
@@ -69,10 +73,19 @@ def open_input(
     return open_session(connection, listener), manifests
 
 
+def members_of(session: Session, parent: Ref) -> "Members":
+    from kubectl_lastapplied.targets.applyset import StoredSet
+    from kubectl_lastapplied.targets.members import Members
+
+    return Members(session, StoredSet(session, parent))
+
+
 def open_targets(
     connection: Connection, query: Query, listener: Listener, *, metadata_only: bool
 ) -> tuple[Session, list[Selected]]:
     session, manifests = open_input(connection, query, listener)
+    if query.applyset:
+        return session, members_of(session, query.applyset).selected
     targets = select(session, query, manifests, metadata_only=metadata_only)
     if not targets:
         listener.note("no objects found")

@@ -20,6 +20,8 @@ class Query:
     everything: bool = False
     all_namespaces: bool = False
     prunes: bool = False
+    applyset: Ref | None = None
+    """The parent of the set whose members are meant."""
 
     def __post_init__(self) -> None:
         Selector.parse(self.selector or "")
@@ -27,6 +29,10 @@ class Query:
             raise UsageError("-l and --all exclude each other")
         if self.inputs and (self.arguments or self.all_namespaces):
             raise UsageError("with -f or -k, the files name the objects; give no TYPE, NAME or -A")
+        if self.applyset and (self.inputs or self.arguments or self.asks_for_many):
+            raise UsageError(
+                "--applyset selects the members; give no TYPE, -f, -k, -l, --all or -A"
+            )
         if self.arguments and not self.types:
             raise UsageError("the TYPE is empty")
         if self.names and self.asks_for_many:
@@ -52,6 +58,8 @@ class Query:
         return pairs
 
     def require_objects(self) -> None:
+        if self.applyset:
+            return
         if not self.inputs and not self.arguments:
             raise UsageError("name the objects: TYPE/NAME, TYPE with -l or --all, or -f FILE")
         if not self.inputs and not self.names and not self.asks_for_many:

@@ -7,7 +7,7 @@ _KINDS = "deployments,jobs,services,configmaps,secrets"
 
 
 def content_of(user, kinds=_KINDS, *, with_owners=False):
-    """By kind and name. What controllers keep on an object is left out."""
+    """By kind and name. What controllers keep on an object is left out, and so are revisions."""
     found = {}
     listing = user.kubectl("get", kinds, "-o=json", "--show-managed-fields").out
     for obj in json.loads(listing)["items"]:
@@ -17,7 +17,11 @@ def content_of(user, kinds=_KINDS, *, with_owners=False):
             metadata["owners"] = {
                 (each["manager"], each["operation"]): each["fieldsV1"]
                 for each in obj["metadata"].get("managedFields", [])
+                if each["manager"] != "kubectl-lastapplied-lock"
             }
+        metadata.get("annotations", {}).pop("kubectl-lastapplied/history", None)
+        if "kubectl-lastapplied/history-of" in metadata.get("labels", {}):
+            continue
         text = {**obj, "metadata": metadata, "status": None}
         # A Job's selector holds its uid.
         if obj["kind"] == "Job":

@@ -41,7 +41,7 @@ def diff(
         bool, flag("--save-config", "With --server-side: as for `apply`.")
     ] = True,
     applyset: Annotated[
-        Text, flag("--applyset", "With --three-way: compare as an apply to this set would.", "NAME")
+        Text, flag("--applyset", "With --drift: its members. With --three-way: as apply.", "NAME")
     ] = None,
     field_manager: FieldManager = None,
     all_namespaces: AllNamespaces = False,
@@ -56,7 +56,8 @@ def diff(
       kubectl lastapplied diff --drift deployment --all --ignore spec.replicas
       kubectl lastapplied diff --three-way -f web.yaml
     """
-    connection, query = common.start(run.console), objects.query(names, all_namespaces)
+    connection = common.start(run.console)
+    query = objects.query(names, all_namespaces, applyset if drift else None)
     drift_filter, by_field = ignoring.drift_filter(), drift or three_way
     for is_wrong, message in [
         (drift and three_way, "--drift and --three-way exclude each other"),
@@ -68,7 +69,7 @@ def diff(
         ),
         (not by_field and drift_filter.all_managers, "--all-managers needs --drift or --three-way"),
         (server_side and not three_way, "--server-side needs --three-way"),
-        (applyset is not None and not three_way, "--applyset needs --three-way"),
+        (applyset is not None and not by_field, "--applyset needs --drift or --three-way"),
         (viewer and output in ("jsonpatch", "report"), "--diff-viewer shows only yaml or json"),
     ]:
         if is_wrong:

@@ -6,6 +6,7 @@ from kubectl_lastapplied.cli.flags import (
     AllNamespaces,
     CommonFlags,
     IgnoreFlags,
+    MembersOf,
     Names,
     ObjectFlags,
     Texts,
@@ -50,6 +51,7 @@ def accept(
     names: Names = None,
     output: _Output = None,
     write_back: WriteBack = False,
+    applyset: MembersOf = None,
     all_namespaces: AllNamespaces = False,
 ) -> int:
     """Keep what others changed: record the live values as applied.
@@ -59,7 +61,7 @@ def accept(
       kubectl lastapplied accept -f web.yaml --write-back
       kubectl lastapplied accept deployment/web --field spec.replicas
     """
-    connection, query = common.start(run.console), objects.query(names, all_namespaces)
+    connection, query = common.start(run.console), objects.query(names, all_namespaces, applyset)
     query.require_objects()
     choice = choosing.choice(ignoring, run.console, "accept")
     from kubectl_lastapplied.commands.drift.accept import accept
@@ -79,6 +81,7 @@ def revert(
     names: Names = None,
     output: _Output = None,
     remove_added: Annotated[bool, flag("--remove-added", "Also remove what was added.")] = False,
+    applyset: MembersOf = None,
     all_namespaces: AllNamespaces = False,
 ) -> int:
     """Undo what others changed: restore the last-applied values.
@@ -89,7 +92,7 @@ def revert(
       kubectl lastapplied revert -f web.yaml --remove-added
       kubectl lastapplied revert deployments --all -i
     """
-    connection, query = common.start(run.console), objects.query(names, all_namespaces)
+    connection, query = common.start(run.console), objects.query(names, all_namespaces, applyset)
     query.require_objects()
     choice = choosing.choice(ignoring, run.console, "revert")
     from kubectl_lastapplied.commands.drift.revert import revert

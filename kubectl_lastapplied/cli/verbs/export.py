@@ -2,7 +2,15 @@
 
 from typing import Annotated, Literal
 
-from kubectl_lastapplied.cli.flags import AllNamespaces, CommonFlags, Names, ObjectFlags, Text, flag
+from kubectl_lastapplied.cli.flags import (
+    AllNamespaces,
+    CommonFlags,
+    MembersOf,
+    Names,
+    ObjectFlags,
+    Text,
+    flag,
+)
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.output.formats import Format, JsonList, YamlStream
@@ -21,6 +29,7 @@ def export(
     include_managed: Annotated[
         bool, flag("--include-managed", "Also what Helm, Argo CD or Flux manage.")
     ] = False,
+    applyset: MembersOf = None,
     all_namespaces: AllNamespaces = False,
 ) -> int:
     """Print the manifests that people would have written for live objects.
@@ -33,7 +42,7 @@ def export(
       kubectl lastapplied export deployment/web
       kubectl lastapplied export -n shop --out-dir manifests --show-secrets
     """
-    connection, query = common.start(run.console), objects.query(names, all_namespaces)
+    connection, query = common.start(run.console), objects.query(names, all_namespaces, applyset)
     if out_dir == "":
         raise UsageError("--out-dir needs a name, not an empty string")
     if overwrite and not out_dir:

@@ -15,6 +15,7 @@ from kubectl_lastapplied.core.model.frozen import frozen
 
 _A_FILE = "FILE"
 _BY_FILE = "(-f FILE | -k DIR)"
+_BY_SET = "--applyset NAME"
 _BY_NAME = ("(TYPE/NAME... | TYPE NAME...)", "TYPE[,TYPE...] (-l LABELS | --all)")
 
 
@@ -60,8 +61,10 @@ class Verb:
 
 
 VERBS = {
-    "view": Verb("view.view", (*_BY_NAME, _BY_FILE)),
-    "export": Verb("export.export", ("[TYPE[,TYPE...]] [-l LABELS] [-A]", _BY_NAME[0], _BY_FILE)),
+    "view": Verb("view.view", (*_BY_NAME, _BY_FILE, f"{_BY_SET} [--revision N]")),
+    "export": Verb(
+        "export.export", ("[TYPE[,TYPE...]] [-l LABELS] [-A]", _BY_NAME[0], _BY_FILE, _BY_SET)
+    ),
     "set": Verb("set_.set_", (_BY_FILE,)),
     "edit": Verb("edit.edit", (*_BY_NAME, _BY_FILE)),
     "forget": Verb(
@@ -69,13 +72,20 @@ VERBS = {
     ),
     "diff": Verb(
         "diff.diff",
-        (f"[--three-way] {_BY_FILE}", *(f"--drift {each}" for each in (*_BY_NAME, _BY_FILE))),
+        (
+            f"[--three-way] {_BY_FILE}",
+            *(f"--drift {each}" for each in (*_BY_NAME, _BY_FILE, _BY_SET)),
+        ),
     ),
-    "accept": Verb("drift.accept", (*_BY_NAME, _BY_FILE)),
-    "revert": Verb("drift.revert", (*_BY_NAME, _BY_FILE)),
+    "accept": Verb("drift.accept", (*_BY_NAME, _BY_FILE, _BY_SET)),
+    "revert": Verb("drift.revert", (*_BY_NAME, _BY_FILE, _BY_SET)),
     "plan": Verb("plan.plan", (_BY_FILE,)),
     "apply": Verb("apply.apply", (_BY_FILE,)),
     "undo": Verb("undo.undo", (_A_FILE,)),
+    "status": Verb("status.status", ("[-A]", _BY_SET, *_BY_NAME, _BY_FILE)),
+    "history": Verb("sets.history", (_BY_SET,)),
+    "rollback": Verb("sets.rollback", (f"{_BY_SET} [--to-revision N]",)),
+    "delete": Verb("sets.delete", (_BY_SET,)),
     "audit": Verb("audit.audit", ("[TYPE[,TYPE...]] [-l LABELS] [-A]", _BY_NAME[0], _BY_FILE)),
     "completion": Verb("completion.completion", ("[--install DIR]",)),
 }

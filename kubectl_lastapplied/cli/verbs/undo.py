@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from kubectl_lastapplied.cli.apply_flags import allowed_kinds
-from kubectl_lastapplied.cli.flags import CommonFlags, Names, Texts, WriteFlags, flag
+from kubectl_lastapplied.cli.apply_flags import Allowlist, allowed_kinds
+from kubectl_lastapplied.cli.flags import CommonFlags, Names, WriteFlags, flag
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.wait_flags import WaitFlags
 from kubectl_lastapplied.core.model.errors import UsageError
@@ -23,9 +23,7 @@ def undo(
     force_conflicts: Annotated[
         bool, flag("--force-conflicts", "Also undo what others have changed since.")
     ] = False,
-    prune_allowlist: Annotated[
-        Texts, flag("--prune-allowlist", "Delete these though they may hold data.", "KIND")
-    ] = None,
+    prune_allowlist: Allowlist = None,
 ) -> int:
     """Undo a run that was given --undo-file.
 

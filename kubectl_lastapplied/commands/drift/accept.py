@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.commands.drift.choice import Choice, Drifted, resolve_each
+from kubectl_lastapplied.commands.drift.opening import opened
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.comments import Edited
 from kubectl_lastapplied.core.config.manifests import Manifest
@@ -22,10 +23,8 @@ from kubectl_lastapplied.core.plan.model import Written
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.engine.annotation import recorded, with_annotation_returned
 from kubectl_lastapplied.engine.result import annotation_outcome_of
-from kubectl_lastapplied.engine.sending import begin_journal
 from kubectl_lastapplied.engine.writer import update
 from kubectl_lastapplied.local.write_back import as_saved_now, check_writable, write_back
-from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Target
 
@@ -40,12 +39,6 @@ def accept(
     *,
     to_file: bool,
 ) -> None:
-    session, targets = open_targets(connection, query, listener, metadata_only=False)
-    if to_file:
-        for target in targets:
-            if isinstance(target, Target):
-                check_writable(target.manifest)
-
     def resolve(drifted: Drifted) -> Outcome:
         context, chosen = drifted.context, drifted.offered
         if choice.ask and chosen:
@@ -54,9 +47,12 @@ def accept(
             return context.outcome(Result.UNCHANGED)
         return _Acceptance(drifted, chosen, options).carry_out(to_file=to_file)
 
-    begin_journal(session, options)
-    # Objects may share a file, so write-back takes them one by one.
-    resolve_each(session, targets, choice, resolve, sink, one_by_one=to_file)
+    with opened(connection, query, listener, options, choice) as (session, targets, _):
+        for target in targets if to_file else ():
+            if isinstance(target, Target):
+                check_writable(None if query.applyset else target.manifest)
+        # Objects may share a file, so write-back takes them one by one.
+        resolve_each(session, targets, choice, resolve, sink, one_by_one=to_file)
 
 
 class _Acceptance:

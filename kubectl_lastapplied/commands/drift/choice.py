@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config import annotation, hooks
+from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import has_field, named_by
@@ -20,6 +20,7 @@ from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome, Result
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied, last_applied_of
 from kubectl_lastapplied.core.ownership.secret_record import with_file_values
+from kubectl_lastapplied.core.plan.history import may_be_absent
 from kubectl_lastapplied.engine.events import write_each
 from kubectl_lastapplied.targets.context import ObjectContext, Work, attempt_each
 from kubectl_lastapplied.targets.last_applied import load_own_last_applied
@@ -139,6 +140,14 @@ def drifted_paths(connection: Connection, listener: Listener, query: Query) -> l
     return sorted(found)
 
 
+def has_drift(session: Session, targets: list[Selected], choice: Choice) -> bool:
+    def found(drifted: Drifted) -> Outcome:
+        return drifted.context.outcome(Result.DIFFERS if drifted.offered else Result.UNCHANGED)
+
+    outcomes = attempt_each(session, targets, _work(session, targets, choice, found))
+    return any(each.result is not Result.UNCHANGED for each in outcomes)
+
+
 def resolve_each(
     session: Session,
     targets: list[Selected],
@@ -170,9 +179,10 @@ def _work(
         if choice.fields and not fields:
             return context.outcome(Result.UNCHANGED)
         if context.target.manifest and context.target.live is None:
-            if hooks.is_hook(context.target.config):
+            if may_be_absent(context.target.config):
                 return context.outcome(Result.UNCHANGED)
-            raise Failure(Code.NOT_FOUND, "not found; `apply` creates it again")
+            verb = "revert --applyset" if context.target.applyset else "apply"
+            raise Failure(Code.NOT_FOUND, f"not found; `{verb}` creates it again")
         last_applied = load_own_last_applied(context, stand_in=True)
         if last_applied is None:
             return context.outcome(Result.UNCHANGED)

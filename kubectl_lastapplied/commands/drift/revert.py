@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.drift.choice import Choice, Drifted, resolve_each
+from kubectl_lastapplied.commands.drift.opening import opened
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import still_drifted
 from kubectl_lastapplied.core.edit.file_as_record import excludes
@@ -17,17 +19,22 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.values import MISSING, Live, Mask
 from kubectl_lastapplied.core.outcome import Outcome, Result
-from kubectl_lastapplied.core.plan.model import Step, Written
-from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.core.plan.history import as_applied_by
+from kubectl_lastapplied.core.plan.model import Operation, Step, Written, kept
+from kubectl_lastapplied.core.plan.options import RunOptions, WriteOptions
 from kubectl_lastapplied.core.plan.revert import Revert
+from kubectl_lastapplied.engine.events import Events
+from kubectl_lastapplied.engine.execution import Execution
+from kubectl_lastapplied.engine.plan import RunPlan, Stage, planned
+from kubectl_lastapplied.engine.planners.rollback import OldObjectPlanner
 from kubectl_lastapplied.engine.result import outcome_of
-from kubectl_lastapplied.engine.sending import begin_journal
 from kubectl_lastapplied.engine.step import carry_out
 from kubectl_lastapplied.engine.writer import vanished
 from kubectl_lastapplied.targets.autoscalers import autoscaler_of
 from kubectl_lastapplied.targets.context import ObjectContext
-from kubectl_lastapplied.targets.opening import open_targets
+from kubectl_lastapplied.targets.members import Members
 from kubectl_lastapplied.targets.query import Query
+from kubectl_lastapplied.targets.select import Target
 
 _NEEDS_FILE = (
     "may have been changed rather than added, and a server-side apply keeps no old value; "
@@ -45,7 +52,6 @@ def revert(
     *,
     remove_added: bool,
 ) -> None:
-    session, targets = open_targets(connection, query, listener, metadata_only=False)
 
     removes = remove_added or bool(choice.fields or choice.ask)
 
@@ -55,8 +61,34 @@ def revert(
             return drifted.context.outcome(Result.UNCHANGED)
         return outcome_of(drifted.context, _write(drifted, chosen, options, remove_added=removes))
 
-    begin_journal(session, options)
-    resolve_each(session, targets, choice, resolve, sink)
+    with opened(connection, query, listener, options, choice) as (session, targets, members):
+        if members:
+            deleted = [each for each in targets if isinstance(each, Target) and not each.live]
+            targets = [each for each in targets if each not in deleted]
+            chosen = [] if choice.fields or choice.ask else deleted
+            _create_again(session, chosen, members, options, sink)
+            if deleted and not chosen:
+                listener.note("deleted members are created again only without --field and -i")
+        resolve_each(session, targets, choice, resolve, sink)
+
+
+def _create_again(
+    session: Session, deleted: list[Target], members: "Members", options: WriteOptions, sink: Sink
+) -> None:
+    """Creates deleted members from the current revision, as a rollback would."""
+    if not (deleted and members.revision):
+        return
+    options = as_applied_by(members.revision, options)
+    planner = OldObjectPlanner(options)
+
+    def step(context: ObjectContext, live: Live | None, refused: Sequence[Path]) -> Step:
+        if reason := members.reason_not_to_create(context.target.ref):
+            return kept(live, f"not created again: {reason}")
+        return Step(Operation.NONE, live) if live else planner.apply(context, None, refused)
+
+    plan = RunPlan([Stage(tasks=[planned(session, each, step) for each in deleted])])
+    with Events(session, sink) as events:
+        Execution(session, plan, RunOptions(options), events.report).run(plan.stages)
 
 
 def _choose(drifted: Drifted, choice: Choice, *, remove_added: bool) -> list[Change]:

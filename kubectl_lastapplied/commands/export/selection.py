@@ -16,7 +16,8 @@ from kubectl_lastapplied.core.export.left_out import (
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import CRD, NAMESPACE, SECRET, Ref
 from kubectl_lastapplied.core.model.values import Live
-from kubectl_lastapplied.core.outcome import failed
+from kubectl_lastapplied.core.outcome import Outcome, failed
+from kubectl_lastapplied.targets.opening import members_of
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Selected, Target, each_once, select
 
@@ -36,6 +37,8 @@ class Selection:
         session, query = self._session, self._query
         if query.inputs or query.names:
             return each_once(select(session, query, manifests, metadata_only=False))
+        if query.applyset:
+            return self._members(query.applyset)
         resources = self._resources()
         listings = list(in_order(self._list, resources, session.concurrency))
         found: list[Selected] = []
@@ -54,6 +57,15 @@ class Selection:
         if is_empty and not query.all_namespaces and any(each.namespaced for each in resources):
             session.check_namespace()
         return found
+
+    def _members(self, parent: Ref) -> list[Selected]:
+        """A member that has been deleted fails, as an object that is named does."""
+        self._include_managed = True
+        return [
+            each
+            for each in members_of(self._session, parent).selected
+            if isinstance(each, Outcome) or each.live is None or self._is_taken(each.live)
+        ]
 
     def summary(self, exported: int) -> str:
         def part(reason: LeftOut, count: int) -> str:

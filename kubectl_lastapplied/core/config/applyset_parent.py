@@ -28,6 +28,7 @@ _KINDS = _PREFIX + "contains-group-kinds"
 _NAMESPACES = _PREFIX + "additional-namespaces"
 _OUR_TOOL = "kubectl-lastapplied"
 _KNOWN_TOOLS = (_OUR_TOOL, "kubectl")
+OTHER_TOOL = "is an ApplySet of"
 _PARENT_KINDS = {"secret": "Secret", "configmap": "ConfigMap", "cm": "ConfigMap"}
 
 
@@ -77,7 +78,7 @@ def contents_of(parent: Object | None) -> Contents:
     annotations, name = annotations_of(parent), Ref.of(parent).described
     tool = str(annotations.get(_TOOLING, "")).rpartition("/")[0] or annotations.get(_TOOLING)
     if tool and tool not in _KNOWN_TOOLS:
-        raise Failure(Code.APPLYSET, f"{name} is an ApplySet of {tool}; choose another name")
+        raise Failure(Code.APPLYSET, f"{name} {OTHER_TOOL} {tool}; choose another name")
     if not tool or not is_parent(parent) or _KINDS not in annotations:
         raise Failure(Code.APPLYSET, f"{name} is not an ApplySet's parent; choose another name")
     kinds, namespaces = (

@@ -30,7 +30,7 @@ class ReleaseState:
 
     @classmethod
     def on(cls, parent: Object | None) -> "ReleaseState":
-        data = _read(parent, STATE)
+        data = read_versioned(parent, STATE)
         return cls(data.get("unfinished"), data.get("run"), as_map(data.get("hooks")))
 
     @property
@@ -41,22 +41,27 @@ class ReleaseState:
 
 def lock_on(parent: Object | None) -> Object:
     """Returns the lock's `run`, `holder` and `since`, or nothing if the set is not locked."""
-    return _read(parent, LOCK)
+    return read_versioned(parent, LOCK)
 
 
 def encoded(fields: Object) -> str:
     return json.dumps({"version": VERSION, **fields}, separators=(",", ":"), sort_keys=True)
 
 
-def _read(parent: Object | None, key: str) -> Object:
+def read_versioned(parent: Object | None, key: str) -> Object:
+    """Reads one of our annotations on a parent. It is empty if there is none."""
     if (text := annotations_of(parent).get(key)) is None:
         return {}
     data: Object = {}
     with contextlib.suppress(ValueError):
         data = as_map(read_json(text))
     if not same(data.get("version"), VERSION):
-        name = Ref.of(parent or {}).described
-        is_newer = type(data.get("version")) is int and data["version"] > VERSION
-        cause = "is in a newer format; upgrade the plugin" if is_newer else "is damaged; remove it"
-        raise Failure(Code.APPLYSET, f"the annotation {key} of {name} {cause}")
+        raise unreadable(parent, key, data)
     return data
+
+
+def unreadable(parent: Object | None, key: str, data: Object) -> Failure:
+    name = Ref.of(parent or {}).described
+    is_newer = type(data.get("version")) is int and data["version"] > VERSION
+    cause = "is in a newer format; upgrade the plugin" if is_newer else "is damaged; remove it"
+    return Failure(Code.APPLYSET, f"the annotation {key} of {name} {cause}")

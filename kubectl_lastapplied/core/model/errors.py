@@ -38,6 +38,8 @@ class Code(StrEnum):
     RESTORE_FAILED = "RestoreFailed"
     APPLYSET = "ApplySet"
     LOCKED = "Locked"
+    REVISION = "Revision"
+    SECRET_DIFFERS = "SecretDiffers"
     PLAN_CHANGED = "PlanChanged"
     UNDO_FILE = "UndoFile"
     UNDO_CONFLICT = "UndoConflict"

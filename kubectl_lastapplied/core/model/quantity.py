@@ -32,3 +32,8 @@ def rounds_up_to(written: Json, stored: Json) -> bool:
     """Requests, limits and quotas are kept in whole thousandths."""
     amount = _amount(str(written))
     return amount is not None and Fraction(math.ceil(amount * 1000), 1000) == _amount(str(stored))
+
+
+def is_less(left: Json, right: Json) -> bool:
+    one, other = _amount(str(left)), _amount(str(right))
+    return one is not None and other is not None and one < other

@@ -16,7 +16,11 @@ SERVER_SIDE_MANAGER = "kubectl"
 
 # These own an object's defaults as well as what was typed, so their fields are no one's change.
 _CREATORS = ("kubectl-create", "kubectl-run", "kubectl-expose", "kubectl-autoscale")
-_APPLIERS = (CLIENT_SIDE_MANAGER, "kubectl-last-applied", "before-first-apply")
+_APPLIERS = (
+    *(CLIENT_SIDE_MANAGER, "kubectl-last-applied", "before-first-apply"),
+    # It writes our annotations on an ApplySet's parent.
+    "kubectl-lastapplied-lock",
+)
 _KUBERNETES = (
     "api-priority-and-fairness-config-consumer-v1",
     "api-priority-and-fairness-config-producer-v1",

@@ -9,6 +9,7 @@ from dataclasses import replace
 from enum import Enum, auto
 
 from kubectl_lastapplied.core.config.annotation import annotations_of
+from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import (
     CRD,
@@ -19,7 +20,7 @@ from kubectl_lastapplied.core.model.ref import (
     Ref,
 )
 from kubectl_lastapplied.core.model.values import Object, as_list, as_map, dig
-from kubectl_lastapplied.core.plan.model import Step, kept
+from kubectl_lastapplied.core.plan.model import Step, kept, leaving_set
 
 _HOLDS_DATA = {
     NAMESPACE: "deleting a Namespace deletes everything in it",
@@ -43,6 +44,8 @@ _CHOOSE = "say what should happen to them with --cascade=background or --cascade
 
 class Purpose(Enum):
     PRUNE = auto()
+    UNINSTALL = auto()
+    """The whole ApplySet is deleted, so an object that is kept leaves it."""
     REPLACE = auto()
     """The object is created again at once."""
 
@@ -84,7 +87,7 @@ def reason_to_keep(live: Object, deletion: Deletion, dependents: Dependents) -> 
         if dependents.is_custom and not deletion.cascade:
             return f"a custom resource may own other objects or data; {_CHOOSE}"
     else:
-        if mark := _keep_mark(live):
+        if mark := _keep_mark(live, deletion.purpose):
             return f"it is marked {mark}"
         if dependents.is_needed:
             return "objects that stay need it"
@@ -103,20 +106,23 @@ def guarded(step: Step, dependents: Dependents) -> Step:
     """Returns the step that deletes an object, or the one that keeps it in its place."""
     assert step.live and step.deletion
     if reason := reason_to_keep(step.live, step.deletion, dependents):
-        return kept(step.live, f"kept, since {reason}")
+        leaves = step.deletion.purpose is Purpose.UNINSTALL and set_of(step.live)
+        return (leaving_set if leaves else kept)(step.live, f"kept, since {reason}")
     if dependents.pvcs and step.deletion.cascade != "orphan":
         note = f"its PersistentVolumeClaims go with it: {', '.join(dependents.pvcs)}"
         return replace(step, notes=(*step.notes, note))
     return step
 
 
-def _keep_mark(live: Object) -> str | None:
+def _keep_mark(live: Object, purpose: Purpose) -> str | None:
     """Finds another tool's annotation against deletion. Flux's may also be a label."""
     label = dig(live, "metadata", "labels", _FLUX_PRUNE)
     for key, text in [*annotations_of(live).items(), (_FLUX_PRUNE, label)]:
-        word = _KEEP_ANNOTATIONS.get(key)
-        if word and word.lower() in (each.strip() for each in str(text).lower().split(",")):
-            return f"{key}: {word}"
+        words = [_KEEP_ANNOTATIONS.get(key)]
+        words += ["Delete=false"] * (key == _ARGO_OPTIONS and purpose is Purpose.UNINSTALL)
+        for word in filter(None, words):
+            if word.lower() in (each.strip() for each in str(text).lower().split(",")):
+                return f"{key}: {word}"
     return None
 
 

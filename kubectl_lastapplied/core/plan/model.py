@@ -5,11 +5,16 @@ from dataclasses import field
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
+from kubectl_lastapplied.core.config.applyset_parent import set_of, without_membership
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.values import Live, Object
 from kubectl_lastapplied.core.outcome import Method, Result
+from kubectl_lastapplied.core.ownership import transfer
+from kubectl_lastapplied.core.ownership.managers import annotation_keeper
 
 if TYPE_CHECKING:
     from kubectl_lastapplied.core.plan.apply import ObjectPlan
@@ -19,7 +24,7 @@ if TYPE_CHECKING:
 class Operation(Enum):
     NONE = auto()
     KEEP = auto()
-    """The object is left as it is on purpose, and a note says why."""
+    """The object is left as it is on purpose, and a note says why. It may leave its ApplySet."""
     CREATE = auto()
     UPDATE = auto()
     SERVER_SIDE = auto()
@@ -63,7 +68,11 @@ class Step:
 
     @property
     def sends_nothing(self) -> bool:
-        return self.operation in (Operation.NONE, Operation.KEEP)
+        return self.operation in (Operation.NONE, Operation.KEEP) and not self.leaves_set
+
+    @property
+    def leaves_set(self) -> bool:
+        return self.operation is Operation.KEEP and bool(self.wanted)
 
 
 _RESULTS = {
@@ -77,6 +86,16 @@ _RESULTS = {
 
 def kept(live: Live | None, note: str) -> Step:
     return Step(Operation.KEEP, live, notes=(note,))
+
+
+def leaving_set(live: Live, note: str) -> Step:
+    """Returns the step that keeps an object, and takes it out of its ApplySet."""
+    wanted, keeper = without_membership(live, {"metadata": {}}), annotation_keeper(live)
+    if (recorded := annotation.read_own(live)) and set_of(recorded):
+        text = annotation.encode(without_membership(recorded, {"metadata": {}}))
+        wanted = annotation.with_annotation(wanted, LAST_APPLIED, text)
+    owners = (lambda now, _: transfer.return_annotation(now, keeper)) if keeper else None
+    return Step(Operation.KEEP, live, wanted, (f"{note}; it leaves the set",), owners=owners)
 
 
 @frozen

@@ -91,6 +91,11 @@ class ApplyOptions:
     applyset: Ref | None = None
     """The parent, without its namespace."""
     runs_hooks: bool = True
+    may_not_move: bool = True
+    """The set must not go from one namespace to another, as it would for a second environment."""
+    change_cause: str | None = None
+    history_limit: int | None = None
+    """None leaves the set's own."""
 
 
 def parse_kind(entry: str) -> tuple[str, str]:

@@ -1,38 +1,34 @@
 """The plan of an apply: the objects' steps, the hooks that are due, the waves, and the prune."""
 
 import contextlib
-from collections.abc import Mapping
 from dataclasses import replace
 
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config import hooks
-from kubectl_lastapplied.core.config.applyset_parent import Contents, check_no_move, set_of
+from kubectl_lastapplied.core.config import hooks, revisions
+from kubectl_lastapplied.core.config.applyset_parent import Contents, set_of
 from kubectl_lastapplied.core.config.manifests import Manifest
+from kubectl_lastapplied.core.config.revisions import Snapshot, for_revision
 from kubectl_lastapplied.core.model.errors import Code, Failure, InputError
-from kubectl_lastapplied.core.model.ref import NAMESPACE, Key, Ref, kinds_defined_by
+from kubectl_lastapplied.core.model.ref import Key, Ref, kinds_defined_by
 from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
-from kubectl_lastapplied.core.model.values import Object, dig, is_terminating
-from kubectl_lastapplied.core.outcome import Outcome, Result
-from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
-from kubectl_lastapplied.core.plan.model import Operation
+from kubectl_lastapplied.core.model.values import Live, Object
+from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.plan.history import Draft, is_news
+from kubectl_lastapplied.core.plan.model import Step
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
 from kubectl_lastapplied.engine.applyset import ApplySet
-from kubectl_lastapplied.engine.execution import Execution
-from kubectl_lastapplied.engine.plan import LateStages, RunPlan, Stage, Task, planned
+from kubectl_lastapplied.engine.plan import RunPlan, Stage, Task, planned
+from kubectl_lastapplied.engine.planners.apply_prune import Prune, is_new_namespace
 from kubectl_lastapplied.engine.planners.objects import ObjectPlanner
-from kubectl_lastapplied.engine.planners.prune import (
-    Leftovers,
-    leftovers_by_labels,
-    leftovers_of_set,
-    prune_stages,
-)
 from kubectl_lastapplied.engine.planners.release import Release
-from kubectl_lastapplied.targets.select import Selected, Target, ref_of, targets_of, with_live
-
-_EVENTS = ("install", "upgrade")
+from kubectl_lastapplied.targets.select import Selected, Target, targets_of, with_live
 
 
 class ApplyPlanner:
+    event: str | None = None
+    """None is an install or an upgrade."""
+    restores: int | None = None
+
     def __init__(
         self,
         session: Session,
@@ -40,6 +36,7 @@ class ApplyPlanner:
         chosen: list[Manifest],
         how: ApplyOptions,
         options: RunOptions,
+        applyset: ApplySet | None = None,
     ) -> None:
         """Of the manifests, those not `chosen` are only safe from the prune."""
         self._session, self._manifests, self._how, self._options = session, manifests, how, options
@@ -47,38 +44,49 @@ class ApplyPlanner:
         self._left_out = len(chosen) - len(self._chosen)
         if how.prune and not self._chosen:
             raise Failure(Code.NO_OBJECTS, "the input holds only hooks that an apply does not run")
-        parent = how.applyset and how.applyset._replace(namespace=session.namespace)
-        self.applyset = ApplySet(session, parent) if parent else None
+        self.applyset = applyset or (ApplySet(session, how.applyset) if how.applyset else None)
 
     def _is_applied(self, manifest: Manifest) -> bool:
         try:
             hook, _ = hooks.hook_of(manifest.value), hooks.wave_of(manifest.value)
         except ValueError as error:
             raise InputError(manifest.place, str(error)) from None
-        return hook is None or (self._how.runs_hooks and hook.runs_on(*_EVENTS))
+        events = ("install", "upgrade", self.event or "")
+        return hook is None or (self._how.runs_hooks and hook.runs_on(*events))
+
+    def _object_planner(self, targets: list[Selected]) -> ObjectPlanner:
+        return ObjectPlanner(self._options.write, targets)
+
+    def _spare(self, live: Live) -> Step | None:
+        """Returns the step for a member that the input lacks, unless it is to be pruned."""
+        return None
+
+    def _recorded(self, tasks: list[Task]) -> list[Object]:
+        return [each.value for each in self._manifests]
 
     def plan(self) -> RunPlan:
         session, applyset = self._session, self.applyset
         targets = with_live(session, self._targets())
-        planner = ObjectPlanner(self._options.write, targets)
+        planner = self._object_planner(targets)
         tasks = [planned(session, target, planner.apply) for target in targets]
         objects = {task.target.ref.key: _as_planned(task) for task in tasks}
         refs = [each.ref for each in targets if isinstance(each, Target)]
         contents = Contents.of(refs, applyset.parent) if applyset else Contents()
         objects |= {applyset.parent.key: {"kind": applyset.parent.kind}} if applyset else {}
-        prune = _Prune(
-            session, self._manifests, self._how, self._options, applyset, tasks, contents
+        prune = Prune(
+            *(session, self._manifests, self._how, self._options),
+            *(applyset, tasks, contents, self._spare),
         )
         prunes = prune.stages(objects) if self._how.prune else []
         home = [
-            task
-            for task in tasks
-            if applyset and _is_new_namespace(task, applyset.parent.namespace)
+            task for task in tasks if applyset and is_new_namespace(task, applyset.parent.namespace)
         ]
         state = applyset.state if applyset else None
         rest = [task for task in tasks if task not in home] if home else tasks
-        release = Release(session, rest, planner, state, self._options, prunes=prune.deletes)
-        return RunPlan(
+        release = Release(
+            session, rest, planner, state, self._options, event=self.event, prunes=prune.deletes
+        )
+        plan = RunPlan(
             release.stages(),
             prunes,
             home=Stage(tasks=home),
@@ -93,6 +101,32 @@ class ApplyPlanner:
             needs_lock=prune.changes_parent,
             finish=prune.finish,
         )
+        return self._with_draft(plan, applyset, prune.leftovers) if applyset else plan
+
+    def _with_draft(self, plan: RunPlan, applyset: ApplySet, leftovers: list[Key]) -> RunPlan:
+        """Adds the revision that the run records."""
+        how, options = self._how, self._options
+        if options.write.is_dry or not how.prune:
+            return plan
+        try:
+            index = applyset.index
+        except Failure as error:
+            return replace(plan, notes=[*plan.notes, f"no revision is recorded: {error.message}"])
+        limit = index.limit if how.history_limit is None else how.history_limit
+        stored = [for_revision(each, applyset.parent) for each in self._recorded(plan.tasks)]
+        changed = [task for task in plan.tasks if task.is_change and set_of(task.live) is None]
+        created, adopted = (
+            [task.target.ref.key for task in changed if bool(task.live) is exists]
+            for exists in (False, True)
+        )
+        digest = revisions.digest_of(stored, applyset.parent)
+        is_new = bool(limit) and is_news(
+            index, digest, is_verdict=options.waits or bool(self.restores)
+        )
+        snapshot = Snapshot(stored, created, adopted, leftovers)
+        draft = Draft(snapshot, digest, limit, is_new, how.change_cause, self.restores)
+        needs_lock = plan.needs_lock or is_new or limit != index.limit
+        return replace(plan, draft=draft, needs_lock=needs_lock)
 
     def _targets(self) -> list[Selected]:
         # A hook, or an operator of an earlier wave, may install the CRD of a later object.
@@ -110,7 +144,7 @@ class ApplyPlanner:
         return [e if isinstance(e, Outcome) else replace(e, applyset=set_id) for e in named]
 
     def _notes(self) -> list[str]:
-        count = self._left_out
+        count = 0 if self.event else self._left_out
         if not count:
             return []
         hooks_are = "1 hook is" if count == 1 else f"{count} hooks are"
@@ -132,110 +166,3 @@ def _as_planned(task: Task) -> Object:
     return task.live or (
         task.target.config if isinstance(task.target, Target) else {"kind": task.target.ref.kind}
     )
-
-
-def _is_new_namespace(task: Task, name: str | None = None) -> bool:
-    ref = task.target.ref
-    return ref.group_kind == NAMESPACE and task.live is None and name in (None, ref.name)
-
-
-class _Prune:
-    """Lists what the input lacks before the first write, or failing that after the last."""
-
-    def __init__(
-        self,
-        session: Session,
-        manifests: list[Manifest],
-        how: ApplyOptions,
-        options: RunOptions,
-        applyset: ApplySet | None,
-        applied: list[Task],
-        contents: Contents,
-    ) -> None:
-        self._session, self._manifests, self._how, self._options = session, manifests, how, options
-        self._set, self._applied, self._contents = applyset, applied, contents
-        self._searched = applyset.contents | contents if applyset else contents
-        self._found: Leftovers | None = None
-        self._tasks: list[Task] = []
-
-    def stages(self, staying: Mapping[Key, Object]) -> list[Stage | LateStages]:
-        try:
-            stages = self._stages(staying)
-        except Failure:
-            # The run itself may grant the right to list, or repair the API that is down.
-            self._check_no_move(unlisted=True)
-            return [lambda execution: self._stages(execution.remaining.objects)]
-        self._check_no_move(unlisted=False)
-        return [*stages] or [Stage("prune")]
-
-    def _stages(self, staying: Mapping[Key, Object]) -> list[Stage]:
-        session, options = self._session, self._options
-        # A hook or an object that is left out is still in the input, whatever its labels say.
-        spared = {task.target.ref.key for task in self._applied}
-        if len(spared) < len(self._manifests):
-            spared |= {
-                ref_of(session, manifest, namespaced=scope).key
-                for manifest in self._manifests
-                for scope in (True, False)
-            }
-        if self._set:
-            absent = [task.target.ref.name for task in self._applied if _is_new_namespace(task)]
-            manager = options.write.on_server.manager
-            found = leftovers_of_set(self._set, self._searched, spared, manager, absent)
-        else:
-            refs = [task.target.ref for task in self._applied]
-            found = leftovers_by_labels(session, self._how, refs, spared)
-        deletion = Deletion(Purpose.PRUNE, options.allowed, options.write.cascade)
-        stages = prune_stages(session, found, staying, options, deletion)
-        self._found, self._tasks = found, [task for stage in stages for task in stage.tasks]
-        return stages
-
-    def _check_no_move(self, *, unlisted: bool) -> None:
-        applyset = self._set
-        if not (applyset and applyset.live) or self._session.namespace_is_explicit:
-            return
-        wanted = {task.target.ref.namespace for task in self._applied}
-        if unlisted or self._found is None:
-            pruned = occupied = set(applyset.contents.namespaces) or {applyset.parent.namespace}
-            occupied = occupied | {
-                t.target.ref.namespace for t in self._applied if set_of(t.live) == applyset.id
-            }
-        else:
-            pruned = {task.target.ref.namespace for task in self._tasks if task.is_change}
-            occupied = {each.ref.namespace for each in (*self._found.absent, *self._found.present)}
-        check_no_move(applyset.parent, occupied, pruned, wanted)
-
-    @property
-    def deletes(self) -> bool:
-        return any(task.is_change for task in self._tasks)
-
-    @property
-    def kept(self) -> dict[Key, Object]:
-        tasks = (t for t in self._tasks if t.step and t.step.operation is Operation.KEEP)
-        return {task.target.ref.key: task.live for task in tasks if task.live}
-
-    @property
-    def changes_parent(self) -> bool:
-        if self._set is None:
-            return False
-        return self._found is None or self._set.contents != self._remainder(gone=set())
-
-    def _remainder(self, gone: set[Key]) -> Contents:
-        assert self._set and self._found
-        members = [*self._found.present, *(e for e in self._found.absent if e.ref.key not in gone)]
-        return self._contents | Contents.of((each.ref for each in members), self._set.parent)
-
-    def finish(self, execution: Execution) -> None:
-        """Takes the kinds and namespaces that have no members left off the parent."""
-        options = execution.options
-        if self._set is None or self._found is None or options.write.is_dry:
-            return
-        # An object with finalizers stays listed, so that a later run can wait for it.
-        gone = {
-            key
-            for key, done in execution.done.items()
-            if (done.result is Result.PRUNED or is_terminating(done.after))
-            and key not in execution.failed
-            and (options.waits or not dig(done.after, "metadata", "finalizers"))
-        }
-        self._set.shrink_to(self._remainder(gone), self._searched, options.write)

@@ -1,7 +1,7 @@
 """The part of a plan that deletes what the input no longer has."""
 
 import contextlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,12 +16,13 @@ from kubectl_lastapplied.core.ownership.authors import labellers
 from kubectl_lastapplied.core.plan.guards import Deletion
 from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
-from kubectl_lastapplied.core.plan.order import CONTAINERS, prune_batches, prune_order
+from kubectl_lastapplied.core.plan.order import CONTAINERS, prune_batches, prune_order, same_kinds
 from kubectl_lastapplied.core.plan.prune import plan_prune, was_applied_client_side
 from kubectl_lastapplied.core.plan.references import NAMED_BY_PODS
-from kubectl_lastapplied.engine.applyset import ApplySet, labelled
+from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.dependents import Remaining
 from kubectl_lastapplied.engine.plan import Stage, Task, planned
+from kubectl_lastapplied.targets.applyset import labelled
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.select import Target, with_live
 
@@ -76,8 +77,12 @@ def prune_stages(
     staying: Mapping[Key, Object],
     options: RunOptions,
     deletion: Deletion,
+    spare: Callable[[Live], Step | None] = lambda _: None,
 ) -> list[Stage]:
-    """Plans the deletes, each with its guards, and the waits between them."""
+    """Plans the deletes, each with its guards, and the waits between them.
+
+    `spare` may give an object another step in the place of its delete.
+    """
     appliers = {options.write.on_server.manager}
     appliers |= {m.name for each in found.present if found.absent for m in labellers(each.existing)}
     remaining, tasks = Remaining(session, staying), list[Task]()
@@ -85,7 +90,7 @@ def prune_stages(
         # Without an undo file, the metadata will do for a kind that the user may not get.
         is_hidden = isinstance(now, Outcome) and now.error and now.error.code == "Forbidden"
         target = listed if is_hidden and not options.write.journal else now
-        planner = partial(_step, listed.existing, deletion, appliers)
+        planner = partial(_step, listed.existing, deletion, appliers, spare)
         tasks.append(planned(session, target, planner))
 
     def guard_order(task: Task) -> tuple[bool, bool]:
@@ -97,12 +102,17 @@ def prune_stages(
         if task.step and task.step.deletion:
             with contextlib.suppress(Failure):
                 step = remaining.guarded(task.step)
-                task.step = step if step.sends_nothing else task.step
+                task.step = task.step if step.deletion else step
         if task.live and not (task.step and task.step.operation is Operation.DELETE):
             remaining.put(task.target.ref.key, None if is_terminating(task.live) else task.live)
 
     groups = [
-        [tasks[i] for i in group] for group in prune_order([t.existing for t in found.absent])
+        [
+            tasks[i]
+            for batch in prune_batches({i: found.absent[i].ref for i in group})
+            for i in batch
+        ]
+        for group in prune_order([each.existing for each in found.absent])
     ]
 
     def awaits_deletion(index: int) -> bool:
@@ -115,7 +125,7 @@ def prune_stages(
         return options.waits or (is_held and is_followed)
 
     return [
-        Stage("prune", group, prune_batches, awaits_deletion=awaits_deletion(index))
+        Stage("prune", group, same_kinds, awaits_deletion=awaits_deletion(index))
         for index, group in enumerate(groups)
     ]
 
@@ -124,8 +134,10 @@ def _step(
     listed: Live,
     deletion: Deletion,
     appliers: set[str],
+    spare: Callable[[Live], Step | None],
     _: ObjectContext,
     live: Live | None,
     __: Sequence[Path],
 ) -> Step:
-    return plan_prune(listed, live, deletion, appliers)
+    step = plan_prune(listed, live, deletion, appliers)
+    return (spare(live) if live and step.deletion else None) or step

@@ -23,6 +23,7 @@ class Release:
         state: ReleaseState | None,
         options: RunOptions,
         *,
+        event: str | None,
         prunes: bool,
     ) -> None:
         """`state` is what the ApplySet remembers, and None without a set."""
@@ -30,7 +31,7 @@ class Release:
         self._prunes, self._has_set = prunes, state is not None
         self._hooks = {t: hook for t in tasks if (hook := hooks.hook_of(_config(t)))}
         candidates = [self._candidate(task) for task in tasks]
-        event = event_of(candidates, state)
+        event = event or event_of(candidates, state)
         self._due = due_hooks(candidates, event, state, prunes=prunes) if self._hooks else {}
         before = state or ReleaseState()
         is_remembered = bool(self._due) or (event == "install" and any(t.is_change for t in tasks))

@@ -11,6 +11,7 @@ from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.session import Session, is_outage
 from kubectl_lastapplied.core.config import hooks, secrets
 from kubectl_lastapplied.core.config.annotation import annotations_of
+from kubectl_lastapplied.core.config.applyset import is_history
 from kubectl_lastapplied.core.config.applyset_parent import Contents, contents_of, is_parent
 from kubectl_lastapplied.core.config.release_state import ReleaseState
 from kubectl_lastapplied.core.model.errors import Code, Failure
@@ -91,7 +92,7 @@ class UndoPlanner:
         self.before_planning()
         applyset, members = self.applyset, self._members
         tasks = [
-            Task(target, partial(self._step, history))
+            Task(target, partial(self._step, history), is_cleanup=is_history(history.before or {}))
             for history, target in zip(members, self._read(members), strict=True)
         ]
         order = undo_order(members)
@@ -111,6 +112,7 @@ class UndoPlanner:
             final_state=replace(state, run=None),
             needs_lock=True,
             finish=partial(self._restore_parent, applyset.contents if applyset else Contents()),
+            undoes=self._file.run,
             is_undo=True,
         )
 

@@ -197,7 +197,8 @@ class _Wait:
 
     def _show(self) -> None:
         shown = [e for e in self._followed if rules.can_change(e.live, self._options.ready_when)]
-        self._listener.awaiting({each.ref: self._explained(each) for each in shown})
+        if self._options.timeout:
+            self._listener.awaiting({each.ref: self._explained(each) for each in shown})
 
     def _readiness(self, awaited: Awaited, culprit: Ref | None) -> Amendment:
         ref, status = awaited.ref, self._explained(awaited)
@@ -209,5 +210,6 @@ class _Wait:
         if status.state is State.FAILED:
             return Amendment(ref, False, Failure(Code.NOT_READY, f"not ready: {status.reason}"))
         when = f"when {culprit.label} failed" if culprit else f"after {self._options.timeout:g}s"
-        message = "; ".join(filter(None, [f"not ready {when}: {status.reason}", doubt]))
+        headline = f"not ready {when}" if self._options.timeout else "not ready"
+        message = "; ".join(filter(None, [f"{headline}: {status.reason}", doubt]))
         return Amendment(ref, False, Failure(Code.NOT_READY, message))

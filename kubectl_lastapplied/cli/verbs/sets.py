@@ -1,0 +1,139 @@
+"""The flags of the commands on a whole ApplySet: `history`, `rollback` and `delete`."""
+
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from kubectl_lastapplied.cli.apply_flags import (
+    Allowlist,
+    Cascade,
+    ChangeCause,
+    Force,
+    ForceConflicts,
+    NoHooks,
+    allowed_kinds,
+    checked_cause,
+)
+from kubectl_lastapplied.cli.flags import CommonFlags, SetName, WriteFlags, flag
+from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.cli.wait_flags import WaitFlags
+from kubectl_lastapplied.core.config.applyset_parent import parent_named
+from kubectl_lastapplied.core.plan.options import ApplyOptions, DryRun
+
+_Output = Annotated[
+    Literal["name", "report"] | None, flag("--output -o", "name or report.", "FORMAT")
+]
+
+
+def history(
+    run: Invocation,
+    common: CommonFlags,
+    applyset: SetName,
+    output: Annotated[
+        Literal["table", "json", "yaml"], flag("--output -o", "table, json or yaml.", "FORMAT")
+    ] = "table",
+) -> int:
+    """List the revisions of an ApplySet.
+
+    \b
+    Examples:
+      kubectl lastapplied history --applyset shop
+      kubectl lastapplied history --applyset configmap/shop -o json
+    """
+    connection, parent = common.start(run.console), parent_named(applyset)
+
+    from kubectl_lastapplied.commands.history import history
+    from kubectl_lastapplied.output.sets import print_history
+
+    print_history(run.console, history(connection, parent, run.console), output)
+    run.console.check_warnings()
+    return 0
+
+
+def rollback(
+    run: Invocation,
+    waiting: WaitFlags,
+    writing: WriteFlags,
+    common: CommonFlags,
+    applyset: SetName,
+    revision: Annotated[
+        int | None,
+        flag(
+            "--to-revision",
+            "By default, the last good one before the newest.",
+            "N",
+            min=1,
+            max=10**9,
+        ),
+    ] = None,
+    secrets: Annotated[
+        Literal["restore", "keep"] | None,
+        flag("--secrets", "If Secret values differ: restore the old, or keep the new.", "CHOICE"),
+    ] = None,
+    change_cause: ChangeCause = None,
+    no_hooks: NoHooks = False,
+    force: Force = False,
+    force_conflicts: ForceConflicts = False,
+    no_wait: Annotated[bool, flag("--no-wait", "Do not wait until all is ready.")] = False,
+    output: _Output = None,
+) -> int:
+    """Apply an earlier revision of an ApplySet, prune and wait.
+
+    \b
+    Examples:
+      kubectl lastapplied rollback --applyset shop --dry-run=server
+      kubectl lastapplied rollback --applyset shop --to-revision 4 --secrets=keep
+    """
+    connection = common.start(run.console)
+    how = ApplyOptions(
+        prune=True,
+        applyset=parent_named(applyset),
+        runs_hooks=not no_hooks,
+        may_not_move=False,
+        change_cause=checked_cause(change_cause),
+    )
+    # The server took the manifests once, perhaps under --validate=warn.
+    write = writing.options(force=force, force_conflicts=force_conflicts, validation="Warn")
+    options = replace(waiting.options(write, is_implied=not no_wait), preflight=True)
+
+    from kubectl_lastapplied.commands.sets import rollback
+
+    shown = writing.format(run.console, output, totals=True)
+    if write.is_dry:
+        from kubectl_lastapplied.output.plan.text import TextPlan
+
+        options, is_local = replace(options, is_plan=True), write.dry_run is DryRun.CLIENT
+        shown = (
+            shown if output else TextPlan(run.console, is_local=is_local, stat=False, full=False)
+        )
+    sink = run.sink_for(shown)
+    rollback(connection, run.console, sink, revision, secrets, how, options)
+    return writing.exit_code(sink.verdict())
+
+
+def delete(
+    run: Invocation,
+    waiting: WaitFlags,
+    writing: WriteFlags,
+    common: CommonFlags,
+    applyset: SetName,
+    no_hooks: NoHooks = False,
+    cascade: Cascade = None,
+    prune_allowlist: Allowlist = None,
+    output: _Output = None,
+) -> int:
+    """Delete the members of an ApplySet, its history and its parent.
+
+    \b
+    Examples:
+      kubectl lastapplied delete --applyset shop --dry-run=server
+      kubectl lastapplied delete --applyset shop --wait --undo-file shop.undo
+    """
+    connection, parent = common.start(run.console), parent_named(applyset)
+    options = waiting.options(writing.options(cascade=cascade))
+    options = replace(options, allowed=allowed_kinds(prune_allowlist))
+
+    from kubectl_lastapplied.commands.sets import delete
+
+    sink = run.sink_for(writing.format(run.console, output, totals=True))
+    delete(connection, parent, run.console, sink, options, runs_hooks=not no_hooks)
+    return writing.exit_code(sink.verdict())

@@ -1,0 +1,46 @@
+"""rollback and delete: writing to a whole ApplySet, from what the cluster has recorded."""
+
+from dataclasses import replace
+
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.core.listener import Listener, Sink
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.plan.history import as_applied_by
+from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
+from kubectl_lastapplied.engine.applyset import ApplySet
+from kubectl_lastapplied.engine.planners.delete import DeletePlanner
+from kubectl_lastapplied.engine.planners.rollback import RollbackPlanner
+from kubectl_lastapplied.engine.run import run
+from kubectl_lastapplied.targets.opening import open_session
+
+
+def rollback(
+    connection: Connection,
+    listener: Listener,
+    sink: Sink,
+    number: int | None,
+    secrets_choice: str | None,
+    how: ApplyOptions,
+    options: RunOptions,
+) -> None:
+    session = open_session(connection, listener)
+    assert how.applyset
+    applyset = ApplySet(session, how.applyset)
+    applyset.require()
+    if current := applyset.index.current:
+        options = replace(options, write=as_applied_by(current, options.write))
+    planner = RollbackPlanner(session, applyset, number, secrets_choice, how, options)
+    run(session, planner, options, sink)
+
+
+def delete(
+    connection: Connection,
+    parent: Ref,
+    listener: Listener,
+    sink: Sink,
+    options: RunOptions,
+    *,
+    runs_hooks: bool,
+) -> None:
+    session = open_session(connection, listener)
+    run(session, DeletePlanner(session, parent, options, runs_hooks=runs_hooks), options, sink)

@@ -1,0 +1,91 @@
+"""When a run records a revision, and what the revisions say about the members."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from kubectl_lastapplied.core.config import annotation, hooks, secrets
+from kubectl_lastapplied.core.config.applyset_parent import set_of
+from kubectl_lastapplied.core.config.revisions import SUCCEEDED, Index, Revision, Snapshot
+from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.frozen import frozen
+from kubectl_lastapplied.core.model.ref import Key
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import Config, Live, Object, dig, same
+from kubectl_lastapplied.core.ownership.last_applied import apply_manager
+from kubectl_lastapplied.core.ownership.placeholders import as_applied_on_server, left_to_others
+from kubectl_lastapplied.core.plan.options import WriteOptions
+
+
+@frozen
+class Draft:
+    """The revision that a run would record."""
+
+    snapshot: Snapshot
+    digest: str
+    limit: int
+    is_news: bool
+    """It is to be recorded even if the run changes no object."""
+    cause: str | None = None
+    restores: int | None = None
+
+
+def is_news(index: Index, digest: str, *, is_verdict: bool) -> bool:
+    """Whether the index has another release than this, or a failure that this run may end."""
+    current = index.current
+    return (
+        current is None or current.digest != digest or (is_verdict and current.status != SUCCEEDED)
+    )
+
+
+def in_effect(index: Index) -> list[Revision]:
+    """Lists the revisions that a member may be at: the last good one, and all after it."""
+    first = index.last_good.number if index.last_good else 0
+    return [each for each in index.revisions if each.number >= first]
+
+
+def is_as_applied(live: Live, configs: Iterable[Config], schema: Callable[[], Schema]) -> bool:
+    """Whether the object's annotation is what the apply of one of these has left."""
+    recorded = annotation.read_if_sound(live)
+    for config in map(secrets.for_annotation, configs):
+        if set_of(live) == set_of(config) and (recorded is None or same(recorded, config)):
+            return True
+        if recorded and apply_manager(live):
+            # A server-side apply records what it sends.
+            blanks = left_to_others(recorded, config, live, schema())
+            if same(*(as_applied_on_server(each, blanks, schema()) for each in (recorded, config))):
+                return True
+    return False
+
+
+def may_be_absent(config: Object) -> bool:
+    """Whether it is a hook, or a Job that is removed once it has finished."""
+    return hooks.is_hook(config) or dig(config, "spec", "ttlSecondsAfterFinished") is not None
+
+
+def default_target(index: Index) -> Revision:
+    """Returns the last good revision before the newest, or what a failed rollback was going to."""
+    if index.revisions and (newest := index.revisions[-1]).restores and not newest.is_good:
+        return index.numbered(newest.restores)
+    if target := replace(index, revisions=index.revisions[:-1]).last_good:
+        return target
+    raise Failure(Code.REVISION, "no revision before the newest has succeeded; see `history`")
+
+
+def was_created_by(key: Key, later: Iterable[Snapshot | None]) -> bool | None:
+    """Whether these revisions, newest first, created or adopted the member. None if neither."""
+    for snapshot in later:
+        if snapshot is None or key in snapshot.adopted:
+            return False
+        if key in snapshot.created:
+            return True
+    return None
+
+
+def as_applied_by(revision: Revision, options: WriteOptions) -> WriteOptions:
+    """Writes as that revision did, since its field manager owns the fields."""
+    return replace(
+        options,
+        server_side=revision.server_side,
+        save_config=revision.save_config,
+        field_manager=options.field_manager or revision.field_manager,
+    )
