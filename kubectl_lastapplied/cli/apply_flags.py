@@ -22,6 +22,9 @@ Cascade = Annotated[
 ForceConflicts = Annotated[
     bool, flag("--force-conflicts", "Server-side: take over other managers' fields.")
 ]
+KeepDrift = Annotated[
+    bool, flag("--keep-drift", "Keep what others changed, unless the file changes it too.")
+]
 NoHooks = Annotated[bool, flag("--no-hooks", "Leave out Helm's and Argo CD's hooks.")]
 ChangeCause = Annotated[Text, flag("--change-cause", "Record this with the revision.", "TEXT")]
 Allowlist = Annotated[
@@ -54,6 +57,7 @@ class ApplyFlags:
         Texts, flag("--prune-allowlist", "Kinds to prune, like core/v1/Secret.", "KIND")
     ] = None
     overwrite: Annotated[bool, flag("--overwrite", "Fail on fields that others changed.")] = True
+    keep_drift: KeepDrift = False
     validate: Annotated[
         Literal["strict", "warn", "ignore"],
         flag("--validate", "Unknown fields: strict, warn or ignore.", "MODE"),
@@ -110,6 +114,7 @@ class ApplyFlags:
             validation=self.validate.capitalize(),
             fallback=not self.no_fallback,
             overwrite=self.overwrite,
+            keep_drift=self.keep_drift,
             server_side=self.server_side,
             save_config=self.save_config,
             force_conflicts=self.force_conflicts,
@@ -118,7 +123,7 @@ class ApplyFlags:
         )
         return replace(
             waiting.options(write, is_implied=self.rollback_on_failure),
-            preflight=self.preflight or self.rollback_on_failure,
+            preflight=self.preflight or self.rollback_on_failure or self.keep_drift,
             rolls_back=self.rollback_on_failure and not write.is_dry,
             allowed=allowed_kinds(self.prune_allowlist),
         )

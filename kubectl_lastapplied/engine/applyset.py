@@ -17,6 +17,7 @@ from kubectl_lastapplied.core.config.revisions import is_slot_of
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import CRD, GroupKind, Ref
 from kubectl_lastapplied.core.model.values import Live, version_of, with_metadata
+from kubectl_lastapplied.core.ownership.last_applied import apply_manager
 from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
 from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
@@ -95,7 +96,9 @@ class ApplySet(StoredSet):
     def _record(self, change: Callable[[Contents], Contents], options: WriteOptions) -> None:
         def attempt(now: Conflict) -> Conflict | None:
             live, contents = now.live, change(contents_of(now.live))
-            if (live and contents == contents_of(live)) or options.dry_run is DryRun.CLIENT:
+            # A parent that the lock has just created is not yet applied.
+            is_current = live and contents == contents_of(live) and apply_manager(live, _MANAGER)
+            if is_current or options.dry_run is DryRun.CLIENT:
                 return None
             body = parent_with(self.parent, live, contents)
             sent = with_metadata(body, resourceVersion=version_of(live)) if live else body

@@ -23,9 +23,11 @@ from kubectl_lastapplied.core.model.values import (
 )
 from kubectl_lastapplied.core.outcome import Method, Result
 from kubectl_lastapplied.core.plan import immutable
-from kubectl_lastapplied.core.plan.apply import ObjectPlan, replacement_for
+from kubectl_lastapplied.core.plan.apply import replacement_for
 from kubectl_lastapplied.core.plan.digest import is_as_planned
+from kubectl_lastapplied.core.plan.drift import on_overwritten
 from kubectl_lastapplied.core.plan.model import Operation, Step, Written
+from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
 from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
 from kubectl_lastapplied.engine.delete import is_gone_within
 from kubectl_lastapplied.engine.dependents import Remaining
@@ -229,6 +231,8 @@ class StepRunner:
 
     def _remark_on(self, step: Step) -> None:
         self.context.note(*step.notes)
+        if step.merge and not self.options.is_dry:
+            self.context.note(*map(on_overwritten, step.merge.overwrites))
         self.context.warn(*step.warnings)
 
     def _validate(self, config: Config) -> None:

@@ -9,7 +9,8 @@ from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.fields import may_have
 from kubectl_lastapplied.core.model.paths import parse_pattern
 from kubectl_lastapplied.core.ownership.last_applied import record_for
-from kubectl_lastapplied.core.plan.apply import Facts, Intent, plan_creation, plan_update
+from kubectl_lastapplied.core.plan.apply import plan_creation, plan_update
+from kubectl_lastapplied.core.plan.object_plan import Facts, Intent
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from tests.support.schemas import WIDGET, live_widget, widget
 

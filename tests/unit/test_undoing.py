@@ -8,8 +8,9 @@ from kubectl_lastapplied.core.diff.crds import is_narrowed
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
-from kubectl_lastapplied.core.plan.apply import Intent, plan_creation
+from kubectl_lastapplied.core.plan.apply import plan_creation
 from kubectl_lastapplied.core.plan.digest import fingerprint
+from kubectl_lastapplied.core.plan.object_plan import Intent
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.undo.history import Recorded
 from kubectl_lastapplied.core.undo.reversal import reversal_of_updates

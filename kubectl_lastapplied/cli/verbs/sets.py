@@ -9,6 +9,7 @@ from kubectl_lastapplied.cli.apply_flags import (
     ChangeCause,
     Force,
     ForceConflicts,
+    KeepDrift,
     NoHooks,
     allowed_kinds,
     checked_cause,
@@ -71,6 +72,7 @@ def rollback(
     ] = None,
     change_cause: ChangeCause = None,
     no_hooks: NoHooks = False,
+    keep_drift: KeepDrift = False,
     force: Force = False,
     force_conflicts: ForceConflicts = False,
     no_wait: Annotated[bool, flag("--no-wait", "Do not wait until all is ready.")] = False,
@@ -92,7 +94,9 @@ def rollback(
         change_cause=checked_cause(change_cause),
     )
     # The server took the manifests once, perhaps under --validate=warn.
-    write = writing.options(force=force, force_conflicts=force_conflicts, validation="Warn")
+    write = writing.options(
+        keep_drift=keep_drift, force=force, force_conflicts=force_conflicts, validation="Warn"
+    )
     options = replace(waiting.options(write, is_implied=not no_wait), preflight=True)
 
     from kubectl_lastapplied.commands.sets import rollback

@@ -30,6 +30,7 @@ class Code(StrEnum):
     CONFLICT = "Conflict"
     STALE_VERSION = "StaleVersion"
     WOULD_OVERWRITE = "WouldOverwrite"
+    DRIFT_CONFLICT = "DriftConflict"
     FIELD_CONFLICT = "FieldConflict"
     TERMINATING = "Terminating"
     NOT_READY = "NotReady"

@@ -102,3 +102,18 @@ def is_terminating(obj: Object | None) -> bool:
 def is_intact(now: Object | None, earlier: Object) -> bool:
     """Whether this is still the same object, and is not being deleted."""
     return uid_of(now) == uid_of(earlier) and not is_terminating(now)
+
+
+def is_within_value(part: Json, whole: Json) -> bool:
+    """Whether `whole` has all of `part`, spelled alike. Its maps may have more keys."""
+    if type(part) is not type(whole):
+        return False
+    if type(part) is dict:
+        for key, value in part.items():
+            theirs = whole.get(key, MISSING)
+            if not (value == theirs if type(value) is str else is_within_value(value, theirs)):
+                return False
+        return True
+    if type(part) is list:
+        return len(part) == len(whole) and all(map(is_within_value, part, whole))
+    return bool(part == whole)

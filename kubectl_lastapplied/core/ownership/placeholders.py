@@ -104,7 +104,7 @@ def _is_needed(path: Path, schema: Schema) -> bool:
 def leaving_alone(config: Config, paths: list[Path], live: Live, schema: Schema) -> Config:
     """Returns a configuration whose apply leaves these fields as they are."""
     for path in paths:
-        if value_at(config, path, schema) is not MISSING:
+        if value_at(config, path[:-1], schema) is not MISSING:
             value = value_at(live, path, schema) if _is_needed(path, schema) else MISSING
             config = with_value(config, path, value, schema)
     return config

@@ -1,15 +1,14 @@
-"""What apply would make of one object, as a value. Nothing here asks the server or writes."""
+"""Planning the apply of one object: the merge, its record, and the step that writes them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from kubectl_lastapplied.core.config import annotation, comments, secrets
-from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.config.applyset import PART_OF
 from kubectl_lastapplied.core.config.applyset_parent import set_of
-from kubectl_lastapplied.core.config.comments import Revision
 from kubectl_lastapplied.core.diff import leftovers
-from kubectl_lastapplied.core.diff.three_way import Action, Row, ThreeWay
+from kubectl_lastapplied.core.diff.three_way import Row
 from kubectl_lastapplied.core.edit.edited_fields import check_still_applied, only_edited
 from kubectl_lastapplied.core.merge import recreate
 from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
@@ -20,7 +19,6 @@ from kubectl_lastapplied.core.merge.merge import (
 )
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import value_at, with_value, with_values
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, Ref
 from kubectl_lastapplied.core.model.schema import Schema
@@ -38,7 +36,6 @@ from kubectl_lastapplied.core.model.values import (
     without_metadata,
     without_nulls,
 )
-from kubectl_lastapplied.core.outcome import Result
 from kubectl_lastapplied.core.ownership import fieldset, replicas, transfer
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied
 from kubectl_lastapplied.core.ownership.managers import (
@@ -54,84 +51,11 @@ from kubectl_lastapplied.core.ownership.placeholders import (
 )
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.core.ownership.secret_record import with_record
-from kubectl_lastapplied.core.plan import remarks
+from kubectl_lastapplied.core.plan import drift, remarks
 from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
 from kubectl_lastapplied.core.plan.model import Operation, Step
+from kubectl_lastapplied.core.plan.object_plan import Facts, Intent, ObjectPlan
 from kubectl_lastapplied.core.plan.options import WriteOptions
-
-
-@frozen
-class Intent:
-    """What is to be applied to one object."""
-
-    config: Config
-    comments: Revision = None
-    version: str | None = None
-    """The resourceVersion that the object must have."""
-    edit_of: Config | None = None
-    """For an edit, the last-applied configuration that was edited. Other fields are left alone."""
-    applyset: str | None = None
-
-
-@frozen
-class Facts:
-    """What a plan needs to know of the cluster besides the object."""
-
-    autoscaler: str | None = None
-    clashes: tuple[Path, ...] = ()
-    """Live-only fields that the server does not allow beside the file's."""
-
-
-@frozen
-class ObjectPlan:
-    intent: Intent
-    live: Live | None
-    wanted: Object
-    schema: Schema
-    last_applied: Config
-    file: Config
-    """This and `last_applied` are the merge's inputs: without the fields left to others."""
-    applier: str
-    body: Object | None = None
-    """What to send, if the write is a server-side apply."""
-    migrated: Object | None = None
-    """The object with the owners that a server-side apply needs, if it does not have them yet."""
-    held: tuple[Path, ...] = ()
-    """Fields that have no owner, and are given one for the time of a server-side apply."""
-    left_alone: tuple[Path, ...] = ()
-    """Fields of the file or the annotation whose live value stays."""
-    clashes: tuple[Path, ...] = ()
-    warnings: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-
-    @property
-    def is_server_side(self) -> bool:
-        return self.body is not None
-
-    def explained(self, *, all_managers: bool = False) -> ThreeWay:
-        assert self.live is not None
-        sides = (self.last_applied, self.file, self.live, self.wanted)
-        return ThreeWay(*sides, self.schema, self.applier, all_managers=all_managers)
-
-    @cached_property
-    def effects(self) -> list[Row]:
-        """The fields whose stored value would change."""
-        return [] if self.live is None or self.wanted == self.live else self.explained().effects()
-
-    @property
-    def changes_records(self) -> bool:
-        """Whether the annotation, its comments or the fields' owners would change."""
-        old, new = annotations_of(self.live), annotations_of(self.wanted)
-        owners = [dig(obj, "metadata", "managedFields") for obj in (self.live, self.wanted)]
-        moves_owners = bool(self.migrated) if self.is_server_side else owners[0] != owners[1]
-        return moves_owners or any(old.get(k) != new.get(k) for k in (LAST_APPLIED, COMMENTS))
-
-    @property
-    def result(self) -> Result:
-        """The one answer to "would it change?"."""
-        if self.live is None:
-            return Result.CREATED
-        return Result.CONFIGURED if self.changes_records or self.effects else Result.UNCHANGED
 
 
 def step_for_plan(plan: ObjectPlan, options: WriteOptions) -> Step:
@@ -220,6 +144,8 @@ def plan_update(
         raise Failure(Code.TERMINATING, "it is being deleted; apply again once it is gone")
     _check_membership(intent, live)
     merged, unlike_kubectl = _merged(intent, live, on_record, schema, facts, options)
+    if kept := drift.keepable(merged.overwrites) if options.keep_drift else []:
+        merged, unlike_kubectl = _merged(intent, live, on_record, schema, facts, options, kept)
     warnings, notes = list(merged.warnings), list(merged.notes)
     wanted = merged.wanted
     if not options.server_side:
@@ -241,8 +167,10 @@ def plan_update(
         warnings += remarks.on_kept_items(unlike_kubectl)
     if plan.wanted is not live and set_of(live) and not set_of(plan.wanted):
         notes.append("it leaves its ApplySet, since this apply has no --applyset")
-    if not options.overwrite:
-        _refuse_to_overwrite(plan)
+    if options.keep_drift and merged.overwrites:
+        raise drift.conflict(merged.overwrites, is_secret=secrets.is_secret(live))
+    if not options.overwrite and plan.overwrites:
+        raise drift.refusal(plan.overwrites)
     return replace(plan, warnings=tuple(warnings), notes=tuple(notes))
 
 
@@ -253,9 +181,10 @@ def _merged(
     schema: Schema,
     facts: Facts,
     options: WriteOptions,
+    kept: Sequence[Row] = (),
 ) -> tuple[ObjectPlan, tuple[Path, ...]]:
     """Plans the object's own fields. Also returns the list items that kubectl would remove."""
-    applier, notes = options.client_side.manager, list[str]()
+    applier, notes = options.client_side.manager, list(map(drift.on_kept, kept))
     last_applied, file = on_record.config if on_record else Config({}), intent.config
     if not (on_record and not on_record.stand_in):
         notes += remarks.on_copied_annotation(live)
@@ -270,7 +199,7 @@ def _merged(
     # As the very object, which makes each later comparison with it free.
     wanted = live if same(merged.wanted, live) else merged.wanted
     blanks = [] if wanted is live else left_to_others(last_applied, file, live, schema)
-    if blanks:
+    if blanks := [*blanks, *(row.path for row in kept)]:
         last_applied, file = (leaving_alone(e, blanks, live, schema) for e in (last_applied, file))
         merged = merge(last_applied, file, live, schema)
         wanted = live if same(merged.wanted, live) else merged.wanted
@@ -284,6 +213,7 @@ def _merged(
     plan = ObjectPlan(
         *(intent, live, wanted, schema, last_applied, file, applier),
         left_alone=tuple(blanks),
+        kept_drift=tuple(row.path for row in kept),
         clashes=facts.clashes,
         warnings=tuple(remarks.on_clashes(facts.clashes)),
         notes=tuple(notes),
@@ -344,7 +274,8 @@ def _for_server_side(
     """Corrects a plan for what the server's merge does otherwise, and for who owns what."""
     last_applied, file, schema = plan.last_applied, plan.file, plan.schema
     manager, blanks, warnings = options.on_server.manager, list(plan.left_alone), list[str]()
-    config = as_applied_on_server(intent.config, blanks, schema)
+    unrecorded = [path for path in blanks if path not in plan.kept_drift]
+    config = as_applied_on_server(intent.config, unrecorded, schema)
     is_ours = may_record(manager, live) or secrets.is_secret(live)
     record = _server_side_record(plan.wanted, config, options) if is_ours else None
     old_text, old = annotations_of(live).get(LAST_APPLIED), annotation.read_own(live)
@@ -355,7 +286,7 @@ def _for_server_side(
     # These requests would have the server rewrite a record that is right, and change nothing else.
     is_distorted = blanks or (manager == SERVER_SIDE_MANAGER and (intent.version or not is_ours))
     if is_distorted and plan.wanted is live and owned_by(manager, live):
-        is_current = record and old and same(as_applied_on_server(old, blanks, schema), config)
+        is_current = record and old and same(as_applied_on_server(old, unrecorded, schema), config)
         if is_current or not is_ours or record == old_text:
             return replace(plan, wanted=revised(live), applier=manager, warnings=tuple(warnings))
 
@@ -379,12 +310,3 @@ def _for_server_side(
         held=tuple(held),
         warnings=tuple(warnings),
     )
-
-
-def _refuse_to_overwrite(plan: ObjectPlan) -> None:
-    if theirs := [row.path for row in plan.effects if row.action is Action.OVERWRITE]:
-        raise Failure(
-            Code.WOULD_OVERWRITE,
-            f"somebody else changed {listed(theirs)}; "
-            "take that into the file, or apply without --overwrite=false",
-        )

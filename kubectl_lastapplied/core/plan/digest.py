@@ -10,8 +10,8 @@ from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import MISSING, Json, dig
-from kubectl_lastapplied.core.plan.apply import ObjectPlan
 from kubectl_lastapplied.core.plan.model import Step
+from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
 
 
 def digest_of(steps: Iterable[tuple[str, Ref, Step | None]]) -> str:

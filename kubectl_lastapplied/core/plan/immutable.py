@@ -11,8 +11,8 @@ from kubectl_lastapplied.core.model.server_messages import (
     REFUSED_VALUE,
 )
 from kubectl_lastapplied.core.model.values import Object
-from kubectl_lastapplied.core.plan.apply import ObjectPlan
 from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose, reason_to_keep
+from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
 
 
 def explained(causes: list[Object], plan: ObjectPlan) -> str | None:

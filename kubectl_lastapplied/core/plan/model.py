@@ -17,8 +17,8 @@ from kubectl_lastapplied.core.ownership import transfer
 from kubectl_lastapplied.core.ownership.managers import annotation_keeper
 
 if TYPE_CHECKING:
-    from kubectl_lastapplied.core.plan.apply import ObjectPlan
     from kubectl_lastapplied.core.plan.guards import Deletion
+    from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
 
 
 class Operation(Enum):

@@ -39,6 +39,7 @@ class WriteOptions:
     validation: str = "Strict"
     fallback: bool = True
     overwrite: bool = True
+    keep_drift: bool = False
     server_side: bool = False
     save_config: bool = True
     force_conflicts: bool = False

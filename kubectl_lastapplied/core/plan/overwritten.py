@@ -7,8 +7,8 @@ from kubectl_lastapplied.core.model.paths import listed
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Live, same
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
-from kubectl_lastapplied.core.plan.apply import ObjectPlan
 from kubectl_lastapplied.core.plan.model import Written
+from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
 
 
 def overwritten(written: Written, plan: ObjectPlan, now: Live, schema: Schema) -> str | None:

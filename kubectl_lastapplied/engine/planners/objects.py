@@ -13,8 +13,6 @@ from kubectl_lastapplied.core.model.values import Config, Live, dig
 from kubectl_lastapplied.core.ownership import replicas
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied, apply_manager, record_for
 from kubectl_lastapplied.core.plan.apply import (
-    Facts,
-    Intent,
     drops_replicas,
     needs_schema_to_create,
     plan_creation,
@@ -23,6 +21,7 @@ from kubectl_lastapplied.core.plan.apply import (
     step_for_plan,
 )
 from kubectl_lastapplied.core.plan.model import Step
+from kubectl_lastapplied.core.plan.object_plan import Facts, Intent
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.engine.annotation import comments_to_keep
 from kubectl_lastapplied.targets.context import ObjectContext

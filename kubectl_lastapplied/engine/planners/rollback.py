@@ -10,9 +10,9 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Live, Object
-from kubectl_lastapplied.core.plan.apply import Intent
 from kubectl_lastapplied.core.plan.history import default_target, was_created_by
 from kubectl_lastapplied.core.plan.model import Step, kept, leaving_set
+from kubectl_lastapplied.core.plan.object_plan import Intent
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
 from kubectl_lastapplied.core.plan.rollback import (
     as_left_by,
