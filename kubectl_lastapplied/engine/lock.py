@@ -89,7 +89,8 @@ class Lock:
     def take(self, contents: Contents, state: ReleaseState | None, options: WriteOptions) -> bool:
         """Takes the lock and stores the state. A new parent gets the contents.
 
-        Returns False if the parent has changed since it was read, so that a plan may be stale.
+        Returns False if the parent has changed since it was read. The plan may then be stale, so
+        its state is not stored.
         """
         applyset, self.state = self._set, state
         if applyset is None:
@@ -101,6 +102,7 @@ class Lock:
             deadline, is_current = time.monotonic() + self._timeout, True
             while True:
                 is_current &= not lock_on(applyset.live)
+                self.state = state if is_current else None
                 self._await_free(applyset, deadline)
                 if self._try_to_take(applyset, contents, options):
                     break
