@@ -95,6 +95,7 @@ class Execution:
 
     def _run_stage(self, stage: Stage) -> None:
         tasks = [task for task in stage.tasks if not (task.is_cleanup and self._write.is_dry)]
+        self._began = time.monotonic()
         self._run_tasks(tasks, stage)
         self._retry_deferred(stage)
         self._is_stale |= bool(tasks) and stage is not self.plan.home and not self._write.is_dry
@@ -106,11 +107,12 @@ class Execution:
             self._clean_up_hooks(helms_only=True)
 
     def _give_up(self, rest: list[Stage]) -> None:
-        left = [task for stage in rest for task in stage.tasks if not task.is_cleanup]
+        changes = (t for stage in rest for t in stage.tasks if t.is_change and not t.is_cleanup)
+        left = [task for task in changes if not _deletes(task)]
         for task in self._deferred:
             error = Failure(Code.NOT_READY, "not applied, since its webhook is not up")
             self._conclude(task, Stage(), failed(task.target.ref, error), report=True)
-        if left and left[0].step and not left[0].step.deletion:
+        if left:
             self.session.listener.note(f"after that failure, {len(left)} more were not applied")
 
     def _run_tasks(self, tasks: list[Task], stage: Stage) -> None:
@@ -118,14 +120,7 @@ class Execution:
         listener = self.session.listener
         listener.expect(len(tasks))
         if self._is_stale:
-            self._read_again(
-                tasks,
-                [
-                    i
-                    for i, t in enumerate(tasks)
-                    if not (t.step and t.step.operation is Operation.DELETE) or t.is_cleanup
-                ],
-            )
+            self._read_again(tasks, [i for i, task in enumerate(tasks) if not _deletes(task)])
         waiting: dict[int, Outcome | None] = {}
         position = 0
         for batch in stage.order({index: task.target.ref for index, task in enumerate(tasks)}):
@@ -379,6 +374,10 @@ class Execution:
                 tasks.append(hook_deletion(self.targets[key], self.done[key].after))
         if tasks and not self._write.is_dry:
             self._run_tasks(tasks, Stage(order=prune_batches))
+
+
+def _deletes(task: Task) -> bool:
+    return task.step is not None and task.step.operation is Operation.DELETE
 
 
 def hook_deletion(target: Target, instance: Live | None = None) -> Task:

@@ -27,7 +27,7 @@ class Candidate:
 
 def hash_of(config: Config) -> str:
     """Stands for a hook's manifest on the parent. No Secret value goes into it."""
-    text = annotation.encode(secrets.for_annotation(config))
+    text = annotation.encode(Config(secrets.mask(config)) if secrets.is_secret(config) else config)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
@@ -63,10 +63,11 @@ def due_hooks(
     is_owed = is_changed or bool(state and state.unfinished)
     slots = {e.ref.key: slots_of(e.ref, e.hook, event) for e in objects if e.hook}
     due = {e.ref.key for e in objects if slots.get(e.ref.key) and (is_owed or _is_new(e, state))}
-    for each in objects if state is None else ():
-        if each.hook and _never_ran(each, each.hook):
-            slots[each.ref.key] = slots_of(each.ref, each.hook, "install")
-            due.add(each.ref.key)
+    absent = [(e, e.hook) for e in objects if e.hook and not e.live and _follows_install(e)]
+    if state is None and not all(_may_be_cleaned_up(*each) for each in absent):
+        # The install did not reach its end, so none of them is known to have run.
+        slots |= {each.ref.key: slots_of(each.ref, hook, "install") for each, hook in absent}
+        due |= {each.ref.key for each, _ in absent}
     if any(hooks.runs_once(each.config) for each in objects if each.ref.key in due):
         # A Job needs the account or script that its policy deleted after the last run.
         supports = (e for e in objects if not e.live and not hooks.runs_once(e.config))
@@ -86,10 +87,10 @@ def _is_new(each: Candidate, state: ReleaseState | None) -> bool:
     return known != hash_of(each.config)
 
 
-def _never_ran(each: Candidate, hook: Hook) -> bool:
-    """Whether this is a post-install hook that is absent, though nothing would have deleted it."""
-    is_cleaned_up = hook.is_deleted_on_success or "ttlSecondsAfterFinished" in as_map(
-        each.config.get("spec")
-    )
-    is_absent = each.live is None and _is_for_install(each) and not is_cleaned_up
-    return is_absent and "post-install" in hook.times and "pre-install" not in hook.times
+def _follows_install(each: Candidate) -> bool:
+    return bool(each.hook and "pre-install" not in each.hook.times and _is_for_install(each))
+
+
+def _may_be_cleaned_up(each: Candidate, hook: Hook) -> bool:
+    has_ttl = "ttlSecondsAfterFinished" in as_map(each.config.get("spec"))
+    return hook.is_deleted_on_success or has_ttl

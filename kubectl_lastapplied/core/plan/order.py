@@ -73,8 +73,8 @@ class Slot(NamedTuple):
 
     phase: Phase
     wave: int = 0
-    hook: tuple[str, ...] = ()
-    """Helm runs its hooks one at a time, by name within a weight."""
+    hook: str = ""
+    """Helm goes by name within a weight. A Job and its account often share one, and so a stage."""
 
     @property
     def name(self) -> str:
@@ -85,9 +85,8 @@ class Slot(NamedTuple):
 
 def slots_of(ref: Ref, hook: Hook, event: str) -> list[Slot]:
     """Returns the times at which the hook runs on this event."""
-    alone = (ref.name, ref.kind, ref.namespace) if hook.is_helms else ()
     phases = [each for each in Phase if f"{each.name.lower()}-{event}" in hook.times]
-    return [Slot(phase, hook.weight, alone) for phase in phases]
+    return [Slot(phase, hook.weight, ref.name if hook.is_helms else "") for phase in phases]
 
 
 def stages(placed: Sequence[tuple[Slot, Ref, Object]]) -> list[tuple[Slot, list[int]]]:

@@ -25,8 +25,15 @@ class Release:
         *,
         event: str | None,
         prunes: bool,
+        is_staged: bool = False,
     ) -> None:
-        """`state` is what the ApplySet remembers, and None without a set."""
+        """`state` is what the ApplySet remembers, and None without a set.
+
+        `is_staged` says that the input has hooks or waves.
+        """
+        # An object that could not be read has no known place, so it fails before all the others.
+        self._unread = [t for t in tasks if is_staged and not isinstance(t.target, Target)]
+        tasks = [task for task in tasks if task not in self._unread]
         self._session, self._tasks, self._planner, self._options = session, tasks, planner, options
         self._prunes, self._has_set = prunes, state is not None
         self._hooks = {t: hook for t in tasks if (hook := hooks.hook_of(_config(t)))}
@@ -35,16 +42,15 @@ class Release:
         self._due = due_hooks(candidates, event, state, prunes=prunes) if self._hooks else {}
         before = state or ReleaseState()
         is_remembered = bool(self._due) or (event == "install" and any(t.is_change for t in tasks))
-        self.state = ReleaseState(event if is_remembered else before.unfinished, None, before.hooks)
+        unfinished = event if is_remembered and not self._unread else before.unfinished
+        self.state = ReleaseState(unfinished, None, before.hooks)
         self.final_state = ReleaseState(
             hooks={name_of(task.target.ref): hash_of(_config(task)) for task in self._hooks}
         )
 
     def _candidate(self, task: Task) -> Candidate:
         hook, merge = self._hooks.get(task), task.step.merge if task.step else None
-        is_changed = bool(self._hooks) and (
-            bool(hook) if merge is None else task.live is None or bool(merge.effects)
-        )
+        is_changed = bool(self._hooks and (merge is None or task.live is None or merge.effects))
         return Candidate(task.target.ref, _config(task), task.live, hook, is_changed)
 
     def stages(self) -> list[Stage | LateStages]:
@@ -53,7 +59,7 @@ class Release:
         groups = [(slot, [placed[index][1] for index in indices]) for slot, indices in slots]
         objects = [task.target.ref for task in self._tasks if task not in self._hooks]
         is_staged = len(groups) > 1 or bool(self._due)
-        found: list[Stage | LateStages] = []
+        found: list[Stage | LateStages] = [Stage(tasks=self._unread)] if self._unread else []
         for index, (slot, tasks) in enumerate(groups):
             if slot.phase > Phase.PRE and not any(s.phase > Phase.PRE for s, _ in groups[:index]):
                 found += self._forgetting_later_hooks()
