@@ -1,0 +1,120 @@
+"""Order that follows from the objects themselves: webhooks, finalizers and taken ports."""
+
+import base64
+import contextlib
+import json
+
+from tests.support.hooks import SET, applying, finished, helm, hook_runs, lock_of
+from tests.support.objects import CustomKind, config_map, service
+from tests.support.proxy import Proxy
+from tests.support.running import plain, running
+from tests.support.user import eventually
+from tests.support.writes import map_path, meddle
+
+ADMISSION = "admissionregistration.k8s.io/v1"
+
+
+def kettles(user, kind):
+    return f"/apis/{kind.group}/v1/namespaces/{user.namespace}/kettles"
+
+
+@contextlib.contextmanager
+def operator(user, is_up, image="1"):
+    """Yields a custom kind, a release with its webhook and one resource, and flags for applying it.
+
+    The webhook hangs up until `is_up()`. The server may take a moment to start calling it, so the
+    answer to its creation is held back until then.
+    """
+    kind, calls = CustomKind(), []
+
+    def review(exchange):
+        calls.append(body := json.loads(exchange.body))
+        if not is_up():
+            return exchange.drop()
+        body["response"] = {"uid": body["request"]["uid"], "allowed": True}
+        return exchange.answer(
+            200, [("Content-Type", "application/json")], json.dumps(body).encode()
+        )
+
+    def is_called():
+        with contextlib.suppress(OSError):
+            user.lab.request("POST", f"{kettles(user, kind)}?dryRun=All", kind.resource())
+        return calls
+
+    def hold_back(exchange):
+        if exchange.is_write and "webhookconfigurations" in exchange.path:
+            answer = exchange.upstream()
+            eventually(is_called)
+            exchange.answer(*answer)
+
+    with Proxy(user.lab, review) as webhook, Proxy(user.lab, hold_back) as proxy:
+        bundle = base64.b64encode(user.lab.certificate.read_bytes()).decode()
+        rule = {"apiGroups": [kind.group], "apiVersions": ["v1"], "resources": ["kettles"]}
+        hook = {
+            "name": kind.plural,
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "rules": [{**rule, "operations": ["CREATE", "UPDATE"]}],
+            "clientConfig": {"url": webhook.url, "caBundle": bundle},
+        }
+        configuration = plain(
+            ADMISSION, "ValidatingWebhookConfiguration", kind.plural, webhooks=[hook]
+        )
+        release = [kind.definition, running("hook", image), configuration, kind.resource()]
+        yield kind, release, ("-s", proxy.url)
+
+
+def test_a_resource_waits_for_the_webhook_of_its_own_release(user_with_kubelet):
+    user = user_with_kubelet
+
+    def is_up():
+        return user.live("deployment/hook")["status"].get("availableReplicas")
+
+    with operator(user, is_up, "slow-2") as (kind, release, flags):
+        user.apply(release, "--rollback-on-failure", *flags)
+    assert user.read(f"{kettles(user, kind)}/office")
+
+
+def test_a_post_hook_may_be_what_brings_the_webhook_up(user_with_controllers):
+    user = user_with_controllers
+    with hook_runs(user) as runs, operator(user, lambda: runs.started) as (kind, release, flags):
+        run = user.apply(release, *SET, "--timeout=1s", *flags, code=1)
+        assert "failed calling webhook" in run.err
+        run = user.apply([*release, helm("certify", "post-install")], *SET, "--preflight", *flags)
+    assert sum("office" in line for line in run.lines) == 1
+    assert user.read(f"{kettles(user, kind)}/office")
+
+
+def test_an_operator_is_pruned_only_once_its_resources_are_gone(user):
+    kind = CustomKind()
+    path = f"{kettles(user, kind)}/office"
+    user.apply(kind.definition)
+    user.apply([config_map(), running("operator"), kind.resource()], *SET)
+    meddle(user, path, {"metadata": {"finalizers": ["example.com/clean-up"]}})
+
+    for flags in ([], ["--wait"]):
+        user.apply(config_map(), *SET, "--timeout=1s", *flags, code=1)
+        assert user.read(path)["metadata"]["deletionTimestamp"] and user.live("deployment/operator")
+    with applying(user, "rest.json", [config_map()], *SET, "--wait") as run:
+        eventually(lambda: lock_of(user))
+        meddle(user, path, {"metadata": {"finalizers": None}})
+        finished(run)
+    assert not user.read(path) and not user.live("deployment/operator")
+
+
+def test_a_member_that_is_still_terminating_is_no_success_under_wait(user):
+    held = config_map("held", {"finalizers": ["example.com/clean-up"]})
+    user.apply([config_map(), held], *SET)
+    user.apply(config_map(), *SET)
+    for objects in ([config_map()], [config_map(), held]):
+        assert "held" in user.apply(objects, *SET, "--wait", "--timeout=1s", code=1).err
+    meddle(user, map_path(user, "held"), {"metadata": {"finalizers": None}})
+    user.apply(config_map(), *SET, "--wait")
+
+
+def test_the_error_names_the_member_that_holds_a_node_port(user):
+    user.apply(service({"port": 80}, name="web-external", type="NodePort"), *SET)
+    taken = user.live("service/web-external")["spec"]["ports"][0]["nodePort"]
+    renamed = service({"port": 80, "nodePort": taken}, name="web-public", type="NodePort")
+    assert "service/web-external" in user.apply(renamed, *SET, code=1).err
+    assert user.live("service/web-external") and not user.live("service/web-public")

@@ -1,0 +1,174 @@
+"""Reading hook annotations, and choosing the hooks that a run owes."""
+
+import json
+
+import pytest
+
+from kubectl_lastapplied.core.config.hooks import hook_of, runs_once, wave_of, with_name
+from kubectl_lastapplied.core.config.release_state import STATE, ReleaseState
+from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.plan.hooks import Candidate, due_hooks, event_of, hash_of, name_of
+from tests.support.hooks import annotated, argo, helm, pod
+from tests.support.objects import config_map, namespace, secret
+from tests.support.running import job, plain
+
+BOTH = "pre-install,pre-upgrade"
+
+
+@pytest.mark.parametrize(
+    ("obj", "times", "weight"),
+    [
+        (helm("a", " Pre-Install , post-upgrade", "-05"), {"pre-install", "post-upgrade"}, -5),
+        (helm("a", "test-success"), set(), 0),
+        (argo("a", "PreSync", "+2"), {"pre-install", "pre-upgrade"}, 2),
+        (argo("a", "Sync,SyncFail"), {"sync-install", "sync-upgrade"}, 0),
+        (argo("a", "PreSync,Skip"), set(), 0),
+        (argo(helm("a", "no-such-event", 7), "PostSync"), {"ready-install", "ready-upgrade"}, 0),
+    ],
+)
+def test_events_and_weights(obj, times, weight):
+    assert (hook_of(obj).times, hook_of(obj).weight) == (times, weight)
+
+
+@pytest.mark.parametrize(
+    ("obj", "on_success", "on_failure"),
+    [
+        (helm("a", BOTH), False, False),
+        (helm("a", BOTH, policy="before-hook-creation, hook-succeeded"), True, False),
+        (helm("a", BOTH, policy="hook-failed"), False, True),
+        (argo("a", "Sync", policy="HookSucceeded,HookFailed"), True, True),
+        (argo(helm("a", BOTH, policy="hook-succeeded"), "Sync"), False, False),
+    ],
+)
+def test_delete_policies(obj, on_success, on_failure):
+    hook = hook_of(obj)
+    assert (hook.is_deleted_on_success, hook.is_deleted_on_failure) == (on_success, on_failure)
+
+
+@pytest.mark.parametrize(
+    ("obj", "message"),
+    [
+        (helm("a", "pre-instal"), 'helm.sh/hook has "pre-instal"'),
+        (helm("a", ""), 'helm.sh/hook has ""'),
+        (helm("a", "PreSync"), 'helm.sh/hook has "PreSync"'),
+        (helm("a", BOTH, "first"), "hook-weight must be an integer"),
+        (helm("a", BOTH, policy="always"), 'hook-delete-policy has "always"'),
+        (argo("a", "Sync", "1_0"), "sync-wave must be an integer"),
+        (argo("a", wave=""), "sync-wave must be an integer"),
+    ],
+)
+def test_mistakes(obj, message):
+    with pytest.raises(ValueError, match=message):
+        hook_of(obj) or wave_of(obj)
+
+
+def test_only_jobs_and_pods_that_are_hooks_run_once():
+    objects = [
+        helm(job("a"), BOTH),
+        argo("a", "Sync"),
+        helm(secret(), BOTH),
+        argo(job("a"), wave=1),
+    ]
+    assert [runs_once(each) for each in objects] == [True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("metadata", "events", "name"),
+    [
+        ({"generateName": "migrate-"}, "PreSync", "migrate"),
+        ({"generateName": "migrate-", "name": "own"}, "PreSync", "own"),
+        ({"generateName": "migrate-"}, None, None),
+    ],
+)
+def test_generate_name_names_a_hook(metadata, events, name):
+    assert with_name(argo(pod("") | {"metadata": metadata}, events))["metadata"].get("name") == name
+
+
+def test_a_hash_follows_a_secrets_keys_and_never_its_values():
+    def hashed(**data):
+        copy = {"kapp.k14s.io/original": json.dumps(secret(**data))}
+        return hash_of(annotated(helm(secret(**data), BOTH), copy))
+
+    assert hashed(key="one") == hashed(key="two") != hashed(other="one")
+
+
+def candidate(config, condition):
+    """`condition` is absent, same, changed or, for a Pod, failed."""
+    live = config | {"status": {"phase": "Failed" if condition == "failed" else "Succeeded"}}
+    is_changed = condition in ("absent", "changed")
+    live = None if condition == "absent" else live
+    return Candidate(Ref.of(config), config, live, hook_of(config), is_changed)
+
+
+APP = config_map()
+MIGRATE = helm("migrate", BOTH)
+BACKUP = helm("backup", "pre-upgrade", policy="hook-succeeded")
+SEED = helm("seed", "post-install")
+GREET = helm("greet", "post-install", policy="hook-succeeded")
+KEY = helm(secret("key"), "pre-install")
+ACCOUNT = helm(plain("v1", "ServiceAccount", "account"), BOTH, policy="hook-succeeded")
+OBJECTS = {
+    each["metadata"]["name"]: each
+    for each in (APP, namespace("home"), MIGRATE, BACKUP, SEED, GREET, KEY, ACCOUNT)
+}
+HASHES = {name_of(Ref.of(each)): hash_of(each) for each in OBJECTS.values()}
+GOOD = ReleaseState(hooks=HASHES)
+OTHER_MIGRATION = ReleaseState(hooks=HASHES | {name_of(Ref.of(MIGRATE)): "other"})
+UNFINISHED_INSTALL, UNFINISHED_UPGRADE = (
+    ReleaseState(e, None, HASHES) for e in ("install", "upgrade")
+)
+
+
+@pytest.mark.parametrize(
+    ("state", "objects", "event", "due"),
+    [
+        (None, "settings:absent home:same migrate:same backup:absent", "install", "migrate"),
+        (
+            GOOD,
+            "settings:changed migrate:same backup:absent seed:same",
+            "upgrade",
+            "migrate backup",
+        ),
+        (GOOD, "settings:same migrate:absent backup:absent account:absent", "upgrade", ""),
+        (GOOD, "settings:changed key:changed", "upgrade", ""),
+        (OTHER_MIGRATION, "settings:same migrate:same backup:absent", "upgrade", "migrate"),
+        (
+            OTHER_MIGRATION,
+            "settings:same migrate:same account:absent",
+            "upgrade",
+            "migrate account",
+        ),
+        (
+            ReleaseState(),
+            "settings:same migrate:same backup:absent seed:absent",
+            "upgrade",
+            "backup",
+        ),
+        (UNFINISHED_UPGRADE, "settings:same migrate:same seed:absent", "upgrade", "migrate"),
+        (UNFINISHED_INSTALL, "settings:same greet:absent backup:absent", "install", "greet"),
+        (UNFINISHED_INSTALL, "settings:same key:changed", "install", ""),
+        (UNFINISHED_INSTALL, "settings:same key:absent", "install", "key"),
+        (None, "settings:same migrate:same seed:same greet:absent key:changed", "upgrade", ""),
+        (None, "settings:same migrate:failed backup:absent", "upgrade", "migrate backup"),
+        (None, "settings:same seed:failed greet:absent backup:absent", "install", "seed greet"),
+        (None, "settings:same seed:absent greet:absent key:changed", "upgrade", "seed greet"),
+    ],
+)
+def test_the_event_and_the_hooks_that_are_due(state, objects, event, due):
+    pairs = (each.split(":") for each in objects.split())
+    candidates = [candidate(OBJECTS[name], condition) for name, condition in pairs]
+    assert event_of(candidates, state) == event
+    found = due_hooks(candidates, event, state, prunes=False)
+    assert [each.ref.name for each in candidates if found.get(each.ref.key)] == due.split()
+
+
+def test_a_prune_is_a_change():
+    candidates = [candidate(APP, "same"), candidate(MIGRATE, "same")]
+    assert list(due_hooks(candidates, "upgrade", GOOD, prunes=True)) == [Ref.of(MIGRATE).key]
+
+
+@pytest.mark.parametrize(("text", "advice"), [("{", "remove it"), ('{"version":2}', "upgrade")])
+def test_a_state_that_cannot_be_read_is_refused(text, advice):
+    with pytest.raises(Failure, match=advice):
+        ReleaseState.on(annotated(secret(), {STATE: text}))
