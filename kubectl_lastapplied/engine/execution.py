@@ -1,6 +1,6 @@
 """Carrying out a plan's stages, for real or as a dry run.
 
-A stage's tasks go out in batches, several at once, each through `step.py`. Its outcomes are
+A stage's tasks go out in batches, several at once, each through `task.py`. Its outcomes are
 reported in the order of its tasks. Then comes whatever the stage waits for, in `wait/`.
 """
 
@@ -8,49 +8,29 @@ import contextlib
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TypeAlias
 
 from kubectl_lastapplied.cluster.concurrency import completed
-from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.cluster.session import Session, is_outage
+from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
-from kubectl_lastapplied.core.model.ref import ADMISSION, Key, Ref
-from kubectl_lastapplied.core.model.server_messages import DENIAL, WEBHOOK_DOWN
+from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.values import (
     Live,
-    as_list,
-    dig,
     is_intact,
-    is_terminating,
     version_of,
 )
-from kubectl_lastapplied.core.outcome import Amendment, Kept, Outcome, Result, failed
+from kubectl_lastapplied.core.outcome import Amendment, Outcome, failed
 from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
 from kubectl_lastapplied.core.plan.model import Operation, Step
-from kubectl_lastapplied.core.plan.options import DryRun, RunOptions
+from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.core.plan.order import prune_batches
-from kubectl_lastapplied.core.plan.preview import planned_from
-from kubectl_lastapplied.core.plan.references import in_the_way
 from kubectl_lastapplied.core.readiness.status import waiting
 from kubectl_lastapplied.core.undo.history import Recorded
-from kubectl_lastapplied.engine.crds import Crds
-from kubectl_lastapplied.engine.dependents import Remaining
-from kubectl_lastapplied.engine.dry_run import Unwritten
 from kubectl_lastapplied.engine.plan import LateStages, RunPlan, Stage, Task
-from kubectl_lastapplied.engine.result import write_of
-from kubectl_lastapplied.engine.step import Done, StepRunner
+from kubectl_lastapplied.engine.step import Done
+from kubectl_lastapplied.engine.task import WEBHOOK_RETRY_SECONDS, Started, TaskRunner
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.select import Selected, Target, resolved, with_live
-
-_WEBHOOK_RETRY_SECONDS = 0.5
-_POLICY_RELOAD_SECONDS = 10
-_OUTAGE_SECONDS = 60
-_MOST_OUTAGES = 5
-
-_Started: TypeAlias = Outcome | tuple[StepRunner, Done | Step] | None
-"""How far a task gets off the main thread: to a failure, its end, a replace or a deferral."""
 
 
 class Execution:
@@ -64,17 +44,13 @@ class Execution:
     ) -> None:
         """`expected` is what a dry run has said, if the writes have to keep to that."""
         self.session, self.plan, self.options, self.report = session, plan, options, report
-        self._expected = expected or {}
         self._write = options.write
-        self._crds = Crds(session, options.write, [task.target.ref for task in plan.tasks])
-        self.unwritten = Unwritten(session)
+        self._runner = runner = TaskRunner(session, plan, options, expected or {})
         self._deferred: list[Task] = []
         self._hooks: list[Task] = []
         self._is_stale = False
-        self._began = time.monotonic()
-        self.remaining = Remaining(session, plan.objects)
-        self.targets: dict[Key, Target] = {}
-        self.done: dict[Key, Done] = {}
+        self.unwritten, self.remaining = runner.unwritten, runner.remaining
+        self.targets, self.done = runner.targets, runner.done
         """What became of each object that did not fail."""
         self.failed: set[Key] = set()
         self.is_blameless = False
@@ -95,7 +71,7 @@ class Execution:
 
     def _run_stage(self, stage: Stage) -> None:
         tasks = [task for task in stage.tasks if not (task.is_cleanup and self._write.is_dry)]
-        self._began = time.monotonic()
+        self._runner.began = time.monotonic()
         self._run_tasks(tasks, stage)
         self._retry_deferred(stage)
         self._is_stale |= bool(tasks) and stage is not self.plan.home and not self._write.is_dry
@@ -126,9 +102,9 @@ class Execution:
         for batch in stage.order({index: task.target.ref for index, task in enumerate(tasks)}):
             if self._has_stopped:
                 break
-            self._crds.await_schemas()
+            self._runner.crds.await_schemas()
             self._read_again(tasks, [i for i in batch if self._is_redefined(tasks[i].target)])
-            steps = (self._start(tasks[index]) for index in batch)
+            steps = (self._runner.start(tasks[index]) for index in batch)
             workers = min(self.session.concurrency, len(batch))
             with contextlib.closing(completed(steps, workers)) as results:
                 for index, started in zip(batch, results, strict=True):
@@ -153,7 +129,7 @@ class Execution:
         """Whether the object's kind has only just become what the input says it is."""
         if isinstance(target, Outcome):
             return False
-        is_written = (target.ref.api_version, target.ref.kind) in self._crds.written_kinds
+        is_written = (target.ref.api_version, target.ref.kind) in self._runner.crds.written_kinds
         return is_written or not (target.is_served or self._write.is_dry)
 
     def _read_again(self, tasks: list[Task], indices: list[int]) -> None:
@@ -177,113 +153,14 @@ class Execution:
             write = Recorded(Ref.of(new), self._write.client_side.manager, old, new)
             journal.record_answer(journal.announce(write), after=new)
 
-    def _start(self, task: Task) -> _Started | partial[_Started]:
-        """Plans the step if need be, and returns the rest to be called if that takes a request."""
-        target = task.target
-        if isinstance(target, Outcome):
-            return target
-        options = replace(self._write, journal=None) if task.is_cleanup else self._write
-        expected = None if task.hook else self._expected.get(target.ref.key)
-        context = ObjectContext(self.session, target)
-        runner = StepRunner(context, task.planner, options, self.remaining, expected)
-        try:
-            step = task.step or runner.plan(target.live)
-            if not target.is_served:
-                return runner, self._unchecked(runner, step, "CRD")
-            self._crds.before(context)
-        except Exception as error:
-            return self._after_error(task, runner, error)
-        rest = partial(self._send, task, runner, step)
-        return rest() if step.sends_nothing or options.dry_run is DryRun.CLIENT else rest
-
-    def _send(self, task: Task, runner: StepRunner, step: Step) -> _Started:
-        try:
-            result = self._persevering(runner, step, may_replace=False)
-        except Exception as error:
-            return self._after_error(task, runner, error)
-        if isinstance(result, Done) and not (self._write.is_dry or task.is_cleanup):
-            # Ctrl-C may come before this object's turn.
-            self._keep_for_report(self._outcome(runner.context, result))
-        return runner, result
-
-    def _persevering(self, runner: StepRunner, step: Step, *, may_replace: bool) -> Done | Step:
-        """An undo outlasts an outage, and admission rules that it has only just taken away."""
-        outages, has_rules = 0, any(key[0] == ADMISSION for key in list(self.done))
-        while True:
-            try:
-                return runner.run(step, may_replace=may_replace)
-            except Failure as error:
-                is_early = time.monotonic() < self._began + _POLICY_RELOAD_SECONDS
-                is_denied = DENIAL.search(error.message) or WEBHOOK_DOWN.search(error.message)
-                if not self.plan.is_undo or self._write.is_dry:
-                    raise
-                if is_outage(error) and outages < _MOST_OUTAGES:
-                    outages += 1 if self.session.await_server(_OUTAGE_SECONDS) else _MOST_OUTAGES
-                elif has_rules and is_denied and is_early:
-                    time.sleep(_WEBHOOK_RETRY_SECONDS)
-                else:
-                    raise
-                step = runner.plan(runner.context.api.get())
-
-    def _after_error(self, task: Task, runner: StepRunner, error: Exception) -> _Started:
-        """The object has failed, unless what it needs is still to come in this run."""
-        context = runner.context
-        try:
-            if isinstance(error, Failure):
-                is_waiting = self._is_own_webhook_down(error)
-                cause = "webhook" if is_waiting else self.unwritten.behind(error, context.target)
-                if cause and self._write.is_dry:
-                    return runner, self._unchecked(runner, runner.plan(context.target.live), cause)
-                if is_waiting and time.monotonic() < self._began + self.options.wait.timeout:
-                    self.session.unreported.pop(context.target.ref.key, None)
-                    return None
-                error = self._with_obstacle(error, context.target)
-        except Exception as another:
-            error = another
-        return self._keep_for_report(context.failure(error))
-
-    def _is_own_webhook_down(self, error: Failure) -> bool:
-        names = WEBHOOK_DOWN.findall(error.message)
-        configurations = (obj for key, obj in self.plan.objects.items() if key[0] == ADMISSION)
-        webhooks = (each for obj in configurations for each in as_list(obj.get("webhooks")))
-        return not self.plan.is_undo and any(dig(each, "name") in names for each in webhooks)
-
-    def _with_obstacle(self, error: Failure, target: Target) -> Failure:
-        is_refusal = isinstance(error, ApiError) and target.manifest
-        found = in_the_way(error.message, target.config, self.plan.doomed) if is_refusal else []
-        if not found:
-            return error
-        names = ", ".join(each.described for each in found[:3])
-        advice = f"{names} may be in the way: it is pruned only after this, so delete it first"
-        return Failure(
-            error.code, f"{error.message}; {advice}", may_be_written=error.may_be_written
-        )
-
-    def _unchecked(self, runner: StepRunner, step: Step, cause: str) -> Done:
-        """Predicts what the server cannot judge before this run has written the `cause`."""
-        context = runner.context
-        done = runner.predict(step, validate=cause != "CRD")
-        resource = (
-            None
-            if context.target.is_served
-            else self.session.resource_of(context.target.ref.group_kind)
-        )
-        if resource and self.session.api(resource, context.target.ref, metadata_only=True).get():
-            done = replace(done, result=Result.CONFIGURED)  # It exists in another API version.
-        return self._marked_unchecked(context, done, cause)
-
-    def _marked_unchecked(self, context: ObjectContext, done: Done, cause: str) -> Done:
-        context.note(f"not checked by the server, since a dry run does not write its {cause}")
-        return replace(done, is_unchecked=True)
-
     def _conclude(
-        self, task: Task, stage: Stage, started: _Started, *, report: bool = False
+        self, task: Task, stage: Stage, started: Started, *, report: bool = False
     ) -> Outcome | None:
         """Finishes a task on the main thread, and returns its outcome if that is to be reported."""
         if started is None:
             self._deferred.append(replace(task, step=None))
             return None
-        outcome = started if isinstance(started, Outcome) else self._finish(task, *started)
+        outcome = started if isinstance(started, Outcome) else self._runner.finish(task, *started)
         ref = outcome.ref
         if task.is_cleanup:
             self.session.unreported.pop(ref.key, None)
@@ -300,65 +177,22 @@ class Execution:
                 raise outcome.error
         elif task.hook:
             self._hooks.append(task)
-        outcome = self._keep_for_report(
+        outcome = self._runner.keep_for_report(
             replace(outcome, stage=stage.name) if stage.name else outcome
         )
         if report:
             self.report(outcome)
         return outcome
 
-    def _finish(self, task: Task, runner: StepRunner, result: Done | Step) -> Outcome:
-        context, ref = runner.context, runner.context.target.ref
-        try:
-            while isinstance(result, Step):
-                result = self._persevering(runner, result, may_replace=True)
-            is_gone = result.result is Result.PRUNED or is_terminating(result.after)
-            if result.result is not Result.UNCHANGED and self.unwritten.redefines(ref):
-                result = self._marked_unchecked(context, result, "CRD")
-            if not is_gone and result.step.operation is not Operation.KEEP and result.after:
-                self._crds.after(context, result)
-        except Exception as error:
-            started = self._after_error(task, runner, error) if self._write.is_dry else None
-            return (
-                self._finish(task, *started)
-                if isinstance(started, tuple)
-                else context.failure(error)
-            )
-        self.remaining.put(ref.key, None if is_gone else result.after)
-        if not task.is_cleanup:
-            self.done[ref.key], self.targets[ref.key] = result, context.target
-        if self._write.is_dry:
-            self.unwritten.add(ref, result)
-        return self._outcome(context, result)
-
-    def _outcome(self, context: ObjectContext, done: Done) -> Outcome:
-        if done.step.operation is Operation.KEEP:
-            return context.outcome(Result.UNCHANGED, Kept())
-        if done.result is Result.PRUNED or not done.after:
-            return context.outcome(done.result)
-        write = write_of(context, done)
-        if done.is_unchecked or done.step.is_partly_kept:
-            write = replace(
-                write, is_unchecked=done.is_unchecked, is_partly_kept=done.step.is_partly_kept
-            )
-        if self.options.is_plan:
-            write = planned_from(done.step, done, write, orphans=self._write.cascade == "orphan")
-        return context.outcome(done.result, write)
-
-    def _keep_for_report(self, outcome: Outcome) -> Outcome:
-        if not self._write.is_dry:
-            self.session.unreported[outcome.ref.key] = outcome
-        return outcome
-
     def _retry_deferred(self, stage: Stage) -> None:
         """Applies again what a webhook of this run refused, until it is up or the time is."""
-        listener, self._began = self.session.listener, time.monotonic()
+        listener, self._runner.began = self.session.listener, time.monotonic()
         while not self.failed and (
             due := [t for t in self._deferred if t.hook or not stage.defers]
         ):
             self._deferred = [task for task in self._deferred if task not in due]
             listener.awaiting({t.target.ref: waiting("its webhook is not up yet") for t in due})
-            time.sleep(_WEBHOOK_RETRY_SECONDS)
+            time.sleep(WEBHOOK_RETRY_SECONDS)
             self._run_tasks(due, stage)
         listener.awaiting({})
 
