@@ -24,7 +24,7 @@ def user(user_with_controllers):
 
 
 def members(writes):
-    return [each for each in writes if not each.endswith("secret/shop")]
+    return [each for each in writes if "secret/shop" not in each]
 
 
 def test_each_stage_waits_for_the_one_before(user):
