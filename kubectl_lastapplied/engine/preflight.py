@@ -50,6 +50,8 @@ def preflight(
             f"nothing was written: the plan's digest is now {plan.digest}, not {digest}; "
             "review the new plan with `kubectl lastapplied plan`",
         )
+    if digest and failures:
+        raise Failure(Code.PLAN_CHANGED, "nothing was written, since the plan would now fail")
     if failures:
         session.listener.note("nothing was written, since not all would succeed")
         return None

@@ -106,6 +106,7 @@ def test_a_server_side_field_that_was_changed_to_its_default_is_drift(user):
 
 @both_ways
 def test_a_hot_fix_that_was_typed_into_the_file_leaves_no_drift(user, flags):
+    flags = [*flags, "--save-config=false"] if flags else flags
     user.apply(workload(), *flags)
     patch(user, SHOP, [{"op": "add", "path": "/spec/template/spec/containers/-", "value": SIDECAR}])
     fixed = workload()
@@ -132,7 +133,7 @@ def test_what_is_left_of_a_selectors_drift_keeps_its_author(user, flags):
 
 
 def test_a_selectors_key_comes_back_for_the_one_that_took_its_place(user):
-    user.apply(service(port(80)), "--server-side")
+    user.apply(service(port(80)), "--server-side", "--save-config=false")
     user.kubectl("set", "selector", "svc/resolver", "track=canary")
     run = user.run("revert", "-f", "input.yaml", "--field=spec.selector.track")
     assert user.live("svc/resolver")["spec"]["selector"] == {"app": "resolver"}

@@ -39,20 +39,25 @@ def without(value, keys):
 
 
 def assert_alike(ours, theirs):
-    """The annotation is one of the strings compared."""
+    """The annotation is one of the strings compared, except a Secret's, in which we mask values."""
     for mine, other in zip(ours, theirs, strict=True):
         assert LAST_APPLIED in mine["metadata"]["annotations"]
         keys = BY_THE_SERVER | {"status"} | (ALLOCATED if mine["kind"] == "Service" else set())
+        keys |= {LAST_APPLIED} if mine["kind"] == "Secret" else set()
         assert without(mine, keys) == without(other, keys)
 
 
 def assert_neither_writes_after_the_other(we, they, flags):
     before = [objects(user, flags) for user in (we, they)]
     kubectl_apply(we, flags)
-    they.run("apply", *flags, "--fail-when-unchanged", code=2)
+    for item in they.run("apply", *flags, "-o=report").json["items"]:
+        is_secret = item["kind"] == "Secret"
+        assert item["result"] == "unchanged" or (is_secret and item["annotationOnly"])
     for user, earlier in zip((we, they), before, strict=True):
         for now, then in zip(objects(user, flags), earlier, strict=True):
-            assert now == then
+            # Each tool writes a Secret's annotation in its own way.
+            keys = {LAST_APPLIED, "resourceVersion"} if now["kind"] == "Secret" else ()
+            assert without(now, keys) == without(then, keys)
 
 
 def keyed_lists(value):

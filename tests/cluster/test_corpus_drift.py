@@ -139,9 +139,9 @@ def test_the_corpus_from_fresh_through_planted_changes_to_the_next_apply(applied
     user, rng, files = applied, random.Random(5), ("-R", "-f", corpus)
     fresh = _report(user, "diff", "--drift", *files, code=0)
     assert len(fresh) > 100
-    report = audit(user, "-A")
+    report = audit(user, "-A", code=None)
     assert report["complete"] and report["objects"]["controller"] > 20
-    assert {each["check"] for each in report["findings"]} <= {"secret-data", "near-limit"}
+    assert {each["check"] for each in report["findings"]} <= {"near-limit"}
     assert user.run("diff", "--three-way", *files).out == ""
     predicted = _report(user, "apply", "--dry-run=client", *files, code=0)
     assert {item["result"] for item in predicted.values()} == {"unchanged"}

@@ -257,7 +257,7 @@ def test_objects_that_cannot_be_compared_do_not_stop_the_others(user):
     )
     run = user.run("diff", "--drift", "cm", "--all", code=2)
     assert "configmap/good" in run.out
-    bare, broken, copy, hint = run.err.splitlines()
+    broken, copy, bare, hint = run.err.splitlines()
     assert hint.startswith("note: `kubectl lastapplied accept`")
     assert bare.startswith("note: configmap/bare")
     assert all("`kubectl lastapplied set -f FILE`" in line for line in (broken, copy))

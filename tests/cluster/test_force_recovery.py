@@ -227,10 +227,8 @@ def test_a_server_that_goes_away_at_the_delete_leaves_the_backup(user, original)
             exchange.drop()
 
     run = force(user, outage)
-    assert (
-        f"POSSIBLY DELETED AND NOT RESTORED: restore it with `kubectl create -f {backups(user)[0]}`"
-        in run.err
-    )
+    command = f"kubectl create -f {backups(user)[0]} --context admin"
+    assert f"POSSIBLY DELETED AND NOT RESTORED: restore it with `{command}" in run.err
 
 
 def test_a_change_just_before_the_delete_is_carried_over(user, original):

@@ -107,7 +107,7 @@ def test_string_data_is_merged_as_the_data_it_becomes(user):
         "moved": encoded("dummy-three"),
         "theirs": encoded("dummy-four"),
     }
-    assert user.last_applied("secret/login")["stringData"] == {"word": "dummy-five"}
+    assert user.last_applied("secret/login")["stringData"] == {"word": {"masked": "value"}}
 
 
 def test_the_service_account_and_its_old_alias_move_together(user):

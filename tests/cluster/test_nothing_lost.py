@@ -94,7 +94,7 @@ def test_a_dropped_field_that_another_manager_holds_is_named(user, has_applied_b
     assert "- remove" not in forecast.out and live_map(user)["data"]["old"] == "2"
 
 
-def test_a_setting_dropped_along_with_the_api_version_is_named(user):
+def test_a_setting_dropped_along_with_the_api_version_goes(user):
     def autoscaler(version, **spec):
         target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "shop"}
         return {
@@ -112,9 +112,11 @@ def test_a_setting_dropped_along_with_the_api_version_is_named(user):
     user.apply(old)
     user.apply(autoscaler("v2", metrics=[metric("cpu")]), "--warnings-as-errors")
     user.apply(old, "--warnings-as-errors")
-    assert "spec.targetCPUUtilizationPercentage stays" in user.apply(autoscaler("v2")).err
+    user.apply(autoscaler("v2"))
+    assert metric("cpu") not in user.live("hpa/shop")["spec"]["metrics"]
     user.apply(autoscaler("v2", metrics=[metric("cpu"), metric("memory")]))
-    assert "spec.metrics stays: it was applied as autoscaling/v2" in user.apply(old).err
+    user.apply(old)
+    assert user.live("hpa/shop")["spec"]["metrics"] == [metric("cpu")]
 
 
 def test_the_move_to_server_side_needs_no_managed_fields(user):
@@ -191,4 +193,4 @@ def test_a_first_apply_names_a_whole_list_whose_item_it_overwrites(user):
     patch(user, "deployment/shop", theirs, "--field-manager=operator")
     ours = {"tolerations": [{"key": "spot", "operator": "Exists"}]}
     run = user.apply(workload(container={"args": ["-b"]}, pod=ours))
-    assert "except at spec.template.spec.tolerations, where" in run.err
+    assert "the file replaces all of spec.template.spec.tolerations" in run.err

@@ -183,7 +183,7 @@ def test_what_the_server_fills_into_our_own_lists_is_no_change(user):
 
 
 def test_a_wrapped_secret_value_is_not_called_rotated(user):
-    user.apply({**secret(), "data": {"bundle": "YWFh\nYWFh\n"}})
+    user.kubectl("apply", "-f", user.file({**secret(), "data": {"bundle": "YWFh\nYWFh\n"}}))
     assert "rotated" not in audit(user, "secrets")["findings"][0]["message"]
 
 

@@ -120,10 +120,10 @@ def test_a_replace_restarts_no_pod_that_it_orphans_unchanged(user, cascade, imag
     assert "replace" in first and ("restarts its pods" in first) is restarts
 
 
-def test_the_plan_says_when_a_secrets_values_would_return_to_the_annotation(user):
+def test_the_plan_says_when_only_a_secrets_annotation_would_change(user):
     user.apply(secret(word="dummy-1"), "--server-side")
-    assert "records its values in the annotation" in plan(user, secret(word="dummy-1")).out
-    assert "records" not in plan(user, secret(word="dummy-2"), "--server-side").out
+    shown = plan(user, secret(word="dummy-1")).out
+    assert "(only the annotation)" in shown and "dummy" not in shown
 
 
 def test_a_client_plan_needs_only_read_rights(user, release):

@@ -37,12 +37,12 @@ def test_replicas_in_the_file_still_win(user):
     assert user.live("deploy/shop")["spec"]["replicas"] == 3
 
 
-def test_autoscalers_that_cannot_be_read_get_a_warning(user):
+def test_the_count_stays_if_autoscalers_cannot_be_read(user):
     user.apply(workload(replicas=3))
     user.grant("get,patch", "deployments")
     run = user.apply(workload(), "--context=viewer")
-    assert "Warning" in run.err and "cannot tell whether an autoscaler" in run.err
-    assert user.live("deploy/shop")["spec"]["replicas"] == 1
+    assert "Warning" not in run.err and "autoscalers cannot be read" in run.err
+    assert user.live("deploy/shop")["spec"]["replicas"] == 3
 
 
 def test_a_scale_that_the_server_did_not_record_is_kept_too(user):

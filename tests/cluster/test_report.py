@@ -115,7 +115,7 @@ def test_the_three_diffs_and_audit(user):
     assert change["manager"] == "kubectl-patch"
     audit = report(user, "audit cm,secret", code=1)
     assert audit["complete"] is True
-    assert {each["check"] for each in audit["findings"]} == {"drift", "secret-data"}
+    assert {each["check"] for each in audit["findings"]} == {"drift"}
     audit = report(user, "audit cm --context=viewer", code=2)
     assert (audit["complete"], audit["unreadable"][0]["error"]["code"]) == (False, "Forbidden")
 

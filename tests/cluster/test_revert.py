@@ -115,7 +115,9 @@ def test_secret_values_finalizers_and_scaled_replicas_have_to_be_named(user):
     assert "unchanged" in user.run("revert", SHOP, "--field=spec").out
     user.run("revert", "deployments", "--all", "--field=spec.replicas")
     user.run("revert", "configmap/settings", "--field=metadata.finalizers")
-    report = user.run("revert", "secret/login", "--field=stringData.password", "-o=report")
+    password = "--field=stringData.password"
+    assert "give its file" in user.run("revert", "secret/login", password, code=1).err
+    report = user.run("revert", "-f", user.write("s.json", objects[0]), password, "-o=report")
     assert report.json["items"][0]["changes"][0]["after"] == {"masked": "after"}
     assert contents(user, "-f", file) == before
 
@@ -169,7 +171,7 @@ def test_each_field_is_shown_and_asked_about(user, verb):
     user.apply([secret(a="hunter2", b="1", c="1"), secret("other", a="1")])
     for name in ("login", "other"):
         patch(user, f"secret/{name}", {"stringData": dict.fromkeys("abc", "rotated")})
-    command = (verb, "secrets", "--all", "-i")
+    command = (verb, "-f", "input.yaml", "-i")
     assert "needs a terminal" in user.run(*command, code=1).err
 
     ours, theirs = pty.openpty()

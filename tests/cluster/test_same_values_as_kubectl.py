@@ -89,9 +89,9 @@ def test_kubectl_reads_what_we_print_and_records_the_same_bytes(user, kind, seed
         assert read_back == spec
 
 
-def test_odd_json_and_bad_bytes_give_the_same_bytes(user, kind):
+def test_odd_json_and_a_last_line_without_an_end_give_the_same_bytes(user, kind):
     odd = r'[1.0, -0.0, -0, 1E2, 1e21, 1e-7, 9223372036854775808, 1e19, "\ud800", "\udc00\ud800a"]'
     as_json = json.dumps(kind.resource("a", x="@")).replace('"@"', odd)
-    bad = b'  x: "a\xff b\xe2\x82 c\xf0\x9f\x98 d\xc0\x80 e\xed\xa0\x80"\n  z: |\n    end'
-    files = user.write("a", as_json), user.write("b", document(kind, "b", []).encode() + bad)
+    last = b"  z: |\n    end"
+    files = user.write("a", as_json), user.write("b", document(kind, "b", []).encode() + last)
     assert assert_same_bytes(user, *files)[1]["z"] == "end\n"

@@ -74,7 +74,8 @@ def test_another_tools_copy_of_the_values_is_hidden(user):
 
 
 def test_show_secrets_shows_them(user, changed):
-    assert f"word: {OLD}" in user.run("view", "secret/login", "--show-secrets").out
+    shown = user.run("view", "secret/login", "--show-secrets").out
+    assert f"same: {SAME}" in shown and "word: {masked: value}" in shown
     assert f"+  word: {NEW}" in user.run("diff", "-f", changed, "--show-secrets", code=1).lines
 
 

@@ -1,7 +1,5 @@
 """Server-side apply, and moving an object to it and back."""
 
-import json
-
 import pytest
 
 from tests.support.objects import CustomKind, config_map, main_container, secret, workload
@@ -35,7 +33,7 @@ def test_results_and_exit_codes_are_those_of_client_side_apply(user):
     created = apply(objects(a="1", b="2"), 2).json["items"]
     assert {(item["result"], item["method"]) for item in created} == {("created", "server-side")}
     before = live_map(user)
-    assert LAST_APPLIED not in before["metadata"].get("annotations", {})
+    assert user.last_applied("configmap/settings")["data"] == {"a": "1", "b": "2"}
     assert apply(objects(a="1", b="2"), 0).json["summary"] == {"unchanged": 3}
     for mode in ("client", "server"):
         assert apply(objects(a="1"), 2, f"--dry-run={mode}").json["summary"] == {"configured": 3}
@@ -69,9 +67,7 @@ def test_migration_removes_what_was_dropped_and_nothing_of_others(user, first, t
     assert main_container(live)["image"] == "example.invalid/shop:2"
     assert "livenessProbe" not in main_container(live)
     assert "minReadySeconds" not in live["spec"]
-    # The server keeps the annotation current for its default manager alone.
-    record = live["metadata"].get("annotations", {}).get(LAST_APPLIED)
-    assert record is None if then else json.loads(record)["spec"] == new["spec"]
+    assert user.last_applied("deployment/shop")["spec"] == new["spec"]
     user.apply(new, *flags, UNCHANGED, code=2)
     assert user.live("deployment/shop") == live
 
@@ -203,7 +199,8 @@ def test_comments_survive_the_move(user):
     text = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: settings\n{}data:\n  a: x  # why\n"
     user.apply(text.format("  annotations: {dropped: soon}\n"), "--keep-comments")
     user.apply(text.format(""), SERVER, "--field-manager=ci")
-    assert list(live_map(user)["metadata"]["annotations"]) == ["kubectl-lastapplied/comments"]
+    annotations = live_map(user)["metadata"]["annotations"]
+    assert set(annotations) == {"kubectl-lastapplied/comments", LAST_APPLIED}
     user.apply(text.format(""), SERVER, "--field-manager=ci", UNCHANGED, code=2)
 
 
@@ -226,7 +223,8 @@ def test_a_null_that_kubectl_stores_in_a_custom_resource_stays(user):
     file = user.file(kind.resource(values={"probe": None, "size": 1}))
     user.kubectl("apply", SERVER, "-f", file)
     stored = user.live(f"{kind.plural}/office")["spec"]
-    user.run("apply", SERVER, "-f", file, UNCHANGED, code=2)
+    user.run("apply", SERVER, "--save-config=false", "-f", file, UNCHANGED, code=2)
+    user.run("apply", SERVER, "-f", file)
     assert user.live(f"{kind.plural}/office")["spec"] == stored
 
 

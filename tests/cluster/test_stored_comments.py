@@ -104,7 +104,7 @@ def test_a_secret_gets_no_comments(user):
         "secret/login", "--show-secrets"
     )
     assert "comments are left out" in run.err and "kept in" not in run.err
-    assert user.last_applied("secret/login")["stringData"] == {"colour": "red"}
+    assert user.last_applied("secret/login")["stringData"] == {"colour": {"masked": "value"}}
     assert stored_comments(user, "secret/login") is None
 
 

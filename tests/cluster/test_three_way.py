@@ -173,7 +173,7 @@ def test_masked_values_still_show_which_are_equal(user):
     text = user.run("diff", "--three-way", "-f", "input.yaml", code=1)
 
     assert actions(item) == {"data.word": "overwrite", "data.other": "set"}
-    assert re.findall(r"\(masked: value (.)\)", text.out) == list("ABAAAB")
+    assert re.findall(r"\(masked: value (.)\)", text.out) == list("ABAAB")
     assert not re.search(
         "-value|Zmlyc3Qt|c2Vjb25k|dGhpcmQt", text.out + text.err + json.dumps(item)
     )

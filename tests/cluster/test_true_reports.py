@@ -162,17 +162,15 @@ def test_additions_by_unknown_managers_are_noted_or_shown(user):
     user.apply(workload())
     patch(user, "deploy/shop", {"metadata": {"labels": {"a": "b"}}}, "--field-manager=kubelet")
     assert user.run("diff", "--drift", "deploy/shop").err == ""
-    opened = {"spec": {"template": {"spec": {"hostNetwork": True}}}}
-    patch(user, "deploy/shop", opened, "--field-manager=script")
+    patch(user, "deploy/shop", {"spec": {"minReadySeconds": 9}}, "--field-manager=script")
     assert "added by script; --all-managers" in user.run("diff", "--drift", "deploy/shop").err
     assert user.run("diff", "--drift", "deploy/shop", "--ignore-manager=script").err == ""
-    assert list(drift(user, "deploy/shop", "--all-managers")) == [
-        "shop spec.template.spec.hostNetwork"
-    ]
+    assert list(drift(user, "deploy/shop", "--all-managers")) == ["shop spec.minReadySeconds"]
     audit(user, "deployments", code=0)
     assert found(audit(user, "deployments", "--all-managers")) == [("shop", "drift")]
     assert (
-        "hostNetwork" in user.run("diff", "--three-way", "-f", "input.yaml", "--all-managers").out
+        "minReadySeconds"
+        in user.run("diff", "--three-way", "-f", "input.yaml", "--all-managers").out
     )
 
 

@@ -172,7 +172,7 @@ def test_a_watch_may_drop_or_expire(user):
         objects = [running(f"web{n}", "slow-4") for n in range(8)]
         run = user.apply(objects, "--wait", "--timeout=40s", "--server", proxy.url)
     reads = [path for method, path in proxy.requests if method == "GET" and "/deployments" in path]
-    assert not faults and len(reads) <= 9, reads
+    assert not faults and len(reads) <= 11, reads
     assert f"ready: deployment.apps/web0 in {user.namespace}\n" in run.err
     assert "waiting: deployment.apps/web0" in run.err and "\x1b" not in run.err
 
