@@ -8,7 +8,7 @@ from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.model.ref import NAMESPACE, PVC, Key, Ref
-from kubectl_lastapplied.core.model.values import Live, Object, dig
+from kubectl_lastapplied.core.model.values import Live, Object, dig, uid_of
 from kubectl_lastapplied.core.plan.guards import Dependents, declared_pvcs, guarded
 from kubectl_lastapplied.core.plan.model import Step
 from kubectl_lastapplied.core.plan.order import CONTAINERS
@@ -21,7 +21,6 @@ from kubectl_lastapplied.core.plan.references import (
 )
 
 _PVCS = Resource("v1", PVC[1], "persistentvolumeclaims", True)
-_STATEFUL_SETS = Resource("apps/v1", "StatefulSet", "statefulsets", True)
 _PODS = Resource("v1", "Pod", "pods", True)
 
 
@@ -88,15 +87,24 @@ def owned_pvcs(session: Session, live: Live) -> tuple[str, ...]:
     """
     namespace, declared = Ref.of(live).namespace, declared_pvcs(live)
     pvcs = session.owner_references((_PVCS, namespace))
-    owners = {live["metadata"]["uid"]}
-    if any(each["kind"] == "StatefulSet" for found in pvcs.values() for each in found):
-        sets = session.owner_references((_STATEFUL_SETS, namespace))
-        owners |= {uid for (_, uid), found in sets.items() if owners & {e["uid"] for e in found}}
     # The controller gives a StatefulSet's PVCs their owner a moment after the policy has changed.
     names = [
         name
         for (name, _), found in pvcs.items()
-        if owners & {each["uid"] for each in found}
+        if uid_of(live) in _ancestors(session, namespace, found)
         or any(re.fullmatch(re.escape(each).replace(r"\*", r"\d+"), name) for each in declared)
     ]
     return tuple(sorted(names) or declared)
+
+
+def _ancestors(session: Session, namespace: str, owners: list[Object]) -> set[str]:
+    """Returns the uids of these owners and of theirs, as far as the user may list them."""
+    found, pending = set[str](), list(owners)
+    while pending:
+        owner = pending.pop()
+        if owner["uid"] not in found and session.serves(owner["apiVersion"], owner["kind"]):
+            resource = session.discovery.for_kind(owner["apiVersion"], owner["kind"])
+            of_kind = session.owner_references((resource, namespace if resource.namespaced else ""))
+            pending += of_kind.get((owner["name"], owner["uid"]), [])
+        found.add(owner["uid"])
+    return found
