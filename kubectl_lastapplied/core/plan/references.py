@@ -14,7 +14,7 @@ from kubectl_lastapplied.core.model.ref import (
     Ref,
 )
 from kubectl_lastapplied.core.model.server_messages import LIMITS
-from kubectl_lastapplied.core.model.values import Json, Object, as_list, as_map, dig
+from kubectl_lastapplied.core.model.values import Json, Object, as_list, as_map, dig, omit
 
 NAMED_BY_PODS = (CONFIG_MAP, SECRET, SERVICE_ACCOUNT, PVC)
 _REFERENCES = {
@@ -55,6 +55,25 @@ def needs_of(obj: Object) -> set[Key]:
     namespace = Ref.of(obj).namespace
     found = () if has_finished(obj) else walk(pod_spec_of(obj), "")
     return {(*kind, namespace, str(name)) for kind, name in found}
+
+
+def has_come_to_need(obj: Object, before: Object | None, other: Object) -> bool:
+    """Whether an object of any kind seems to depend on the other, and did not before.
+
+    It does if one of its values has the other's name in it, or that of a binding's subject.
+    """
+    ref, names = Ref.of(other), [str(dig(each, "name")) for each in as_list(other.get("subjects"))]
+    if ref.namespace and Ref.of(obj).namespace not in ("", ref.namespace):
+        return False
+    mention = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, [ref.name, *names]))})(?![\w-])")
+
+    def mentions(value: Json) -> int:
+        if isinstance(value, str):
+            return len(mention.findall(value))
+        return sum(map(mentions, value.values() if isinstance(value, dict) else as_list(value)))
+
+    now, then = (mentions(omit(each or {}, "metadata", "status")) for each in (obj, before))
+    return now > then
 
 
 def pod_selector(workload: Object) -> str:

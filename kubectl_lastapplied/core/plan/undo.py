@@ -71,6 +71,8 @@ class UndoFacts:
     keeps_replicas: bool = False
     """Somebody else's count of replicas stays, and is no conflict."""
     owns_pvcs: bool = False
+    user: str | None = None
+    """An object that could not go back, and that needs this one."""
     account_uid: str | None = None
     """For a token Secret, the uid that its ServiceAccount has now."""
     refused: tuple[Path, ...] = ()
@@ -115,7 +117,7 @@ class ObjectUndo:
             return kept(live, "kept, since it is not the object that the run created")
         if hooks.runs_once(live) and not has_succeeded(live):
             return kept(live, "kept for its logs, since it is a hook that has not succeeded")
-        if reason := reason_to_keep(live, deletion, Dependents()):
+        if reason := reason_to_keep(live, deletion, Dependents(user=self.facts.user)):
             return kept(live, f"kept, since {reason}")
         changed = changed_since_creation(creation, live, self.schema)
         self._check({p: who for p, who in changed.items() if not self._is_scaled(p)})

@@ -16,7 +16,7 @@ from kubectl_lastapplied.core.config.applyset_parent import Contents, contents_o
 from kubectl_lastapplied.core.config.release_state import ReleaseState
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
-from kubectl_lastapplied.core.model.ref import STATEFUL_SET, Ref
+from kubectl_lastapplied.core.model.ref import STATEFUL_SET, Key, Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import Live, dig, is_terminating, uid_of
 from kubectl_lastapplied.core.outcome import Amendment, Kept, Outcome, Result, failed
@@ -24,7 +24,7 @@ from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
 from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import RunOptions
-from kubectl_lastapplied.core.plan.references import pod_selector
+from kubectl_lastapplied.core.plan.references import has_come_to_need, pod_selector
 from kubectl_lastapplied.core.plan.undo import (
     ACCOUNT_UID,
     ObjectUndo,
@@ -61,6 +61,10 @@ class UndoPlanner:
         """A rollback gives the set whose lock it holds, and the plan of the run that failed."""
         self._session, self._file, self._options = session, file, options
         self._failed_plan = failed_plan
+        self._execution: Execution | None = None
+        self._seen: dict[Key, tuple[Live, Live | None]] = {}
+        """Each object as its step found it, and as it was before the run."""
+        self._needed: set[Key] = set()
         found = histories(file.writes)
         self._parent = next((h for h in found if is_parent(h.writes[0].wanted or {})), None)
         self._members = [each for each in found if each is not self._parent]
@@ -103,7 +107,7 @@ class UndoPlanner:
         objects = {t.target.ref.key: t.live for t in [*others, *tasks] if t.live}
         state = applyset.state if applyset else ReleaseState()
         return RunPlan(
-            [Stage(tasks=tasks, order=lambda _: batches), self._stuck_pods],
+            [self._follow, Stage(tasks=tasks, order=lambda _: batches), self._stuck_pods],
             checks=[self._waits] if self._options.waits else [],
             objects={key: obj for key, obj in objects.items() if not is_terminating(obj)},
             notes=[] if self._file.writes else ["the run changed nothing"],
@@ -143,12 +147,14 @@ class UndoPlanner:
     ) -> Step:
         context.api.hide(live, history.before, *(each.wanted for each in history.writes))
         is_scaled = live is not None and dig(live, *REPLICAS) is not None
+        self._seen |= {history.ref.key: (live, history.before)} if live else {}
         facts = UndoFacts(
             # A rollback has to get the old version running, whoever has scaled it meanwhile.
             keeps_replicas=bool(
                 self._failed_plan or (live and is_scaled and autoscaler_of(context, live))
             ),
             owns_pvcs=bool(live and history.was_deleted and owned_pvcs(self._session, live)),
+            user=self._user_of(live) if live and history.before is None else None,
             account_uid=self._account_uid(history.before),
             refused=tuple(refused),
         )
@@ -156,6 +162,20 @@ class UndoPlanner:
         schema = context.schema if context.target.is_served else UNKNOWN
         options = self._options
         return ObjectUndo(history, schema, facts, options.write, options.allowed).plan(live)
+
+    def _follow(self, execution: Execution) -> list[Stage]:
+        self._execution = execution
+        return []
+
+    def _user_of(self, live: Live) -> str | None:
+        """Finds an object that could not go back and needs this one, or is in turn needed so."""
+        failures, key = self._execution.failed if self._execution else set(), Ref.of(live).key
+        for other in sorted((failures | self._needed) & self._seen.keys() - {key}):
+            obj, before = self._seen[other]
+            if has_come_to_need(obj, before, live):
+                self._needed.add(key)
+                return Ref.of(obj).label
+        return None
 
     def _owner_uids(self, history: History) -> dict[str, str]:
         """Finds the new uid of each of its owners that an undo has brought back."""
