@@ -11,12 +11,11 @@ from tests.support.content import content_of
 from tests.support.cutting import cut_short
 from tests.support.objects import claim, config_map, main_container, port, secret, service
 from tests.support.proxy import Proxy
+from tests.support.rollbacks import ROLLBACK, SET, journals, snapshot, unlock
 from tests.support.running import job, running
 from tests.support.user import eventually
 from tests.support.writes import deny, frozen, items, map_path, meddle
 
-SET = ("--applyset=shop", "--prune")
-ROLLBACK = ("--rollback-on-failure", "--timeout=40s")
 OLD = [config_map(a="1"), frozen("blue", "fixed"), config_map("old"), running("web")]
 NEW = [config_map(a="2"), frozen("red", "fixed"), service(port(80)), running("web", "2")]
 BROKEN = job("migrate", "fails-3")
@@ -25,10 +24,6 @@ BROKEN = job("migrate", "fails-3")
 @pytest.fixture
 def user(user_with_kubelet):
     return user_with_kubelet
-
-
-def journals(user):
-    return sorted((user.folder / ".local/state/kubectl-lastapplied/journals").glob("*/*"))
 
 
 def release(user, objects, *flags, code=1):
@@ -48,13 +43,13 @@ def test_a_healthy_release_stays_and_leaves_no_journal(user):
     assert "rollback" not in report and not journals(user)
 
 
-def test_a_release_that_does_not_come_up_is_taken_back(user):
+def test_a_release_that_does_not_come_up_is_undone(user):
     user.apply(OLD, *SET, "--wait")
     original = content_of(user)
     objects = [*NEW[:-1], running("web", "missing", progressDeadlineSeconds=2)]
     report = release(user, objects, *SET, "--force", "--undo-file=run.undo")
     assert report["error"]["code"] == "RolledBack"
-    assert "taken back: deployment.apps/web, configmap/fixed" in report["error"]["message"]
+    assert "undone: deployment.apps/web, configmap/fixed" in report["error"]["message"]
     assert "ImagePullBackOff" in report["items"][-1]["error"]["message"]
     assert rolled_back(report)["web"]["ready"] is True
     assert content_of(user) == original and not journals(user)
@@ -62,7 +57,7 @@ def test_a_release_that_does_not_come_up_is_taken_back(user):
     user.run("undo", "run.undo", "--detailed-exitcode")
 
 
-def test_the_lines_say_what_was_taken_back_and_what_was_kept(user):
+def test_the_lines_say_what_was_undone_and_what_was_kept(user):
     user.apply(secret(a="hunter2"))
     disk = claim()
     run = user.apply([secret(a="swordfish"), disk, BROKEN], *ROLLBACK, code=1)
@@ -96,9 +91,10 @@ def test_a_failed_write_stops_the_later_waves(user):
 
 
 def test_what_was_broken_and_is_unchanged_takes_nothing_back(user):
-    user.apply([BROKEN, running("web"), config_map("old")], *SET)
-    eventually(lambda: user.live("job/migrate")["status"].get("failed"))
-    report = release(user, [BROKEN, running("web", "slow")], *SET)
+    stuck = running("stuck", "missing", progressDeadlineSeconds=1)
+    user.apply([stuck, running("web"), config_map("old")], *SET)
+    eventually(lambda: "ProgressDeadlineExceeded" in str(user.live("deploy/stuck")["status"]))
+    report = release(user, [stuck, running("web", "slow")], *SET)
     assert [item["ready"] for item in report["items"]] == [False, True]
     assert "rollback" not in report and not journals(user) and user.live("cm/old")
     assert main_container(user.live("deploy/web"))["image"].endswith(":slow")
@@ -140,7 +136,9 @@ def test_a_refused_prune_leaves_the_release(user):
 
 def test_a_stateful_set_that_stays_stuck_is_named_with_its_pod(user):
     user.apply(running("db", kind="StatefulSet"), "--wait")
-    report = release(user, running("db", "missing", "StatefulSet"), "--timeout=6s")
+    with Proxy(user.lab, lambda e: e.command == "DELETE" and deny(e)) as proxy:
+        broken = running("db", "missing", "StatefulSet")
+        report = release(user, broken, "--timeout=3s", "-s", proxy.url)
     assert report["error"]["code"] == "RollbackFailed" and not journals(user)
     assert re.search("pod db-0: .* delete that pod", rolled_back(report)["db"]["error"]["message"])
     user.kubectl("delete", "pod/db-0")
@@ -173,7 +171,7 @@ def test_a_conflict_keeps_the_journal_and_later_runs_name_it(user):
         meddle(user, map_path(user), {"data": {"a": "9"}}, manager="night-shift")
         process.terminate()
         last = process.communicate()[1].decode().splitlines()[-1]
-    assert "not complete" in last and "NOT taken back: configmap/settings" in last
+    assert "not complete" in last and "NOT undone: configmap/settings" in last
     command = re.search("`(.*)`", last)[1]
     assert command in user.run("view", "cm/settings").err
     elsewhere = user.run("view", "cm/settings", "--kubeconfig=kubeconfig", "--context=admin")
@@ -187,28 +185,28 @@ def test_undo_waits_for_the_old_version_and_for_deletions(user):
     user.apply(running("web", "slow"), "--wait")
     held = config_map("held", {"finalizers": ["example.com/hold"]})
     user.apply([running("web", "2"), held], "--wait", "--undo-file=run.undo")
-    run = user.run("undo", "run.undo", "--wait", "--timeout=8s", "-o=report", code=1)
+    run = user.run("undo", "run.undo", "--wait", "--timeout=5s", "-o=report", code=1)
     VALIDATOR.validate(run.json)
     assert items(run)["web"]["ready"] and user.live("deploy/web")["status"]["replicas"] == 1
     assert "example.com/hold" in items(run)["held"]["error"]["message"]
 
 
-@pytest.mark.parametrize(
-    "fault", [None, signal.SIGTERM, signal.SIGKILL], ids=["drop", "term", "kill"]
-)
 @pytest.mark.parametrize("extra", [[], [BROKEN]], ids=["release", "rollback"])
-def test_after_a_fault_at_any_write_undo_restores_all(user, fault, extra):
+def test_after_a_fault_at_any_write_undo_restores_all(user, extra):
+    """The faults take turns. The random releases try each of them at other places."""
     user.apply(OLD, *SET, "--wait")
-    original = content_of(user)
+    original, parent = snapshot(user), user.live("secret/shop")["metadata"]["annotations"]
     flags = ("apply", "-f", user.file(NEW + extra), *SET, "--force", *ROLLBACK)
+    faults = itertools.cycle([signal.SIGKILL, signal.SIGTERM, None][:: -1 if extra else 1])
     with Proxy(user.lab) as proxy:
-        for position in itertools.count():
+        for position, fault in enumerate(faults):
             file = f"{position}.undo"
             was_cut = cut_short(user, position, fault, *flags, "--undo-file", file, proxy=proxy)
+            unlock(user)
             # The journal, where one is left, must do as well as the user's own file.
             user.run("undo", *(journals(user) or [file]), "--wait", "-s", proxy.url)
-            assert eventually(lambda: content_of(user) == original, 5), position
-            assert not journals(user)
+            assert snapshot(user) == original and not journals(user), position
+            assert user.live("secret/shop")["metadata"]["annotations"] == parent, position
             if not was_cut:
                 break
     assert position >= (12 if extra else 8)

@@ -34,7 +34,7 @@ def results(found):
 @pytest.mark.parametrize(
     "flags", [["--force"], ["--server-side", "--force-conflicts"]], ids=["client", "server"]
 )
-def test_a_release_is_taken_back_whole(user, before, flags):
+def test_a_release_is_undone_whole(user, before, flags):
     env = [{"name": "A", "value": "1"}, {"name": "B", "value": "2"}]
     old = workload(container={"env": env}, strategy={"type": "Recreate"})
     user.apply(
@@ -55,10 +55,10 @@ def test_a_release_is_taken_back_whole(user, before, flags):
     user.apply(new, *SET, *flags, RECORD)
     assert stat.S_IMODE((user.folder / "run.undo").stat().st_mode) == 0o600
     released = content_of(user, with_owners=True)
-    forecasts = [results(undo(user, f"--dry-run={mode}")) for mode in ("client", "server")]
+    predictions = [results(undo(user, f"--dry-run={mode}")) for mode in ("client", "server")]
     assert content_of(user, with_owners=True) == released
     done = results(undo(user, "--detailed-exitcode", code=2))
-    assert forecasts == [done, done] and (done["old"], done["once"]) == ("created", "pruned")
+    assert predictions == [done, done] and (done["old"], done["once"]) == ("created", "pruned")
     assert content_of(user, with_owners=True) == original
     assert set(results(undo(user, "--detailed-exitcode")).values()) == {"unchanged"}
 
@@ -173,7 +173,7 @@ def test_a_creation_without_an_answer_is_deleted_only_if_its_content_matches(use
 
 
 @pytest.mark.parametrize("command", ["set", "forget", "edit", "revert", "accept", "audit"])
-def test_every_writing_command_can_be_taken_back(user, command):
+def test_every_writing_command_can_be_undone(user, command):
     nested = with_annotation(config_map(a="1", b="1"), "{}")
     create(user, with_annotation(config_map(a="1", b="1"), nested))
     meddle(user, map_path(user), {"data": {"b": "9"}}, manager="kubectl-edit")
