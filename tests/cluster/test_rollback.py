@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from kubectl_lastapplied.core.config.revisions import INDEX
 from tests.cluster.test_report import VALIDATOR
 from tests.support.content import content_of
 from tests.support.cutting import cut_short
@@ -30,6 +31,12 @@ def release(user, objects, *flags, code=1):
     report = user.apply(objects, *ROLLBACK, "-o=report", *flags, code=code).json
     VALIDATOR.validate(report)
     return report
+
+
+def parent_of(user):
+    """Its annotations, less the history, which keeps undone runs too."""
+    annotations = user.live("secret/shop")["metadata"]["annotations"]
+    return {key: text for key, text in annotations.items() if key != INDEX}
 
 
 def rolled_back(report):
@@ -195,7 +202,7 @@ def test_undo_waits_for_the_old_version_and_for_deletions(user):
 def test_after_a_fault_at_any_write_undo_restores_all(user, extra):
     """The faults take turns. The random releases try each of them at other places."""
     user.apply(OLD, *SET, "--wait")
-    original, parent = snapshot(user), user.live("secret/shop")["metadata"]["annotations"]
+    original, parent = snapshot(user), parent_of(user)
     flags = ("apply", "-f", user.file(NEW + extra), *SET, "--force", *ROLLBACK)
     faults = itertools.cycle([signal.SIGKILL, signal.SIGTERM, None][:: -1 if extra else 1])
     with Proxy(user.lab) as proxy:
@@ -206,7 +213,7 @@ def test_after_a_fault_at_any_write_undo_restores_all(user, extra):
             # The journal, where one is left, must do as well as the user's own file.
             user.run("undo", *(journals(user) or [file]), "--wait", "-s", proxy.url)
             assert snapshot(user) == original and not journals(user), position
-            assert user.live("secret/shop")["metadata"]["annotations"] == parent, position
+            assert parent_of(user) == parent, position
             if not was_cut:
                 break
     assert position >= (12 if extra else 8)

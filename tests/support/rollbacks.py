@@ -38,7 +38,8 @@ def snapshot(user):
             # A Job's selector holds its uid.
             text = json.dumps({**obj, "metadata": metadata, "status": None})
             name = metadata["name"]
-            if name not in ("kube-root-ca.crt", "shop") and "deletionTimestamp" not in metadata:
+            is_the_sets = kind == "Secret" and name.partition(".")[0] == "shop"
+            if not (is_the_sets or name == "kube-root-ca.crt" or "deletionTimestamp" in metadata):
                 found[kind, name] = json.loads(text.replace(obj["metadata"]["uid"], "uid"))
     return found
 

@@ -297,5 +297,8 @@ class UndoPlanner:
             return context.outcome(Result.UNCHANGED, None if history.before else Kept())
 
         outcome = attempt(self._session, applyset.context.target, work)
+        if outcome.error and is_outage(outcome.error):
+            self._session.await_server(options.timeout)
+            outcome = attempt(self._session, applyset.context.target, work)
         execution.failed |= {outcome.ref.key} if outcome.error else set()
         execution.report(outcome)
