@@ -182,7 +182,8 @@ def test_a_conflict_keeps_the_journal_and_later_runs_name_it(user):
     command = re.search("`(.*)`", last)[1]
     assert command in user.run("view", "cm/settings").err
     elsewhere = user.run("view", "cm/settings", "--kubeconfig=kubeconfig", "--context=admin")
-    assert f"`{command} --kubeconfig kubeconfig --context admin`" in elsewhere.err
+    undo = command.removesuffix(" --context admin")
+    assert undo != command and f"`{undo} --kubeconfig kubeconfig --context admin`" in elsewhere.err
     assert "night-shift" in user.shell("sh", "-c", command, code=1).err and journals(user)
     user.shell("sh", "-c", f"{command} --force-conflicts")
     assert user.live("cm/settings")["data"] == {"a": "1"} and not journals(user)
