@@ -11,6 +11,7 @@ from dev.lab.binaries import program
 from dev.lab.kubelet import Kubelet
 from tests.support.hooks import SET, applying, argo, finished, helm, hook_runs, pod, recording
 from tests.support.objects import CustomKind, config_map, namespace, secret
+from tests.support.proxy import Proxy
 from tests.support.running import job, plain, running
 from tests.support.user import User, eventually
 from tests.support.writes import map_path, meddle
@@ -203,3 +204,20 @@ def test_the_order_is_helms(user):
     with ThreadPoolExecutor() as pool:
         ours, helms = pool.map(history, (by_us, by_helm))
     assert ours == helms and ours[0][:2] == ["create secret/key", "create serviceaccount/migrate"]
+
+
+def test_an_object_that_cannot_be_read_stops_the_run_before_any_stage(user):
+    hooks = [helm("seed", "pre-install"), helm("migrate", "pre-upgrade")]
+    with hook_runs(user) as runs:
+        user.apply([config_map(v="1"), *hooks], *SET)
+        for hidden in ("/pods", "/configmaps"):
+
+            def refuse(exchange, hidden=hidden):
+                if exchange.command == "GET" and hidden in exchange.path:
+                    exchange.refuse(403, reason="Forbidden", message="not now")
+
+            with Proxy(user.lab, refuse) as proxy:
+                user.apply([config_map(v="2"), *hooks], *SET, "-s", proxy.url, code=1)
+            assert user.live("cm/settings")["data"] == {"v": "1"}
+        user.apply([config_map(v="2"), *hooks], *SET)
+    assert runs.taken() == ["seed", "migrate"]

@@ -41,6 +41,9 @@ class ApplyPlanner:
         """Of the manifests, those not `chosen` are only safe from the prune."""
         self._session, self._manifests, self._how, self._options = session, manifests, how, options
         self._chosen = [each for each in chosen if self._is_applied(each)]
+        self._is_staged = any(
+            hooks.is_hook(each.value) or hooks.wave_of(each.value) for each in self._chosen
+        )
         self._left_out = len(chosen) - len(self._chosen)
         if how.prune and not self._chosen:
             raise Failure(Code.NO_OBJECTS, "the input holds only hooks that an apply does not run")
@@ -84,7 +87,14 @@ class ApplyPlanner:
         state = applyset.state if applyset else None
         rest = [task for task in tasks if task not in home] if home else tasks
         release = Release(
-            session, rest, planner, state, self._options, event=self.event, prunes=prune.deletes
+            session,
+            rest,
+            planner,
+            state,
+            self._options,
+            event=self.event,
+            prunes=prune.deletes,
+            is_staged=self._is_staged,
         )
         plan = RunPlan(
             release.stages(),
@@ -130,10 +140,7 @@ class ApplyPlanner:
 
     def _targets(self) -> list[Selected]:
         # A hook, or an operator of an earlier wave, may install the CRD of a later object.
-        is_staged = any(
-            hooks.is_hook(each.value) or hooks.wave_of(each.value) for each in self._chosen
-        )
-        named = targets_of(self._session, self._chosen, crds_may_appear=is_staged)
+        named = targets_of(self._session, self._chosen, crds_may_appear=self._is_staged)
         if self.applyset is None:
             return named
         parent, set_id = self.applyset.parent, self.applyset.id

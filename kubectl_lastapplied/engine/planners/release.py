@@ -25,7 +25,7 @@ class Release:
         *,
         event: str | None,
         prunes: bool,
-        is_staged: bool = False,
+        is_staged: bool,
     ) -> None:
         """`state` is what the ApplySet remembers, and None without a set.
 
