@@ -7,12 +7,15 @@ metadata:
 spec:
   version: v${version}
   homepage: ${homepage}
-  shortDescription: View, edit, diff and audit last-applied config
+  shortDescription: Inspect last-applied config and deploy safely
   description: |
     Works with the last-applied-configuration annotation that `kubectl apply`
-    keeps: view, set and edit it, compare it with files and live objects, and
-    audit it across clusters. Its own apply tells by its exit code whether
-    anything changed, and falls back safely where a patch cannot work.
+    keeps. You can view, set, edit and diff it, accept or revert drift, export
+    live objects as manifests, and audit whole clusters.
+
+    Its apply says by its exit code whether anything changed. It can plan,
+    prune, run hooks, wait and undo. For an ApplySet, it also has history,
+    status, rollback and delete.
   caveats: |
     For tab completion, run this once with a directory that is on your PATH:
       kubectl lastapplied completion --install ~/.krew/bin

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -98,9 +99,15 @@ def deploy(story):
     story.say("After the review, the deploy does just that, or nothing.")
     story.run(f"{apply} --expect-plan {digest}")
 
-    story.say("The next release names an image that does not exist, and is taken back.")
+    story.say("The next release names an image that does not exist, and is rolled back.")
     story.change("shop/cart.yaml", "cart:1.1", "cart:missing")
     story.run(f"{apply} --timeout 5s", code=1)
+
+    story.say("By morning the runner and its files are gone, and 1.1 turns out to be slow.")
+    shutil.rmtree(folder)
+    story.run("kubectl lastapplied history --applyset shop")
+    story.run("kubectl lastapplied rollback --applyset shop --to-revision 1")
+    story.run("kubectl lastapplied status --applyset shop")
 
 
 def tell_story(lab):
@@ -139,6 +146,6 @@ def tell_story(lab):
 
     deploy(story)
 
-    story.say("audit asks such questions of everything, and names the command that mends each.")
+    story.say("audit asks such questions of everything, and names the command that fixes each.")
     story.run("kubectl create configmap handmade --from-literal=colour=blue")
     story.run("kubectl lastapplied audit", code=1)

@@ -1,1 +1,1 @@
-"""Whole processes, ours beside kubectl on one server. docs/performance.md gives the method."""
+"""Whole processes, ours beside kubectl on one server. docs/contributing/performance.md."""

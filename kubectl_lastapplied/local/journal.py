@@ -1,4 +1,7 @@
-"""The undo file: a line on disk before each write, and one after it. See docs/formats.md."""
+"""The undo file: a line on disk before each write, and one after it.
+
+docs/contributing/formats.md describes it.
+"""
 
 import contextlib
 import errno

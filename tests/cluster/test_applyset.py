@@ -97,7 +97,7 @@ def test_sets_pass_between_kubectl_and_us(user):
 def test_the_documented_command_hands_our_set_to_kubectl(user):
     user.apply([config_map("a", k="v"), config_map("b")], *SET)
     assert "managed by tooling" in kubectl_apply(user, config_map("a", k="v"), code=1).err
-    manual = (Path(__file__).parents[2] / "docs" / "pruning.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "deploying.md").read_text()
     user.shell(*shlex.split(re.search(r"(?m)^kubectl annotate .*", manual)[0]))
     assert kubectl_apply(user, config_map("a", k="v")).lines == [
         "configmap/a unchanged",

@@ -1,4 +1,4 @@
-"""Each row of the RBAC table in docs/recipes.md is enough, and has no verb to spare."""
+"""Each row of the RBAC table in docs/reference.md is enough, and has no verb to spare."""
 
 import json
 
@@ -8,7 +8,7 @@ from tests.support.objects import config_map
 from tests.support.pages import table
 from tests.support.user import LAST_APPLIED, eventually
 
-ROWS = [(row[0].strip("`"), row[1].split(", ")) for row in table("recipes.md", "The least RBAC")]
+ROWS = [(row[0].strip("`"), row[1].split(", ")) for row in table("reference.md", "The least RBAC")]
 
 
 def grant(user, person, verbs):
@@ -57,6 +57,9 @@ def attempt(user, command, person, verbs):
         user.apply(stale, "--applyset", parent, "--prune")
     elif "--prune" in command:
         plant(user, stale, stale)
+    if command.startswith("rollback"):
+        user.apply([old, stale], "--applyset", parent, "--prune")
+        user.apply([*wanted, config_map(f"{person}-new")], "--applyset", parent, "--prune")
     if "JOURNAL" in command:
         user.apply(wanted, "--applyset", parent, "--prune", "--undo-file", person)
     words = {
@@ -82,5 +85,7 @@ def test_the_verbs_are_enough_and_all_needed(user, command, verbs):
 
     for verb in verbs:
         run = attempt(user, command, f"no-{verb}", [each for each in verbs if each != verb])
-        assert run.code == (2 if command.startswith(("diff", "plan", "audit")) else 1), verb
+        assert run.code == (2 if command.startswith(("diff", "plan", "audit", "status")) else 1), (
+            verb
+        )
         assert "forbidden" in (run.out + run.err).lower(), verb

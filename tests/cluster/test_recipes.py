@@ -2,9 +2,11 @@
 
 import json
 import re
+import shutil
 
 import yaml
 
+from dev.lab.binaries import program
 from tests.support.content import content_of
 from tests.support.exporting import contents
 from tests.support.objects import config_map, main_container, secret, workload
@@ -13,7 +15,7 @@ from tests.support.running import job, running
 
 
 def follow(user, heading, **options):
-    return user.shell("sh", "-ec", code_block("recipes.md", heading), **options)
+    return user.shell("sh", "-c", code_block("recipes.md", heading), **options)
 
 
 def test_a_pipeline_deploys_only_what_was_reviewed_and_runs(user_with_kubelet):
@@ -21,8 +23,7 @@ def test_a_pipeline_deploys_only_what_was_reviewed_and_runs(user_with_kubelet):
     review = "Plan in the pull request"
 
     def deploy(code=0):
-        (user.folder / "release.undo").unlink(missing_ok=True)
-        return follow(user, "Deploy what was reviewed", code=code)
+        return follow(user, "Deploy what was reviewed", code=code, env={"COMMIT": "abc123"})
 
     user.write("manifests/web.yaml", running("web"))
     old = user.write("manifests/old.yaml", config_map("old"))
@@ -47,11 +48,32 @@ def test_a_pipeline_deploys_only_what_was_reviewed_and_runs(user_with_kubelet):
     deploy()
     assert main_container(user.live("deployment/web"))["image"].endswith(":2")
     assert not user.live("configmap/old")
-    user.run("undo", "release.undo", "--wait")
+    shutil.rmtree(user.folder / "manifests")
+    assert "abc123" in follow(user, "Roll back from a machine that has no files").out
     assert content_of(user) == first
 
     user.write("manifests/bad.yaml", config_map(**{"not a key": "x"}))
     follow(user, review, code=1)
+
+
+def test_an_application_is_taken_over_from_helm(user_with_kubelet):
+    user = user_with_kubelet
+    user.env["PATH"] += f":{program('helm').parent}"
+    user.write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}")
+    user.write("chart/templates/web.yaml", yaml.safe_dump(running("web")))
+    old = user.write("chart/templates/old.yaml", yaml.safe_dump(config_map("old")))
+    user.shell("helm", "install", "shop", "chart")
+    before = user.live("deployment/web")["spec"]
+
+    follow(user, "Take an application over from Helm")
+
+    user.shell("helm", "uninstall", "shop", code=1)
+    assert user.live("deployment/web")["spec"] == before and user.live("configmap/old")
+    old.unlink()
+    user.write("chart/templates/web.yaml", yaml.safe_dump(running("web", "2")))
+    user.apply(user.shell("helm", "template", "shop", "chart").out, "--applyset=shop", "--prune")
+    assert main_container(user.live("deployment/web"))["image"].endswith(":2")
+    assert not user.live("configmap/old")
 
 
 def test_the_autoscaler_keeps_its_count(user):

@@ -1,4 +1,4 @@
-"""Which objects and fields an export keeps, by the tables in docs/export.md."""
+"""Which objects and fields an export keeps."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The annotation that holds comments. docs/formats.md describes it."""
+"""The annotation that holds comments. docs/contributing/formats.md describes it."""
 
 import json
 from collections.abc import Callable, Iterator

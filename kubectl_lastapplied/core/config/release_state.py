@@ -1,6 +1,6 @@
 """The lock and the state of the last run, as an ApplySet's parent holds them.
 
-docs/formats.md describes both annotations.
+docs/contributing/formats.md describes both annotations.
 """
 
 import contextlib

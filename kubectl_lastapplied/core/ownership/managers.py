@@ -106,7 +106,8 @@ class Manager:
 
     def is_applier(self, name: str | None = None) -> bool:
         """Whether it is kubectl's apply or create, the manager `name`, or another that applies."""
-        return self.is_declarative or self.name == name or self.keeps_the_annotation
+        is_named = self.name == name and not self.subresource
+        return self.is_declarative or is_named or self.keeps_the_annotation
 
     @property
     def keeps_the_annotation(self) -> bool:

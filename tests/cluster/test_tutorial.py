@@ -1,4 +1,4 @@
-"""docs/walkthrough.md, typed in as it stands, and held to its output, in which … is any text."""
+"""docs/tutorial.md, typed in as it stands, and held to its output, in which … is any text."""
 
 import re
 
@@ -10,12 +10,12 @@ PROGRESS = re.compile(r"^(waiting|ready|gone|failed): .*\n", re.MULTILINE)
 
 
 def steps():
-    page = (ROOT / "docs" / "walkthrough.md").read_text()
+    page = (ROOT / "docs" / "tutorial.md").read_text()
     for block in re.findall(r"^```console\n(.*?)^```$", page, re.DOTALL | re.MULTILINE):
         yield from re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:[^$\n].*\n|\n)*)", block, re.MULTILINE)
 
 
-def test_the_walkthrough_does_what_it_shows(user_with_kubelet):
+def test_the_tutorial_does_what_it_shows(user_with_kubelet):
     user = user_with_kubelet
     for command, shown in steps():
         code = re.search(r"# exits (\d+)", command)
