@@ -62,7 +62,9 @@ ReadyWhenFlag = Annotated[
 ]
 Local = Annotated[bool, flag("--local", "Read the dump given with -f, and no cluster.")]
 KeepComments = Annotated[bool, flag("--keep-comments", "Also store the file's own comments.")]
-WriteBack = Annotated[bool, flag("--write-back", "Make the same change in the file given with -f.")]
+WriteBack = Annotated[
+    bool, flag("--write-back", "Make the same change in the -f file or the -k overlay.")
+]
 Output = Annotated[
     Literal["name", "report", "yaml", "json"] | None,
     flag("--output -o", "name, report, yaml or json.", "FORMAT"),

@@ -1,8 +1,10 @@
 """forget: stop managing fields, and leave their live values alone."""
 
 from dataclasses import replace
+from functools import partial
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.commands.overlay import prepare_write_back
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.comments import Edited
 from kubectl_lastapplied.core.config.manifests import Manifest
@@ -17,12 +19,12 @@ from kubectl_lastapplied.engine.annotation import write_annotation
 from kubectl_lastapplied.engine.events import write_each
 from kubectl_lastapplied.engine.result import annotation_outcome_of
 from kubectl_lastapplied.engine.sending import begin_journal
-from kubectl_lastapplied.local.write_back import check_writable, write_back
+from kubectl_lastapplied.local.write_back import write_back
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.last_applied import load_own_last_applied
 from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import Target, each_once
+from kubectl_lastapplied.targets.select import each_once
 
 
 def forget(
@@ -36,14 +38,18 @@ def forget(
     to_file: bool,
 ) -> None:
     session, targets = open_targets(connection, query, listener, metadata_only=True)
-    if to_file:
-        for target in targets:
-            if isinstance(target, Target):
-                check_writable(target.manifest)
+    overlay = prepare_write_back(query, targets, options) if to_file else None
 
     def work(context: ObjectContext) -> Outcome:
         if load_own_last_applied(context, stand_in=False) is None:
             return context.outcome(Result.UNCHANGED)
+        if overlay:
+            without_them = partial(without_fields, fields=fields, schema=context.schema)
+            with overlay.changed(context, without_them) as changes_files:
+                outcome = _forget(context, fields, options, None)
+            # Made anew, since the overlay has added a note.
+            result = Result.CONFIGURED if changes_files else outcome.result
+            return context.outcome(result, outcome.payload)
         return _forget(context, fields, options, context.target.manifest if to_file else None)
 
     begin_journal(session, options)

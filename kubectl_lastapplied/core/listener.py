@@ -19,6 +19,9 @@ class Listener(Protocol):
     def note(self, message: str) -> None:
         """Something worth knowing that is no cause for concern."""
 
+    def show_diff(self, lines: Sequence[str]) -> None:
+        """What a dry run would change in a local file."""
+
     def check_warnings(self) -> None:
         """Raises if the warnings so far should end the run."""
 

@@ -58,7 +58,7 @@ def load(inputs: Inputs, warn: Callable[[str], None], *, prunes: bool = False) -
 
 def _sources(inputs: Inputs, warn: Callable[[str], None]) -> Iterator[Source]:
     if inputs.kustomization:
-        yield _kustomized(inputs.kustomization, warn)
+        yield kustomized(inputs.kustomization, warn)
     for name in inputs.filenames:
         try:
             if name == "-":
@@ -100,12 +100,14 @@ def _directory(folder: Path, recursive: bool) -> Iterator[Path]:
             yield from _directory(path, recursive)
 
 
-def _kustomized(directory: str, warn: Callable[[str], None]) -> Source:
+def kustomized(directory: str, warn: Callable[[str], None], *flags: str) -> Source:
     # Newer kubectls tell a plugin where they are.
     kubectl = os.environ.get("KUBECTL_PATH")
     try:
         run = subprocess.run(
-            [kubectl or "kubectl", "kustomize", "--", directory], capture_output=True, check=False
+            [kubectl or "kubectl", "kustomize", *flags, "--", directory],
+            capture_output=True,
+            check=False,
         )
     except OSError as error:
         place = f"at KUBECTL_PATH ({kubectl})" if kubectl else "on PATH"

@@ -22,12 +22,16 @@ def check_writable(manifest: Manifest | None) -> None:
     """Fails if the manifest's file cannot be written back. It precedes any cluster write."""
     if manifest is None or not manifest.document.source.is_file:
         raise UsageError("--write-back needs -f with local files")
-    path = Path(manifest.document.source.name)
-    if not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)):
+    check_path(Path(manifest.document.source.name))
+
+
+def check_path(path: Path) -> None:
+    is_read_only = path.exists() and not os.access(path, os.W_OK)
+    if is_read_only or not os.access(path.resolve().parent, os.W_OK):
         raise Failure(Code.WRITE_BACK, f"{path} or its directory is not writable")
 
 
-def _encoded_like(data: bytes, text: str) -> bytes:
+def encoded_like(data: bytes, text: str) -> bytes:
     """Encodes the text as `data` is encoded, byte-order mark included."""
     # Python's UTF-16 would write this machine's byte order, whatever the file had.
     if data.startswith(codecs.BOM_UTF16_BE):
@@ -80,5 +84,5 @@ def _rewrite(path: Path, ref: Ref, change: Callable[[Manifest], str]) -> bool:
     if "\r" in old and "\n" not in old:
         changed = changed.replace("\n", "\r")
     text = saved[: document.start] + changed + saved[document.end :]
-    write_atomically(path, _encoded_like(data, text))
+    write_atomically(path, encoded_like(data, text))
     return True

@@ -28,6 +28,7 @@ _TRACE_LEVEL = 6
 _TRACEBACK = "LASTAPPLIED_TRACEBACK"
 _PROGRESS_AFTER_SECONDS = 0.3
 _BAR_WIDTH = 30
+LINE_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 _COLORS = {"note": "cyan", "Warning": "yellow"}
 
 
@@ -147,6 +148,11 @@ class Console:
     def note(self, message: str) -> None:
         self.show_remarks()
         self._remark("note", "cyan", message)
+
+    def show_diff(self, lines: Sequence[str]) -> None:
+        self.clear_progress()
+        for line in lines:
+            _to_stderr(self.paint(printable(line), LINE_COLORS.get(line[0]), error=True) + "\n")
 
     def check_warnings(self) -> None:
         if self.warnings_are_errors and self.has_warned:

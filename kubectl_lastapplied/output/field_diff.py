@@ -14,9 +14,8 @@ from kubectl_lastapplied.core.outcome import Drift, Outcome, ThreeWayDiff
 from kubectl_lastapplied.core.text.dump import to_json, to_yaml
 from kubectl_lastapplied.core.text.line_diff import hunks
 from kubectl_lastapplied.core.text.scalars import needs_quotes
-from kubectl_lastapplied.output.console import Console, counted, printable
+from kubectl_lastapplied.output.console import LINE_COLORS, Console, counted, printable
 from kubectl_lastapplied.output.formats import Format
-from kubectl_lastapplied.output.unified_diff import LINE_COLORS
 
 _VERB_WIDTH = 14
 _LABEL_WIDTH = 14

@@ -10,11 +10,10 @@ from kubectl_lastapplied.core.outcome import FileDiff, Outcome
 from kubectl_lastapplied.core.text.dump import in_key_order, to_json, to_yaml
 from kubectl_lastapplied.core.text.line_diff import hunks
 from kubectl_lastapplied.local import diff_viewer
-from kubectl_lastapplied.output.console import Console, printable
+from kubectl_lastapplied.output.console import LINE_COLORS, Console, printable
 from kubectl_lastapplied.output.formats import Format, JsonList
 from kubectl_lastapplied.output.report import identity
 
-LINE_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 _SIDES = ("last-applied", "file")
 _ESCAPE = re.compile(r"\\(?:(n)(?!\"$)( ?)|.)")
 _QUOTED_VALUE = re.compile(r'( *)(?:- )*(?:[^"\']*?: |- )"(?:[^"\\]|\\.)*+"')

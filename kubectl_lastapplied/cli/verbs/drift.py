@@ -59,6 +59,7 @@ def accept(
     \b
     Examples:
       kubectl lastapplied accept -f web.yaml --write-back
+      kubectl lastapplied accept -k overlays/production --write-back --dry-run
       kubectl lastapplied accept deployment/web --field spec.replicas
     """
     connection, query = common.start(run.console), objects.query(names, all_namespaces, applyset)

@@ -8,7 +8,6 @@ from kubectl_lastapplied.cli.flags import (
     KeepComments,
     Names,
     ObjectFlags,
-    WriteBack,
     WriteFlags,
     flag,
 )
@@ -26,7 +25,9 @@ def edit(
         flag("--output -o", "Print name or report; edit as yaml or json.", "FORMAT"),
     ] = None,
     then_apply: Annotated[bool, flag("--apply", "Apply the edit to the live object too.")] = False,
-    write_back: WriteBack = False,
+    write_back: Annotated[
+        bool, flag("--write-back", "Make the same change in the file given with -f.")
+    ] = False,
     keep_comments: KeepComments = False,
     all_namespaces: AllNamespaces = False,
 ) -> int:

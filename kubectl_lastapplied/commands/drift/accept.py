@@ -1,22 +1,25 @@
 """accept: record drift as if it had been applied, and leave the object's own fields alone."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.drift.choice import Choice, Drifted, resolve_each
 from kubectl_lastapplied.commands.drift.opening import opened
+from kubectl_lastapplied.commands.overlay import Overlay, prepare_write_back
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.comments import Edited
 from kubectl_lastapplied.core.config.manifests import Manifest
-from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.diff.exact import Change, changes_between
 from kubectl_lastapplied.core.edit.accept import as_written, in_file, with_accepted
 from kubectl_lastapplied.core.edit.drifted_fields import still_drifted, wholly_resolved
 from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import listed
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.model.values import Config, Live, Object
+from kubectl_lastapplied.core.model.values import Config, Live, Object, same
 from kubectl_lastapplied.core.outcome import Outcome, Result, Write
 from kubectl_lastapplied.core.ownership.handover import hand_over
 from kubectl_lastapplied.core.plan.model import Written
@@ -24,9 +27,11 @@ from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.engine.annotation import recorded, with_annotation_returned
 from kubectl_lastapplied.engine.result import annotation_outcome_of
 from kubectl_lastapplied.engine.writer import update
-from kubectl_lastapplied.local.write_back import as_saved_now, check_writable, write_back
+from kubectl_lastapplied.local.write_back import as_saved_now, write_back
+from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.targets.last_applied import load_own_last_applied
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import Target
+from kubectl_lastapplied.targets.select import Selected, Target
 
 
 def accept(
@@ -39,20 +44,40 @@ def accept(
     *,
     to_file: bool,
 ) -> None:
+    overlay: Overlay | None = None
+
     def resolve(drifted: Drifted) -> Outcome:
         context, chosen = drifted.context, drifted.offered
         if choice.ask and chosen:
             chosen = choice.ask(context.target.ref, chosen)
         if not chosen:
             return context.outcome(Result.UNCHANGED)
-        return _Acceptance(drifted, chosen, options).carry_out(to_file=to_file)
+        return _Acceptance(drifted, chosen, options).carry_out(overlay, to_file=to_file)
 
     with opened(connection, query, listener, options, choice) as (session, targets, _):
-        for target in targets if to_file else ():
-            if isinstance(target, Target):
-                check_writable(None if query.applyset else target.manifest)
+        if to_file:
+            is_accepted = partial(_is_accepted_too, session, targets, choice)
+            overlay = prepare_write_back(query, targets, options, is_accepted)
         # Objects may share a file, so write-back takes them one by one.
         resolve_each(session, targets, choice, resolve, sink, one_by_one=to_file)
+
+
+def _is_accepted_too(
+    session: Session, targets: list[Selected], choice: Choice, old: Object, new: Object
+) -> bool:
+    """Whether this run accepts that change to another object, as of an image that two share."""
+    for target in [] if choice.ask else targets:
+        if not (isinstance(target, Target) and target.manifest and target.live):
+            continue
+        if Ref.of(target.manifest.value) == Ref.of(old):
+            context = ObjectContext(session, target)
+            with suppress(Failure):
+                if last_applied := load_own_last_applied(context, stand_in=True):
+                    offered = Drifted(context, last_applied, choice).offered
+                    values = {change.path: change.after for change in offered}
+                    changes = changes_between(old, new, context.schema)
+                    return all(c.path in values and same(c.after, values[c.path]) for c in changes)
+    return False
 
 
 class _Acceptance:
@@ -62,28 +87,28 @@ class _Acceptance:
         exact = [path for path, field in drifted.named.items() if path == field]
         self._changes = as_written(chosen, drifted.live, self._context.schema, exact)
 
-    def carry_out(self, *, to_file: bool) -> Outcome:
+    def carry_out(self, overlay: Overlay | None, *, to_file: bool) -> Outcome:
         context, file = self._context, self._context.target.manifest
         if file and to_file:
             self._check_secrets()
-            with self._in_the_file(file):
+            with overlay.changed(context, self._value_of) if overlay else self._in_the_file(file):
                 written = self._record()
         else:
             if file:
-                self._value_of(file)
+                self._value_of(file.value)
             written = self._record()
             context.note(
                 "the next apply of the old file undoes this; change the file too, "
-                "as -f with --write-back would have"
+                "as -f or -k with --write-back would have"
             )
+        written = with_annotation_returned(context, written, self._options)
         if not self._drifted.last_applied.stand_in:
             return annotation_outcome_of(context, written)
         changes = tuple(Change(each.path, each.before, each.after) for each in self._changes)
         return context.outcome(written.result, Write(written.method, changes, annotation_only=True))
 
     def _record(self) -> Written:
-        written = update(self._context, self._drifted.live, self._mutation, self._options)
-        return with_annotation_returned(self._context, written, self._options)
+        return update(self._context, self._drifted.live, self._mutation, self._options)
 
     @contextmanager
     def _in_the_file(self, file: Manifest) -> Iterator[None]:
@@ -135,9 +160,9 @@ class _Acceptance:
                 f"{listed(hidden)} would be written to the file; add --show-secrets",
             )
 
-    def _value_of(self, file: Manifest) -> Object:
+    def _value_of(self, file: Object) -> Object:
         live, schema, before = self._drifted.live, self._context.schema, self._drifted.last_applied
-        if (written_as := Ref.of(file.value).api_version) != live["apiVersion"]:
+        if (written_as := Ref.of(file).api_version) != live["apiVersion"]:
             raise Failure(
                 Code.WRITE_BACK,
                 f"it was applied as {live['apiVersion']} and the file has {written_as}; "
@@ -146,12 +171,12 @@ class _Acceptance:
         if before.stand_in:
             # With no old value on record, a change of the file's own cannot be seen.
             displaced = self._drifted.displaced_by(self._chosen, live)
-            return with_accepted(file.value, self._changes + displaced, live, schema)
+            return with_accepted(file, self._changes + displaced, live, schema)
         old = self._drifted.old_config(before)
-        return in_file(file.value, old, with_accepted(old, self._changes, live, schema), schema)
+        return in_file(file, old, with_accepted(old, self._changes, live, schema), schema)
 
     def _text_of(self, file: Manifest) -> str:
         # It loads ruamel.yaml, which is slow to import and needed only here.
         from kubectl_lastapplied.core.roundtrip.rewrite import rewritten
 
-        return rewritten(file, self._value_of(file), self._context.schema)
+        return rewritten(file, self._value_of(file.value), self._context.schema)

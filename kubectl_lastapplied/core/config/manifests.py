@@ -113,12 +113,12 @@ def read_manifests(source: Source, warn: Callable[[str], None]) -> list[Manifest
             warn(f"{source.name}: only its first {MAX_WARNINGS} warnings are shown")
 
     try:
-        return [each for document in _documents(source, warn_at) for each in _objects(document)]
+        return [each for document in read_documents(source, warn_at) for each in _objects(document)]
     except TextError as error:
         raise InputError(source.place(error.offset), error.cause) from None
 
 
-def _documents(source: Source, warn: Callable[[str, int], None]) -> Iterator[Document]:
+def read_documents(source: Source, warn: Callable[[str, int], None]) -> Iterator[Document]:
     text = source.text
     position = _skip_space(text, 0)
     if not text.startswith("{", position):

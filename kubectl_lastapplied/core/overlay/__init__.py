@@ -1,0 +1,1 @@
+"""Editing a kustomization's own files so that it renders one object differently."""
