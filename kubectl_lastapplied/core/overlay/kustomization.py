@@ -127,7 +127,7 @@ class Kustomization:
     def patch_files(self, ref: Ref) -> Iterator[Place]:
         """The object's patch file if it has one, and then the ways to start one."""
         name = self.name_of(ref)
-        stem = re.sub(r"[^a-z0-9.]+", "-", f"{ref.kind}-{name}".lower())[:100]
+        stem = re.sub(r"[^a-z0-9.]+", "-", f"{ref.kind}-{name}".lower())[:100].rstrip("-")
         for number in itertools.count(1):
             file = f"{stem}-patch{f'-{number}' if number > 1 else ''}.yaml"
             if self.read(file) is None:
