@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+from kubectl_lastapplied.cluster.columns import Columns
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.cluster.watch import Feed, Place, Watcher
 from kubectl_lastapplied.core.merge.recreate import has_succeeded
@@ -10,7 +11,7 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import JOB, Ref
 from kubectl_lastapplied.core.model.values import Live, dig, uid_of
 from kubectl_lastapplied.core.outcome import Amendment
-from kubectl_lastapplied.core.readiness import rules
+from kubectl_lastapplied.core.readiness import custom, rules
 from kubectl_lastapplied.core.readiness.options import WaitOptions
 from kubectl_lastapplied.core.readiness.status import (
     READY,
@@ -52,6 +53,7 @@ class _Wait:
     ) -> None:
         self._listener = session.listener
         self._watcher = watcher
+        self._columns = Columns(session.transport)
         self._objects = objects
         self._options = options
         # A Job that has completed stays so, even if its TTL removes it.
@@ -152,6 +154,10 @@ class _Wait:
             return self._once_gone(live, status)
         if reason := self._overwritten(awaited, live):
             return Status(State.FAILED, reason)
+        if status == custom.UNREPORTED and custom.prints_status(
+            self._columns.of(awaited.resource, awaited.ref)
+        ):
+            return custom.awaiting_status(live)
         feed = self._feeds[awaited.place]
         if status.is_ready and (
             feed.objects is None or feed.problem or (self._is_last_look and not feed.has_answered)
@@ -211,5 +217,7 @@ class _Wait:
             return Amendment(ref, False, Failure(Code.NOT_READY, f"not ready: {status.reason}"))
         when = f"when {culprit.label} failed" if culprit else f"after {self._options.timeout:g}s"
         headline = f"not ready {when}" if self._options.timeout else "not ready"
-        message = "; ".join(filter(None, [f"{headline}: {status.reason}", doubt]))
+        override = "" if culprit else self._statuses[ref].override
+        hint = override and f"to accept it as it is, add {override}"
+        message = "; ".join(filter(None, [f"{headline}: {status.reason}", doubt, hint]))
         return Amendment(ref, False, Failure(Code.NOT_READY, message))
