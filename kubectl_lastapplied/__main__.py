@@ -16,6 +16,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, _interrupt)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
         signal.signal(signal.SIGHUP, _interrupt)
+    sys.unraisablehook = _interrupt_again
     arguments = sys.argv[1:]
     try:
         code = _run(arguments)
@@ -34,6 +35,15 @@ def _interrupt(*_: object) -> NoReturn:
     """Acts as Ctrl-C. A terminal or systemd adds a SIGHUP, which must not stop a restore."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     raise KeyboardInterrupt
+
+
+def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops an interrupt that lands in a callback, such as the one that ends an import."""
+    if not isinstance(unraisable.exc_value, KeyboardInterrupt):
+        return sys.__unraisablehook__(unraisable)
+    from threading import Timer
+
+    return Timer(0.02, os.kill, (os.getpid(), signal.SIGTERM)).start()
 
 
 def _run(arguments: list[str]) -> int:

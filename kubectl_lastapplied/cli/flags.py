@@ -9,7 +9,7 @@ from kubectl_lastapplied.cli import exit_codes
 from kubectl_lastapplied.cli.kubectl_syntax import comma_separated, seconds
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection, user_extras
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
-from kubectl_lastapplied.core.diff.drift import DriftFilter
+from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.model.frozen import frozen

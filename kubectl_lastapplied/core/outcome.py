@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
 from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.diff.three_way import Action, Row
+from kubectl_lastapplied.core.diff.rows import Action, Row
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import Ref

@@ -148,7 +148,12 @@ class ServerSide:
         except ApiError as error:
             # Our own first attempt, whose answer was lost, may be what moved the version.
             now = self._context.api.get() if error.status == 409 and error.may_be_written else None
-            if now is None or self._differs(now, self._dry_run(now)):
+            if now is None:
+                raise
+            # The server puts the request's resourceVersion into the annotation.
+            record = annotations_of(now).get(LAST_APPLIED)
+            again = Live(annotation.with_annotation(self._dry_run(now), LAST_APPLIED, record))
+            if self._differs(now, again):
                 raise
             return Receipt(now, was_repeated=True)
 

@@ -91,7 +91,7 @@ class TaskRunner:
 
     def _persevering(self, runner: StepRunner, step: Step, *, may_replace: bool) -> Done | Step:
         """An undo outlasts an outage, and admission rules that it has only just taken away."""
-        outages, has_rules = 0, any(key[0] == ADMISSION for key in list(self.done))
+        outages = 0
         while True:
             try:
                 return runner.run(step, may_replace=may_replace)
@@ -102,7 +102,7 @@ class TaskRunner:
                     raise
                 if is_outage(error) and outages < _MOST_OUTAGES:
                     outages += 1 if self.session.await_server(_OUTAGE_SECONDS) else _MOST_OUTAGES
-                elif has_rules and is_denied and is_early:
+                elif is_denied and is_early and any(k[0] == ADMISSION for k in list(self.done)):
                     time.sleep(WEBHOOK_RETRY_SECONDS)
                 else:
                     raise

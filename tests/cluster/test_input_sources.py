@@ -110,7 +110,6 @@ def test_an_object_that_the_server_rejects_does_not_stop_the_run(user):
     [
         ("data: {shape: round}\ndata: {tone: low}\n", '6: the key "data" is repeated', "low"),
         ("  labels: &all {tone: low}\ndata:\n  tone: high\n  <<: *all\n", "8: << overrides", "low"),
-        ("data: {tone: high}\n...\ndata: {tone: low}\n", "7: the document has ended", "high"),
     ],
 )
 def test_lost_text_is_a_warning_that_can_stop_all_writes(user, text, warning, data):

@@ -43,7 +43,7 @@ def test_a_field_saved_in_the_file_meanwhile_is_not_overwritten(user):
     assert (user.folder / "input.yaml").read_text() == text.replace("blue", "green")
 
 
-def test_a_first_apply_keeps_another_managers_items_and_says_what_it_removes(user):
+def test_a_first_apply_keeps_another_managers_items_and_names_them(user):
     tags = {"type": "array", "x-kubernetes-list-type": "set", "items": {"type": "string"}}
     kind = CustomKind({"type": "object", "properties": {"parts": KEYED, "tags": tags}})
     name, mine = f"{kind.plural}/office", {"name": "mine"}
@@ -57,9 +57,9 @@ def test_a_first_apply_keeps_another_managers_items_and_says_what_it_removes(use
     ]
     patch(user, name, additions, "--field-manager=operator")
     run = user.apply(kind.resource(parts=[mine], tags=["a"]))
-    assert user.live(name)["spec"] == {"parts": [mine, {"name": "theirs"}], "tags": ["a", "theirs"]}
-    assert "except at spec.parts[name=old]" in run.err
-    assert "left unmanaged: spec.parts[name=theirs], spec.tags[1]" in run.err
+    parts = [mine, {"name": "old"}, {"name": "theirs"}]
+    assert user.live(name)["spec"] == {"parts": parts, "tags": ["a", "theirs"]}
+    assert "unmanaged: spec.parts[name=old], spec.parts[name=theirs], spec.tags[1]" in run.err
 
 
 def test_an_annotation_of_another_object_is_neither_pruned_nor_forgotten(user):

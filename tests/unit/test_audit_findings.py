@@ -4,7 +4,7 @@ import pytest
 
 from kubectl_lastapplied.core.audit.findings import CHECKS
 from kubectl_lastapplied.core.audit.inspection import Inspector
-from kubectl_lastapplied.core.diff.drift import DriftFilter
+from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
 from kubectl_lastapplied.core.model.ref import Ref
 from tests.support.schemas import WIDGET, live_widget, widget
 from tests.support.user import LAST_APPLIED

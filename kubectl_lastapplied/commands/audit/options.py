@@ -6,7 +6,7 @@ from kubectl_lastapplied.core.audit.deprecations import Release
 from kubectl_lastapplied.core.audit.inspection import Inspector
 from kubectl_lastapplied.core.audit.scope import Scope, Shard
 from kubectl_lastapplied.core.audit.subject import ClusterFacts
-from kubectl_lastapplied.core.diff.drift import DriftFilter
+from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.targets.query import Query

@@ -6,7 +6,8 @@ from dataclasses import replace
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
-from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
+from kubectl_lastapplied.core.diff.drift import find_drift
+from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import has_field, named_by
 from kubectl_lastapplied.core.edit.file_as_record import displaced, lacking, with_old_values

@@ -9,7 +9,7 @@ from kubectl_lastapplied.core.audit.drift import drift
 from kubectl_lastapplied.core.audit.findings import CHECKS, Finding
 from kubectl_lastapplied.core.audit.subject import Check, ClusterFacts, Fault, Subject, Unanswerable
 from kubectl_lastapplied.core.config import annotation, secrets
-from kubectl_lastapplied.core.diff.drift import DriftFilter
+from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
 from kubectl_lastapplied.core.model.errors import Failure, as_failure
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import spell

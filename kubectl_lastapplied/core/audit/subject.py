@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from kubectl_lastapplied.core.audit.deprecations import Release
 from kubectl_lastapplied.core.audit.findings import Severity
 from kubectl_lastapplied.core.config.annotation import annotations_of
-from kubectl_lastapplied.core.diff.drift import DriftFilter
+from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema

@@ -1,15 +1,15 @@
 """Last-applied, live and file for each field, and what apply would do about it."""
 
 from collections.abc import Iterable, Iterator
-from enum import StrEnum
 
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.defaults import is_default
-from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
+from kubectl_lastapplied.core.diff.drift import find_drift
+from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
 from kubectl_lastapplied.core.diff.exact import Change, changes_between, content
+from kubectl_lastapplied.core.diff.rows import Action, Row
 from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.fields import children, is_inside_whole_value, value_at
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
@@ -21,29 +21,6 @@ from kubectl_lastapplied.core.model.values import (
     is_absent,
     same,
 )
-
-
-class Action(StrEnum):
-    SET = "set"
-    REMOVE = "remove"
-    OVERWRITE = "overwrite"
-    LEAVE = "leave"
-
-
-@frozen
-class Row:
-    path: Path
-    action: Action
-    last_applied: Json
-    live: Json
-    file: Json
-    wanted: Json
-    manager: str | None
-    time: str | None
-
-    @property
-    def change(self) -> Change:
-        return Change(self.path, self.live, self.wanted, self.manager, self.time)
 
 
 class _Paths:

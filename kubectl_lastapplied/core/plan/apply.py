@@ -8,7 +8,7 @@ from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations
 from kubectl_lastapplied.core.config.applyset import PART_OF
 from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.diff import leftovers
-from kubectl_lastapplied.core.diff.three_way import Row
+from kubectl_lastapplied.core.diff.rows import Row
 from kubectl_lastapplied.core.edit.edited_fields import check_still_applied, only_edited
 from kubectl_lastapplied.core.merge import recreate
 from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 
 from kubectl_lastapplied.core.config import secrets
-from kubectl_lastapplied.core.diff.three_way import Action, Row
+from kubectl_lastapplied.core.diff.rows import Action, Row
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path, listed, spell
 from kubectl_lastapplied.core.model.values import (

@@ -4,7 +4,8 @@ from functools import cached_property
 
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.config.comments import Revision
-from kubectl_lastapplied.core.diff.three_way import Row, ThreeWay
+from kubectl_lastapplied.core.diff.rows import Row
+from kubectl_lastapplied.core.diff.three_way import ThreeWay
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema

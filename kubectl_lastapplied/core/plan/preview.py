@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from kubectl_lastapplied.core.diff import crds
-from kubectl_lastapplied.core.diff.three_way import Row
+from kubectl_lastapplied.core.diff.rows import Row
 from kubectl_lastapplied.core.model.fields import value_at
 from kubectl_lastapplied.core.model.paths import overlap
 from kubectl_lastapplied.core.model.ref import CRD, Ref

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, SERVER_FIELDS, annotations_of
 from kubectl_lastapplied.core.diff.against_live import Comparison
-from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
+from kubectl_lastapplied.core.diff.drift import find_drift
+from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
 from kubectl_lastapplied.core.diff.exact import Change, changes_between
 from kubectl_lastapplied.core.edit.rebase import rebase
 from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.diff.leftovers import in_new_version
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.paths import Path
@@ -20,9 +21,10 @@ from kubectl_lastapplied.core.plan.apply import (
     rerun_of,
     step_for_plan,
 )
-from kubectl_lastapplied.core.plan.model import Step
-from kubectl_lastapplied.core.plan.object_plan import Facts, Intent
+from kubectl_lastapplied.core.plan.model import Operation, Step
+from kubectl_lastapplied.core.plan.object_plan import Facts, Intent, ObjectPlan
 from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.core.plan.unchanged import is_unchanged
 from kubectl_lastapplied.engine.annotation import comments_to_keep
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.last_applied import other_version
@@ -43,7 +45,14 @@ class ObjectPlanner:
 
     def apply(self, context: ObjectContext, live: Live | None, refused: Sequence[Path]) -> Step:
         """Plans the apply of the object's manifest."""
-        return self.step(self._intent(context), context, live, refused)
+        intent, options = self._intent(context), self._options
+        is_plain = not (options.server_side or intent.comments or intent.version)
+        is_member = intent.applyset in (None, set_of(intent.config))
+        if live and is_plain and is_member and is_unchanged(intent.config, live, context.schema):
+            config, applier = intent.config, options.client_side.manager
+            plan = ObjectPlan(intent, live, live, context.schema, config, config, applier)
+            return Step(Operation.NONE, live, live, merge=plan)
+        return self.step(intent, context, live, refused)
 
     def run_hook(self, context: ObjectContext, live: Live | None, _: Sequence[Path]) -> Step:
         """Plans a new run of a Job or Pod."""

@@ -12,7 +12,6 @@ from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Live, Object
 from kubectl_lastapplied.core.plan.history import default_target, was_created_by
 from kubectl_lastapplied.core.plan.model import Step, kept, leaving_set
-from kubectl_lastapplied.core.plan.object_plan import Intent
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
 from kubectl_lastapplied.core.plan.rollback import (
     as_left_by,
@@ -34,13 +33,12 @@ class OldObjectPlanner(ObjectPlanner):
 
     secrets_choice: str | None = None
 
-    def step(
-        self, intent: Intent, context: ObjectContext, live: Live | None, refused: Sequence[Path]
-    ) -> Step:
+    def apply(self, context: ObjectContext, live: Live | None, refused: Sequence[Path]) -> Step:
+        intent = self._intent(context)
         if step := held_back(intent.config, live, self.secrets_choice):
             return step
         config, notes = without_data_loss(intent.config, live)
-        step = super().step(replace(intent, config=config), context, live, refused)
+        step = self.step(replace(intent, config=config), context, live, refused)
         return unless_run_again(replace(step, notes=(*step.notes, *notes)), config)
 
 
