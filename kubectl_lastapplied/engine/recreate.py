@@ -3,6 +3,7 @@
 from functools import partial
 
 from kubectl_lastapplied.cluster.http.api_error import ApiError
+from kubectl_lastapplied.cluster.session import is_outage
 from kubectl_lastapplied.cluster.writes import ObjectWrites
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of, with_annotation
 from kubectl_lastapplied.core.model.errors import Code, Failure, Interrupted
@@ -83,6 +84,9 @@ class Recreation:
     def _after_restoring(self, error: Failure | KeyboardInterrupt) -> BaseException:
         seconds = 0 if isinstance(error, Failure) else _WAIT_AFTER_INTERRUPT_SECONDS
         try:
+            if self._step.merge is None and is_outage(error):
+                # An undo goes on afterwards, and needs the object to be there.
+                self._context.session.await_server(self._options.timeout)
             code, state = Code.REPLACE_FAILED, self._restore(seconds)
         except Failure as failure:
             code, state = Code.RESTORE_FAILED, self._not_restored(failure.message)

@@ -100,7 +100,9 @@ class TaskRunner:
                 is_denied = DENIAL.search(error.message) or WEBHOOK_DOWN.search(error.message)
                 if not self.plan.is_undo or self._write.is_dry:
                     raise
-                if is_outage(error) and outages < _MOST_OUTAGES:
+                # A replace that failed reports the state of the object, with the outage as context.
+                was_away = is_outage(error) or is_outage(error.__context__ or error)
+                if was_away and outages < _MOST_OUTAGES:
                     outages += 1 if self.session.await_server(_OUTAGE_SECONDS) else _MOST_OUTAGES
                 elif is_denied and is_early and any(k[0] == ADMISSION for k in list(self.done)):
                     time.sleep(WEBHOOK_RETRY_SECONDS)

@@ -20,7 +20,7 @@ from tests.support.rollbacks import (
 )
 from tests.support.running import job, plain, running
 from tests.support.user import eventually
-from tests.support.writes import deny, items, meddle, uid
+from tests.support.writes import backups, deny, frozen, items, meddle, uid
 
 BROKEN = job("migrate", "fails")
 RECORD = "--undo-file=run.undo"
@@ -250,3 +250,24 @@ def test_a_missing_right_to_delete_stops_the_run_before_any_write(user):
     assert user.live("cm/settings")["data"] == {"a": "1"}
     user.apply(config_map(a="2"), *flags)
     assert user.live("cm/settings")["data"] == {"a": "2"}
+
+
+@pytest.mark.parametrize("method", ["DELETE", "POST"])
+def test_a_rollback_outlasts_an_outage_in_the_middle_of_a_replace(user, method):
+    user.apply(frozen("blue"))
+    has_failed, outage = threading.Event(), []
+
+    def rule(exchange):
+        if exchange.is_write and "/services" in exchange.path:
+            has_failed.set()
+            deny(exchange)
+        elif has_failed.is_set() and exchange.is_write and exchange.command == method:
+            outage.append(time.monotonic() + 5)
+        if outage and time.monotonic() < outage[0]:
+            exchange.drop()
+
+    with Proxy(user.lab, rule) as proxy:
+        later = service(port(80), metadata={"annotations": {"argocd.argoproj.io/sync-wave": "1"}})
+        run = user.apply([frozen("red"), later], "--force", *ROLLBACK, "-s", proxy.url, code=1)
+    assert "the run was rolled back" in run.err and outage and not backups(user)
+    assert user.live("cm/settings")["data"] == {"colour": "blue"}
