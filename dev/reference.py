@@ -2,7 +2,6 @@
 
 from dev.lab.binaries import ROOT
 from kubectl_lastapplied.cli import help
-from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.verbs.table import VERBS
 
 PAGE = ROOT / "docs" / "commands.md"
@@ -17,9 +16,7 @@ only after `=`. A time is written as `30s`, `500ms` or `1h30m`.
 
 
 def page():
-    commands = {name: verb.command(Invocation()) for name, verb in VERBS.items()}
-    texts = {name: help.of_command(name, command) for name, command in commands.items()}
-    texts["options"] = help.shared_options(commands["view"])
+    texts = {name: help.of_command(name) for name in VERBS} | {"options": help.shared_options()}
     return _HEAD + "".join(f"\n## {name}\n\n```text\n{text}\n```\n" for name, text in texts.items())
 
 

@@ -39,11 +39,12 @@ def _interrupt(*_: object) -> NoReturn:
 
 def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
     """Python drops an interrupt that lands in a callback, such as the one that ends an import."""
-    if not isinstance(unraisable.exc_value, KeyboardInterrupt):
-        return sys.__unraisablehook__(unraisable)
     from threading import Timer
 
-    return Timer(0.02, os.kill, (os.getpid(), signal.SIGTERM)).start()
+    if isinstance(unraisable.exc_value, KeyboardInterrupt):
+        Timer(0.02, os.kill, (os.getpid(), signal.SIGTERM)).start()
+    else:
+        sys.__unraisablehook__(unraisable)
 
 
 def _run(arguments: list[str]) -> int:

@@ -1,7 +1,7 @@
 """From the command line to a command."""
 
 from kubectl_lastapplied import __version__
-from kubectl_lastapplied.cli import help
+from kubectl_lastapplied.cli import flag_groups, help
 from kubectl_lastapplied.cli.invocation import PROGRAM, Invocation
 from kubectl_lastapplied.cli.kubectl_syntax import BARE_VALUES, HELP_FLAGS, Words, unknown
 from kubectl_lastapplied.cli.verbs.table import VERBS
@@ -18,9 +18,9 @@ def dispatch(arguments: list[str], invocation: Invocation) -> int:
     if name == "__complete":
         from kubectl_lastapplied.cli.complete import complete
 
-        invocation.console.print(complete(rest, invocation))
+        invocation.console.print(complete(rest))
     elif name == "options":
-        invocation.console.print(help.shared_options(VERBS["view"].command(invocation)))
+        invocation.console.print(help.shared_options())
     elif name == "--version":
         invocation.console.print(f"kubectl-lastapplied {__version__}")
     elif name in HELP_FLAGS:
@@ -34,10 +34,9 @@ def dispatch(arguments: list[str], invocation: Invocation) -> int:
 
 def _run(name: str, arguments: list[str], invocation: Invocation) -> int:
     invocation.help_command = f"{PROGRAM} {name} --help"
-    command = VERBS[name].command(invocation)
-    words = Words(command, arguments)
+    words = Words(VERBS[name].flags, arguments)
     if words.asks_for_help:
-        invocation.console.print(help.of_command(name, command))
+        invocation.console.print(help.of_command(name))
         return 0
     _promise_report(name, words.last("--output"), invocation)
     if words.faults:
@@ -50,8 +49,8 @@ def _run(name: str, arguments: list[str], invocation: Invocation) -> int:
         bare = [flag for flag in BARE_VALUES if flag in arguments]
         hint = f"a value for {bare[0]} goes after =" if bare else f"{name} takes only flags"
         raise _misuse(f'unexpected argument "{words.names[0]}": {hint}', invocation)
-    assert command.callback
-    return int(command.callback(**values, **({"names": words.names} if words.names else {})))
+    values |= {"names": words.names} if words.names else {}
+    return flag_groups.call(VERBS[name].function, invocation, **values)
 
 
 def _misuse(message: str, invocation: Invocation) -> UsageError:

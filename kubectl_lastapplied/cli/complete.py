@@ -3,12 +3,9 @@
 import dataclasses
 from collections.abc import Iterable
 
-from typer.core import TyperOption
-
-from kubectl_lastapplied.cli.flag_groups import gathered
+from kubectl_lastapplied.cli.flag_groups import Flag, gathered
 from kubectl_lastapplied.cli.flags import CommonFlags, ObjectFlags
 from kubectl_lastapplied.cli.help import ROOT_FLAGS
-from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.kubectl_syntax import Words
 from kubectl_lastapplied.cli.verbs.table import VERBS, Verb
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection, Kubeconfig
@@ -28,7 +25,7 @@ class _Silent(Console):
         """Draws no progress bar, for the same reason."""
 
 
-def complete(words: list[str], invocation: Invocation) -> str:
+def complete(words: list[str]) -> str:
     """The answer for a command line whose last word is being typed."""
     *before, current = words or [""]
     candidates: list[str] = []
@@ -38,7 +35,7 @@ def complete(words: list[str], invocation: Invocation) -> str:
     elif before in ([], ["help"]):
         candidates = [f"{name}\t{verb.summary}" for name, verb in VERBS.items()]
     elif before[0] in VERBS:
-        line = _Line(VERBS[before[0]], invocation, before[1:], current)
+        line = _Line(VERBS[before[0]], before[1:], current)
         current, directive = line.current, line.directive
         try:
             candidates = list(line.candidates())
@@ -51,10 +48,10 @@ def complete(words: list[str], invocation: Invocation) -> str:
 class _Line:
     """A command line that ends in a word still being typed."""
 
-    def __init__(self, verb: Verb, invocation: Invocation, before: list[str], current: str) -> None:
+    def __init__(self, verb: Verb, before: list[str], current: str) -> None:
         self._takes_a_file = verb.takes_a_file
         self._takes_names = verb.takes_names and not verb.takes_a_file
-        self._words = Words(verb.command(invocation), before)
+        self._words = Words(verb.flags, before)
         self._awaiting = self._words.awaiting
         name, equals, value = current.partition("=")
         if not self._awaiting and equals and name in self._words.options:
@@ -97,10 +94,10 @@ class _Line:
             return complete.names(connection, _Silent(), self._words.names[0])
         return self._after_comma(complete.types(connection, _Silent()))
 
-    def _values_for(self, option: TyperOption) -> Iterable[str]:
-        if option.is_flag:
+    def _values_for(self, option: Flag) -> Iterable[str]:
+        if option.is_switch:
             return ["true", "false"]
-        if choices := self._words.command.choices_of(option):
+        if choices := option.choices:
             return choices
         if option.name in ("check", "skip"):
             from kubectl_lastapplied.core.audit.findings import CHECKS

@@ -1,58 +1,87 @@
-"""Sharing flags among commands: a dataclass parameter stands for one flag for each field."""
+"""A command's flags, from its parameters. A dataclass parameter stands for a group of them."""
 
 import dataclasses
 import inspect
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from enum import Enum
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
+
+from typer.models import OptionInfo
 
 from kubectl_lastapplied.cli.invocation import Invocation
 
 Group = TypeVar("Group")
+_LARGEST_NUMBER = 999
 
 
-def flattened(verb: Callable[..., int]) -> type:
-    """A dataclass with a field for each of the verb's own flags, then for each of its groups'.
+class Parameter(NamedTuple):
+    name: str
+    annotation: Any
+    default: object
 
-    Typer reads flags from one flat signature, and this class's constructor has it.
+
+class Flag:
+    """One flag, as it is declared for Typer.
+
+    Typer's own command would take longer to build than a tab press takes to answer.
     """
-    groups = _groups_of(verb)
-    _invocation, *declared = _parameters_of(verb)
-    flags = [each for each in declared if each.name not in groups]
-    for group in groups.values():
-        flags += _parameters_of(group)
-    fields = [
-        (flag.name, flag.annotation)
-        if flag.default is flag.empty
-        else (flag.name, flag.annotation, flag.default)
-        for flag in flags
-    ]
-    return dataclasses.make_dataclass(
-        verb.__name__,
-        fields,
-        namespace={"__doc__": verb.__doc__},
-        kw_only=True,
-        eq=False,
-        repr=False,
-    )
+
+    def __init__(self, parameter: Parameter) -> None:
+        kind, info = get_args(parameter.annotation)
+        self.name, self.default, self._info = parameter.name, parameter.default, info
+        # In an annotation, Typer takes its first argument for a name.
+        self.names: list[str] = [info.default, *info.param_decls]
+        self.help, self.metavar, self.section = str(info.help), info.metavar, info.rich_help_panel
+        self.is_switch, self.is_required = kind is bool, self.default is inspect.Parameter.empty
+        self.repeats = False
+        while get_origin(kind) not in (None, Literal):
+            self.repeats |= get_origin(kind) is list
+            kind = get_args(kind)[0]
+        self._type = kind
+
+    @property
+    def choices(self) -> dict[str, object]:
+        """The values that it takes, by their spelling. Empty if it takes any."""
+        kind = self._type
+        if get_origin(kind) is Literal:
+            return {str(each): each for each in get_args(kind)}
+        return {str(each.value): each for each in kind} if issubclass(kind, Enum) else {}
+
+    @property
+    def numbers(self) -> range | None:
+        """The numbers that it takes, or None if it takes text."""
+        lowest, highest = self._info.min or 0, self._info.max or _LARGEST_NUMBER
+        return range(lowest, highest + 1) if self._type is int else None
+
+
+def parameters_of(verb: Callable[..., int]) -> list[Parameter]:
+    """Lists the verb's own parameters, and then those of its groups."""
+    own = [each for each in _declared(verb) if not dataclasses.is_dataclass(each.annotation)]
+    fields = (each for group in _groups_of(verb).values() for each in dataclasses.fields(group))
+    return own + [Parameter(each.name, each.type, each.default) for each in fields]
+
+
+def flags_of(verb: Callable[..., int]) -> list[Flag]:
+    declared = parameters_of(verb)
+    return [Flag(each) for each in declared if isinstance(get_args(each.annotation)[1], OptionInfo)]
 
 
 def call(verb: Callable[..., int], invocation: Invocation, /, **values: Any) -> int:
     """Runs the verb with the flags that were given, each group's gathered in its dataclass."""
     groups = {name: gathered(group, values) for name, group in _groups_of(verb).items()}
-    own = {each.name: values[each.name] for each in _parameters_of(verb) if each.name in values}
+    own = {each.name: values[each.name] for each in _declared(verb) if each.name in values}
     return verb(invocation, **(own | groups))
 
 
 def gathered(group: type[Group], values: dict[str, Any]) -> Group:
     """An instance of the group, from those of the values that are its flags."""
-    names = {each.name for each in _parameters_of(group)}
-    return group(**{name: value for name, value in values.items() if name in names})
+    return group(**{name: values[name] for name in group.__annotations__ if name in values})
 
 
 def _groups_of(verb: Callable[..., int]) -> dict[str, Any]:
-    _invocation, *declared = _parameters_of(verb)
-    return {p.name: p.annotation for p in declared if dataclasses.is_dataclass(p.annotation)}
+    return {p.name: p.annotation for p in _declared(verb) if dataclasses.is_dataclass(p.annotation)}
 
 
-def _parameters_of(function: Callable[..., object]) -> list[inspect.Parameter]:
-    return list(inspect.signature(function).parameters.values())
+def _declared(verb: Callable[..., int]) -> Iterator[Parameter]:
+    _invocation, *declared = inspect.signature(verb).parameters.values()
+    return (Parameter(each.name, each.annotation, each.default) for each in declared)

@@ -2,10 +2,9 @@
 
 import textwrap
 
-from typer.core import TyperCommand, TyperOption
-
+from kubectl_lastapplied.cli.flag_groups import Flag
 from kubectl_lastapplied.cli.invocation import PROGRAM
-from kubectl_lastapplied.cli.kubectl_syntax import BARE_VALUES, options_of
+from kubectl_lastapplied.cli.kubectl_syntax import BARE_VALUES
 from kubectl_lastapplied.cli.verbs.table import VERBS
 
 ROOT_FLAGS = {"--help": "Print this help.", "--version": "Print the version."}
@@ -32,34 +31,34 @@ def overview() -> str:
     )
 
 
-def of_command(name: str, command: TyperCommand) -> str:
+def of_command(name: str) -> str:
     verb = VERBS[name]
     # \b is Typer's mark for a paragraph that must not be rewrapped. None is, here.
     parts = [verb.description.replace("\b\n", "")]
     parts.append(_section("Usage", [f"  {PROGRAM} {name} {usage}" for usage in verb.usages]))
-    parts += _flag_sections(command, (None, "Objects"))
-    has_shared = _flag_sections(command, _SHARED_SECTIONS)
+    parts += _flag_sections(verb.flags, (None, "Objects"))
+    has_shared = _flag_sections(verb.flags, _SHARED_SECTIONS)
     return "\n\n".join([*parts, _SEE_OPTIONS] if has_shared else parts)
 
 
-def shared_options(command: TyperCommand) -> str:
-    """Lists the flags that this command shares with all others that read a cluster."""
-    return "\n\n".join(_flag_sections(command, _SHARED_SECTIONS))
+def shared_options() -> str:
+    """Lists the flags of all the commands that read a cluster."""
+    return "\n\n".join(_flag_sections(VERBS["view"].flags, _SHARED_SECTIONS))
 
 
-def _flag_sections(command: TyperCommand, titles: tuple[str | None, ...]) -> list[str]:
+def _flag_sections(flags: list[Flag], titles: tuple[str | None, ...]) -> list[str]:
     sections = []
     for title in titles:
-        options = [each for each in options_of(command) if each.rich_help_panel == title]
+        options = [each for each in flags if each.section == title]
         rows = [_row(_spelling(each), str(each.help), _FLAG_COLUMN) for each in options]
         sections += [_section(title or "Flags", rows)] if rows else []
     return sections
 
 
-def _spelling(option: TyperOption) -> str:
-    long, *short = option.opts
+def _spelling(option: Flag) -> str:
+    long, *short = option.names
     names = f"{short[0]}, {long}" if short else f"    {long}"
-    if option.is_flag:
+    if option.is_switch:
         return f"{names}=false" if option.default else names
     value = str(option.metavar).strip("[=]")
     return f"{names}[={value}]" if long in BARE_VALUES else f"{names} {value}"

@@ -6,12 +6,8 @@ validation imports pydantic, which would add half to the time of a short run.
 
 import re
 from collections.abc import Iterator
-from enum import Enum
-from typing import Any, Literal, get_args, get_origin
 
-from typer.core import TyperCommand, TyperOption
-from typer.models import OptionInfo
-
+from kubectl_lastapplied.cli.flag_groups import Flag
 from kubectl_lastapplied.core.model.errors import UsageError
 
 HELP_FLAGS = ("--help", "-h")
@@ -25,57 +21,20 @@ BARE_VALUES = {
 # These were booleans once, and kubectl still takes them as such.
 _FALSE_VALUES = {"--dry-run": "none", "--validate": "ignore", "--cascade": "orphan"}
 _BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
-_LARGEST_NUMBER = 999
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 _DURATION_PART = r"([0-9]{1,9}(?:\.[0-9]+)?)(ms|s|m|h|$)"
-
-
-class Command(TyperCommand):
-    """Typer's command, with the `Annotated` declaration of each parameter.
-
-    Choices and ranges are read from these, since Typer keeps its own form of them private.
-    """
-
-    declarations: dict[str, Any]
-
-    def choices_of(self, option: TyperOption) -> dict[str, object]:
-        """The values that a flag takes, by their spelling. Empty if it takes any."""
-        kind = self._value_type(option)
-        if get_origin(kind) is Literal:
-            return {str(each): each for each in get_args(kind)}
-        return {str(each.value): each for each in kind} if issubclass(kind, Enum) else {}
-
-    def range_of(self, option: TyperOption) -> range | None:
-        """The numbers that a flag takes, or None if it takes text."""
-        if self._value_type(option) is not int:
-            return None
-        notes = get_args(self.declarations[str(option.name)])
-        declared = next(each for each in notes if isinstance(each, OptionInfo))
-        return range(int(declared.min or 0), int(declared.max or _LARGEST_NUMBER) + 1)
-
-    def _value_type(self, option: TyperOption) -> Any:
-        """The type of one value: the `X` of `Annotated[list[X] | None, ...]`."""
-        kind = self.declarations[str(option.name)]
-        while get_origin(kind) not in (None, Literal):
-            kind = get_args(kind)[0]
-        return kind
-
-
-def options_of(command: TyperCommand) -> list[TyperOption]:
-    return [each for each in command.params if isinstance(each, TyperOption)]
 
 
 class Words:
     """What follows a command's name. Faults are only noted, since help and completion go on."""
 
-    def __init__(self, command: Command, words: list[str]) -> None:
-        self.command = command
-        self.options = {name: option for option in options_of(command) for name in option.opts}
-        self.values: dict[TyperOption, list[str]] = {}
-        self.switches: dict[TyperOption, bool] = {}
+    def __init__(self, flags: list[Flag], words: list[str]) -> None:
+        self.options = {name: option for option in flags for name in option.names}
+        self.values: dict[Flag, list[str]] = {}
+        self.switches: dict[Flag, bool] = {}
         self.names: list[str] = []
         self.faults: list[str] = []
-        self.awaiting: TyperOption | None = None
+        self.awaiting: Flag | None = None
         self.asks_for_help = False
         remaining = iter(words)
         for word in remaining:
@@ -86,9 +45,9 @@ class Words:
                     self._take(name, value, remaining)
             else:
                 self.names.append(word)
-        for option in options_of(command):
-            if option.required and option not in self.values:
-                self.faults.append(f"{option.opts[0]} is required")
+        for option in flags:
+            if option.is_required and option not in self.values:
+                self.faults.append(f"{option.names[0]} is required")
 
     def last(self, flag: str) -> str | None:
         option = self.options.get(flag)
@@ -98,8 +57,8 @@ class Words:
         """The flags that were given, by the names of the command's parameters."""
         given: dict[str, object] = {each.name: is_on for each, is_on in self.switches.items()}
         for option, texts in self.values.items():
-            values = [_converted(self.command, option, text) for text in texts]
-            given[option.name] = values if option.multiple else values[-1]
+            values = [_converted(option, text) for text in texts]
+            given[option.name] = values if option.repeats else values[-1]
         return given
 
     def _flags_in(self, word: str) -> Iterator[tuple[str, str | None]]:
@@ -111,7 +70,7 @@ class Words:
         for end, letter in enumerate(word[1:], 2):
             name, rest = f"-{letter}", word[end:]
             option = self.options.get(name)
-            if rest.startswith("=") or not (option and option.is_flag):
+            if rest.startswith("=") or not (option and option.is_switch):
                 yield name, rest.removeprefix("=") if rest else None
                 return
             yield name, None
@@ -123,9 +82,9 @@ class Words:
             self.asks_for_help = True
         elif option is None:
             self.faults.append(unknown("flag", name, [*self.options, *HELP_FLAGS]))
-        elif option.is_flag and truth is None:
+        elif option.is_switch and truth is None:
             self.faults.append(f"{name} is true or false")
-        elif option.is_flag:
+        elif option.is_switch:
             self.switches[option] = bool(truth)
         else:
             if name in _FALSE_VALUES and truth is not None:
@@ -139,13 +98,13 @@ class Words:
                 self.values.setdefault(option, []).append(value)
 
 
-def _converted(command: Command, option: TyperOption, text: str) -> object:
-    flag = option.opts[0]
-    if choices := command.choices_of(option):
+def _converted(option: Flag, text: str) -> object:
+    flag = option.names[0]
+    if choices := option.choices:
         if text not in choices:
             raise UsageError(f'{flag} is one of {", ".join(choices)}, not "{text}"')
         return choices[text]
-    if numbers := command.range_of(option):
+    if numbers := option.numbers:
         if not (re.fullmatch("[0-9]{1,9}", text) and int(text) in numbers):
             raise UsageError(f"{flag} is a number from {numbers[0]} to {numbers[-1]}")
         return int(text)

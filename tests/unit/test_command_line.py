@@ -13,12 +13,12 @@ from kubectl_lastapplied import __version__
 from kubectl_lastapplied.cli import help
 from kubectl_lastapplied.cli.app import dispatch
 from kubectl_lastapplied.cli.invocation import Invocation
-from kubectl_lastapplied.cli.kubectl_syntax import Words, options_of, seconds
+from kubectl_lastapplied.cli.kubectl_syntax import Words, seconds
 from kubectl_lastapplied.cli.verbs.table import VERBS
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.plan.options import DryRun
 
-COMMANDS = {name: verb.command(Invocation()) for name, verb in VERBS.items()}
+COMMANDS = {name: verb.flags for name, verb in VERBS.items()}
 
 
 @pytest.fixture(autouse=True)
@@ -112,9 +112,9 @@ def test_help_is_whole_in_80_columns_and_its_examples_parse(name, capsys):
     shared = capsys.readouterr().out
     assert "--kubeconfig" not in text
     assert ("lastapplied options" in text) == (name != "completion")
-    for option in options_of(COMMANDS[name]):
-        part = shared if option.rich_help_panel in ("Connection", "Messages") else text
-        assert re.search(rf"^  (-\w,|   ) {option.opts[0]}[ =\[]", part, re.MULTILINE)
+    for option in COMMANDS[name]:
+        part = shared if option.section in ("Connection", "Messages") else text
+        assert re.search(rf"^  (-\w,|   ) {option.names[0]}[ =\[]", part, re.MULTILINE)
     examples = text.split("Examples:\n")[1].split("\n\n")[0].splitlines()
     assert len(examples) >= 2
     for example in examples:

@@ -9,14 +9,13 @@ import typer
 
 from kubectl_lastapplied.cli import flag_groups
 from kubectl_lastapplied.cli.invocation import Invocation
-from kubectl_lastapplied.cli.kubectl_syntax import BARE_VALUES, Words, options_of
+from kubectl_lastapplied.cli.kubectl_syntax import BARE_VALUES, Words
 from kubectl_lastapplied.cli.verbs.table import VERBS
 from kubectl_lastapplied.core.model.errors import UsageError
 
-COMMANDS = {name: verb.command(Invocation()) for name, verb in VERBS.items()}
-FLAGS = [(name, option) for name, command in COMMANDS.items() for option in options_of(command)]
+COMMANDS = {name: verb.flags for name, verb in VERBS.items()}
 # Every flag meets every other flag's choices, so one that takes too much or too little shows.
-CHOICES = sorted({text for name, option in FLAGS for text in COMMANDS[name].choices_of(option)})
+CHOICES = sorted({text for flags in COMMANDS.values() for flag in flags for text in flag.choices})
 TEXTS = ["a", "a=b,c", "two words", "-", "--all", "é", "1.5", "-1", "2", *CHOICES]
 
 
@@ -25,12 +24,16 @@ class Parsers:
 
     def __init__(self, name):
         self._command = COMMANDS[name]
-        self._flags = flag_groups.flattened(VERBS[name].function)
+        fields = [
+            each[:2] if each.default is inspect.Parameter.empty else each
+            for each in flag_groups.parameters_of(VERBS[name].function)
+        ]
+        self._flags = dataclasses.make_dataclass(name, fields, kw_only=True)
         app = typer.Typer(add_completion=False)
         app.command(add_help_option=False)(self._flags)
         self._typer = typer.main.get_command(app)
-        options = options_of(self._command)
-        self._required = [f"{each.opts[0]}=x" for each in options if each.required]
+        options = self._command
+        self._required = [f"{each.names[0]}=x" for each in options if each.is_required]
 
     def ours(self, arguments):
         words = Words(self._command, [*self._required, *arguments])
@@ -52,18 +55,18 @@ def _typed(flags):
     return {name: (type(value), value) for name, value in vars(flags).items()}
 
 
-def forms_of(command, option):
-    if option.is_flag:
-        return [[name] for name in option.opts]
+def forms_of(option):
+    if option.is_switch:
+        return [[name] for name in option.names]
     texts = TEXTS
-    if numbers := command.range_of(option):
+    if numbers := option.numbers:
         # Only we refuse a negative or huge number where the flag declares no range.
         edges = [numbers[0], numbers[-1]] + [numbers[0] - 1, numbers[-1] + 1] * (numbers[0] > 0)
         texts = ["a", "1.5", *map(str, edges)]
-    elif not command.choices_of(option):
+    elif not option.choices:
         texts = TEXTS[:7]
     forms = []
-    for name in option.opts:
+    for name in option.names:
         joined = [f"{name}={text}" if name[1] == "-" else name + text for text in texts]
         forms += [[word] for word in joined]
         if name not in BARE_VALUES:
@@ -73,12 +76,12 @@ def forms_of(command, option):
 
 @pytest.mark.parametrize("name", VERBS)
 def test_every_flag_reads_as_in_typer(name):
-    parsers, command = Parsers(name), COMMANDS[name]
+    parsers, flags = Parsers(name), COMMANDS[name]
     defaults = parsers.typers([])
     assert defaults and parsers.ours([]) == defaults
-    for option in options_of(command):
+    for option in flags:
         accepted = []
-        for arguments in forms_of(command, option):
+        for arguments in forms_of(option):
             ours = parsers.ours(arguments)
             assert ours == parsers.typers(arguments), arguments
             accepted += [arguments] if ours else []
@@ -105,7 +108,6 @@ def test_a_verb_gets_its_own_flags_and_each_group_whole():
         return run, group, loud
 
     run = Invocation()
-    flags = inspect.signature(flag_groups.flattened(verb)).parameters
-    assert list(flags) == ["loud", "size", "tint"]
+    assert [each.name for each in flag_groups.parameters_of(verb)] == ["loud", "size", "tint"]
     assert flag_groups.call(verb, run, size=2, loud=True) == (run, Group(2, "red"), True)
     assert flag_groups.call(verb, run) == (run, Group(), False)

@@ -3,14 +3,9 @@
 import importlib
 import inspect
 from collections.abc import Callable
-from functools import partial
 from typing import cast
 
-import typer
-
-from kubectl_lastapplied.cli import flag_groups
-from kubectl_lastapplied.cli.invocation import Invocation
-from kubectl_lastapplied.cli.kubectl_syntax import Command
+from kubectl_lastapplied.cli.flag_groups import Flag, flags_of
 from kubectl_lastapplied.core.model.frozen import frozen
 
 _A_FILE = "FILE"
@@ -49,15 +44,9 @@ class Verb:
         """Whether its argument is a file's name, and not an object's."""
         return self.usages == (_A_FILE,)
 
-    def command(self, invocation: Invocation) -> Command:
-        """The verb's flags as Typer builds them. Its callback runs the verb with those given."""
-        flags = flag_groups.flattened(self.function)
-        app = typer.Typer(add_completion=False)
-        app.command(cls=Command, add_help_option=False)(flags)
-        command = cast(Command, typer.main.get_command(app))
-        command.declarations = inspect.get_annotations(flags)
-        command.callback = partial(flag_groups.call, self.function, invocation)
-        return command
+    @property
+    def flags(self) -> list[Flag]:
+        return flags_of(self.function)
 
 
 VERBS = {

@@ -10,7 +10,7 @@ import hashlib
 import io
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import NamedTuple, cast
 
 from kubectl_lastapplied.core.config import annotation, secrets
@@ -18,6 +18,7 @@ from kubectl_lastapplied.core.config.applyset import HISTORY_OF
 from kubectl_lastapplied.core.config.applyset_parent import id_of
 from kubectl_lastapplied.core.config.release_state import encoded, read_versioned, unreadable
 from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import SECRET, Key, Ref
 from kubectl_lastapplied.core.model.values import (
     Config,
@@ -41,7 +42,7 @@ _PART_BYTES = 960 * 1024
 _MOST_BYTES = 256 * 2**20
 
 
-@dataclass(frozen=True)
+@frozen
 class Revision:
     number: int
     time: str
@@ -63,7 +64,7 @@ class Revision:
         return self.status == SUCCEEDED and not self.undone
 
 
-@dataclass(frozen=True)
+@frozen
 class Index:
     revisions: Sequence[Revision] = ()
     """From the oldest."""

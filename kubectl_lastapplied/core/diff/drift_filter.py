@@ -1,13 +1,12 @@
 """Which differences from the last-applied configuration count as drift."""
 
-from dataclasses import dataclass
-
 from kubectl_lastapplied.core.model.fields import may_have
+from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, Pattern, is_within, spell
 from kubectl_lastapplied.core.model.schema import Schema
 
 
-@dataclass(frozen=True)
+@frozen
 class DriftFilter:
     """Which differences count, as --ignore, --ignore-manager and --all-managers say."""
 

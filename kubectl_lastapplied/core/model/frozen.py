@@ -10,8 +10,16 @@ Fields = TypeVar("Fields")
 def frozen(cls: type[Fields]) -> type[Fields]:
     """Makes a dataclass that mypy holds frozen, and that compares by identity.
 
-    A frozen dataclass compiles six methods on import, and this one. With all that a run loads, the
-    difference is an eighth of the time of a run on one object.
+    A frozen dataclass compiles six methods on import. This compiles only `__init__`, and only for
+    the first instance, which saves about a sixth of the time of a run on one object.
     """
+
+    def first_init(self: Fields, *values: object, **named: object) -> None:
+        twin: type = dataclass(type(cls.__name__, (cls,), {"__doc__": "-"}), eq=False, repr=False)
+        compiled = vars(twin)["__init__"]
+        type.__setattr__(cls, "__init__", compiled)
+        compiled(self, *values, **named)
+
     cls.__doc__ = cls.__doc__ or cls.__name__  # Or dataclass would work one out, slowly.
-    return dataclass(cls, eq=False, repr=False)
+    type.__setattr__(cls, "__init__", first_init)
+    return dataclass(cls, init=False, eq=False, repr=False)
