@@ -13,8 +13,7 @@ from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.model.frozen import frozen
-from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
-from kubectl_lastapplied.local.journal import Journal
+from kubectl_lastapplied.core.plan.options import DryRun, JournalWriter, WriteOptions
 from kubectl_lastapplied.local.sources import Inputs
 from kubectl_lastapplied.output.console import Console
 from kubectl_lastapplied.output.formats import Format, JsonList, Lines, Report, YamlStream
@@ -75,10 +74,14 @@ FieldManager = Annotated[
 ]
 
 
-def journal_at(name: str | None) -> Journal | None:
+def journal_at(name: str | None) -> JournalWriter | None:
     if name == "":
         raise UsageError("--undo-file needs a name, not an empty string")
-    return None if name is None else Journal(Path(name))
+    if name is None:
+        return None
+    from kubectl_lastapplied.local.journal import Journal
+
+    return Journal(Path(name))
 
 
 @frozen

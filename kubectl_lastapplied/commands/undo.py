@@ -9,8 +9,9 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.engine.planners.undo import UndoPlanner
 from kubectl_lastapplied.engine.run import run
-from kubectl_lastapplied.local.journal import Journals, read_journal
-from kubectl_lastapplied.targets.opening import is_superseded
+from kubectl_lastapplied.local.journal import read_journal
+from kubectl_lastapplied.local.journals import Journals
+from kubectl_lastapplied.targets.stale_journals import is_superseded
 
 
 def undo(

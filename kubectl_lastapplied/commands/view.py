@@ -5,7 +5,6 @@ from typing import Protocol
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.core.config import comments, secrets
-from kubectl_lastapplied.core.diff.drift import find_drift
 from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Failure
@@ -14,7 +13,6 @@ from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Printout, Result
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied
-from kubectl_lastapplied.core.roundtrip.comments import with_comments
 from kubectl_lastapplied.core.text.dump import to_yaml
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
 from kubectl_lastapplied.targets.last_applied import load_last_applied
@@ -47,6 +45,8 @@ class _Context(Protocol):
 def printout(context: _Context, live: Live, last_applied: LastApplied, commented: bool) -> Printout:
     config = last_applied.config
     if last_applied.stand_in:
+        from kubectl_lastapplied.core.diff.drift import find_drift
+
         taken = find_drift(config, live, context.schema, DriftFilter(all_managers=True))
         if taken:
             names = listed(change.path for change in taken)
@@ -62,6 +62,8 @@ def with_stored_comments(context: _Context, live: Live, config: Config) -> str |
     stored = comments.read(live, context.warn)
     if not stored or not stored.comments or secrets.is_secret(live) or secrets.is_secret(config):
         return None
+    from kubectl_lastapplied.core.roundtrip.comments import with_comments
+
     try:
         return with_comments(to_yaml(config), config, context.schema, stored.comments)
     except Failure as error:

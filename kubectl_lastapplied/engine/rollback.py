@@ -16,13 +16,8 @@ from kubectl_lastapplied.engine.events import Events
 from kubectl_lastapplied.engine.execution import Execution
 from kubectl_lastapplied.engine.lock import Lock
 from kubectl_lastapplied.engine.plan import RunPlan
-from kubectl_lastapplied.local.journal import (
-    Journal,
-    Journals,
-    header_for,
-    read_journal,
-    undo_command,
-)
+from kubectl_lastapplied.local.journal import Journal, header_for, read_journal
+from kubectl_lastapplied.local.journals import Journals, undo_command
 
 _IN_FLIGHT_SECONDS = 10
 _OUTAGE_SECONDS = 60

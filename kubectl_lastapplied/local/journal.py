@@ -8,11 +8,8 @@ import errno
 import fcntl
 import json
 import os
-import shlex
 import threading
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,12 +19,11 @@ from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Json, Object, as_map
 from kubectl_lastapplied.core.text.limits import MAX_UNDO_FILE_BYTES
 from kubectl_lastapplied.core.undo.history import Recorded
-from kubectl_lastapplied.local.backups import state_folder
+from kubectl_lastapplied.local.journals import failing_as
 
 VERSION = 1
 _KIND = "UndoFile"
 _COUNT_WIDTH = 10
-_SUPERSEDED = ".superseded"
 _REF_FIELDS = ("apiVersion", "kind", "namespace", "name")
 
 
@@ -54,7 +50,7 @@ class Journal:
         head = {"apiVersion": "kubectl-lastapplied/v1", "kind": _KIND, "version": VERSION}
         self._header = json.dumps(head | header)[:-1].encode() + b', "lines": '
         for path in self._paths[len(self._files) :]:
-            with _failing_as(path):
+            with failing_as(path):
                 self._files.append(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
                 fcntl.flock(self._files[-1], fcntl.LOCK_EX)
                 os.write(self._files[-1], self._header + b"0".ljust(_COUNT_WIDTH) + b"}\n")
@@ -98,7 +94,7 @@ class Journal:
     def _append(self, record: Object) -> None:
         line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
         for path, file in zip(self._paths, self._files, strict=True):
-            with _failing_as(path):
+            with failing_as(path):
                 end = os.lseek(file, 0, os.SEEK_END)
                 if end + len(line) > MAX_UNDO_FILE_BYTES:
                     raise OSError(errno.EFBIG, "it would be over the limit of 1 GiB")
@@ -114,17 +110,9 @@ class Journal:
         """The header counts the lines known to be on disk, which tells a cut file from a crash."""
         count = self._lines
         for path, file in zip(self._paths, self._files, strict=True):
-            with _failing_as(path):
+            with failing_as(path):
                 os.fsync(file)
                 os.pwrite(file, str(count).encode().ljust(_COUNT_WIDTH), len(self._header))
-
-
-@contextlib.contextmanager
-def _failing_as(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Failure(Code.UNDO_FILE, f"{path}: {error.strerror}") from None
 
 
 class UndoFile(NamedTuple):
@@ -137,7 +125,7 @@ class UndoFile(NamedTuple):
 
 
 def read_journal(path: Path) -> UndoFile:
-    with _failing_as(path), path.open("rb") as file:
+    with failing_as(path), path.open("rb") as file:
         data = (
             file.read(MAX_UNDO_FILE_BYTES + 1)
             if path.stat().st_size <= MAX_UNDO_FILE_BYTES
@@ -200,48 +188,3 @@ def _take(record: Object, writes: dict[int, Recorded]) -> None:
     sides = [side for side in (write.before, write.wanted, write.after) if side is not None]
     if not sides or any(Ref.of(as_map(side)).name != write.ref.name for side in sides):
         raise TypeError
-
-
-class Journals:
-    """The journals of --rollback-on-failure. One outlives its run only if it is still needed."""
-
-    def __init__(self, server: str) -> None:
-        self._folder = state_folder("journals", server)
-
-    def new_path(self) -> Path:
-        with _failing_as(self._folder):
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return self._folder / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{os.getpid()}.jsonl"
-
-    def holds(self, path: Path) -> bool:
-        return path.resolve().parent == self._folder.resolve()
-
-    def left_over(self) -> list[Path]:
-        found = sorted(self._folder.glob("*.jsonl")) if os.access(self._folder, os.R_OK) else []
-        return [path for path in found if not (_is_in_use(path) or self.is_superseded(path))]
-
-    def is_superseded(self, path: Path) -> bool:
-        """Whether a later run on this machine has built on the journal's writes."""
-        return path.with_suffix(_SUPERSEDED).exists()
-
-    def mark(self, path: Path, *, superseded: bool) -> None:
-        with contextlib.suppress(OSError):
-            mark = path.with_suffix(_SUPERSEDED)
-            mark.touch() if superseded else mark.unlink()
-
-    def remove(self, path: Path) -> None:
-        path.unlink(missing_ok=True)
-        self.mark(path, superseded=False)
-
-
-def undo_command(path: Path, flags: Iterable[str]) -> str:
-    return shlex.join(["kubectl", "lastapplied", "undo", str(path), *flags])
-
-
-def _is_in_use(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError:
-        return True
-    return False

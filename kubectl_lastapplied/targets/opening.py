@@ -1,21 +1,16 @@
 """The start of a command: reading its input, connecting, and naming what earlier runs left."""
 
-import contextlib
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config.manifests import Manifest
-from kubectl_lastapplied.core.config.release_state import ReleaseState
 from kubectl_lastapplied.core.listener import Listener
-from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.undo.history import histories
 from kubectl_lastapplied.local.backups import Backups, restore_command
-from kubectl_lastapplied.local.journal import Journals, UndoFile, read_journal, undo_command
+from kubectl_lastapplied.local.journals import Journals, undo_command
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import Selected, Target, select, with_live
+from kubectl_lastapplied.targets.select import Selected, select
 
 if TYPE_CHECKING:
     from kubectl_lastapplied.targets.members import Members
@@ -30,38 +25,14 @@ def open_session(connection: Connection, listener: Listener) -> Session:
             f"with `{restore_command(backup, session.flags)}`, then delete that file"
         )
     for journal in Journals(session.transport.server).left_over():
+        from kubectl_lastapplied.targets.stale_journals import is_superseded
+
         if not is_superseded(session, journal):
             listener.warn(
                 "a run with --rollback-on-failure has not finished; undo it with "
                 f"`{undo_command(journal, session.flags)}`, or delete that file"
             )
     return session
-
-
-def is_superseded(session: Session, journal: Path) -> bool:
-    """Whether a later run, on any machine, has built on the writes in a leftover journal."""
-    journals = Journals(session.transport.server)
-    with contextlib.suppress(Failure):
-        if not journals.is_superseded(journal) and _has_later_run(session, read_journal(journal)):
-            journals.mark(journal, superseded=True)
-    return journals.is_superseded(journal)
-
-
-def _has_later_run(session: Session, file: UndoFile) -> bool:
-    def target(ref: Ref) -> Target:
-        return Target(session.discovery.for_kind(ref.api_version, ref.kind), ref)
-
-    if file.applyset and file.writes:
-        parent = session.api(target(file.applyset).resource, file.applyset).get()
-        if parent and ReleaseState.on(parent).run != file.run:
-            return True
-    found = [h for h in histories(file.writes) if session.serves(h.ref.api_version, h.ref.kind)]
-    return any(
-        isinstance(now, Target) and now.live and history.is_applied_since(now.live)
-        for history, now in zip(
-            found, with_live(session, [target(h.ref) for h in found]), strict=True
-        )
-    )
 
 
 def open_input(

@@ -19,7 +19,7 @@ from kubectl_lastapplied.core.model.values import (
     same,
     with_metadata,
 )
-from kubectl_lastapplied.core.ownership import fieldset, transfer
+from kubectl_lastapplied.core.ownership import fieldset
 from kubectl_lastapplied.core.ownership.fieldset import FieldSet, difference, union
 from kubectl_lastapplied.core.ownership.managers import managers_of
 
@@ -104,7 +104,9 @@ def _with_owners(wanted: Object, config: Config, live: Object, name: str) -> Obj
         fields = difference(fields, union(stale, differing) if is_applier else stale)
         entries.append({**each.entry, "fieldsV1": fields})
     wanted = with_metadata(wanted, managedFields=entries) if entries else wanted
-    return transfer.with_owner(wanted, name, union(_fields("data", equal), _ANNOTATION))
+    from kubectl_lastapplied.core.ownership.transfer import with_owner
+
+    return with_owner(wanted, name, union(_fields("data", equal), _ANNOTATION))
 
 
 def _fields(field: str, keys: list[str]) -> FieldSet:
