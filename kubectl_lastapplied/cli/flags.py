@@ -95,6 +95,7 @@ class ObjectFlags:
     )
     selector: Annotated[Text, _objects("--selector -l", "Only with these labels.", "LABELS")] = None
     everything: Annotated[bool, _objects("--all", "Every object, whatever its labels.")] = False
+    only: Annotated[Text, _objects("--only", "Of the files, only this object.", "KIND/NAME")] = None
 
     def query(
         self, names: Texts = None, all_namespaces: bool = False, applyset: Text = None
@@ -102,7 +103,7 @@ class ObjectFlags:
         inputs = Inputs(tuple(comma_separated(self.filename)), self.recursive, self.kustomize)
         parent = None if applyset is None else parent_named(applyset)
         chosen = (self.selector, self.everything, all_namespaces)
-        return Query(tuple(names or ()), inputs, *chosen, applyset=parent)
+        return Query(tuple(names or ()), inputs, *chosen, applyset=parent, only=self.only)
 
 
 @frozen

@@ -31,6 +31,7 @@ from kubectl_lastapplied.core.outcome import (
 )
 from kubectl_lastapplied.core.ownership.last_applied import apply_manager
 from kubectl_lastapplied.core.ownership.placeholders import as_applied_on_server, left_to_others
+from kubectl_lastapplied.core.plan.history import may_be_absent
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
 from kubectl_lastapplied.targets.context import ObjectContext, attempt, attempt_each
 from kubectl_lastapplied.targets.last_applied import load_last_applied, load_own_last_applied
@@ -51,9 +52,7 @@ def drift(
     connection: Connection, query: Query, listener: Listener, drift_filter: DriftFilter
 ) -> Outcomes:
     if query.inputs:
-        session, targets = _open_files(
-            connection, query, listener, lambda _: Drift(is_deleted=True)
-        )
+        session, targets = _open_files(connection, query, listener, _deleted)
     else:
         session, targets = open_targets(connection, query, listener, metadata_only=False)
         types = () if targets or query.all_namespaces else query.types
@@ -89,7 +88,7 @@ def _open_files(
     connection: Connection,
     query: Query,
     listener: Listener,
-    if_absent: Callable[[Config], Payload],
+    if_absent: Callable[[Config], Payload | None],
     *,
     metadata_only: bool = False,
 ) -> tuple[Session, list[Selected]]:
@@ -101,9 +100,8 @@ def _open_files(
     named = targets_of(session, query.selected(manifests, listener))
 
     def absent(target: Target) -> Outcome:
-        if hooks.is_hook(target.config):
-            return Outcome(target.ref, Result.UNCHANGED)
-        return Outcome(target.ref, Result.DIFFERS, if_absent(target.config))
+        payload = None if hooks.is_hook(target.config) else if_absent(target.config)
+        return Outcome(target.ref, Result.DIFFERS if payload else Result.UNCHANGED, payload)
 
     return session, [
         absent(each) if isinstance(each, Target) and each.live is None else each
@@ -114,6 +112,10 @@ def _open_files(
 def _note_unknown_paths(session: Session, drift_filter: DriftFilter) -> None:
     for note in drift_filter.notes(session.schemas.in_use()):
         session.listener.note(note)
+
+
+def _deleted(config: Config) -> Drift | None:
+    return None if may_be_absent(config) else Drift(is_deleted=True)
 
 
 def _new_file(config: Config) -> FileDiff:

@@ -39,7 +39,7 @@ def open_input(
     connection: Connection, query: Query, listener: Listener
 ) -> tuple[Session, list[Manifest]]:
     """Reads all input, and only then connects."""
-    manifests = query.manifests(listener)
+    manifests = query.manifests(listener, connection.namespace)
     listener.check_warnings()
     return open_session(connection, listener), manifests
 

@@ -22,6 +22,8 @@ class Query:
     prunes: bool = False
     applyset: Ref | None = None
     """The parent of the set whose members are meant."""
+    only: str | None = None
+    """The one object of the files that is meant, as KIND/NAME or KIND.GROUP/NAME."""
 
     def __post_init__(self) -> None:
         Selector.parse(self.selector or "")
@@ -33,6 +35,8 @@ class Query:
             raise UsageError(
                 "--applyset selects the members; give no TYPE, -f, -k, -l, --all or -A"
             )
+        if self.only is not None and not (self.inputs and "/" in self.only):
+            raise UsageError("--only takes KIND/NAME, and picks that object out of -f or -k")
         if self.arguments and not self.types:
             raise UsageError("the TYPE is empty")
         if self.names and self.asks_for_many:
@@ -69,9 +73,20 @@ class Query:
         if not self.inputs:
             raise UsageError("give the manifests with -f FILE or -k DIRECTORY")
 
-    def manifests(self, listener: Listener) -> list[Manifest]:
-        """Everything in the input, whatever the selector says."""
-        return sources.load(self.inputs, listener.warn, prunes=self.prunes) if self.inputs else []
+    def manifests(self, listener: Listener, namespace: str | None = None) -> list[Manifest]:
+        """Everything in the input, whatever the selector says, or the object of --only."""
+        found = sources.load(self.inputs, listener.warn, prunes=self.prunes) if self.inputs else []
+        if self.only is None:
+            return found
+        if found := [each for each in found if self._is_only(Ref.of(each.value), namespace)]:
+            return found
+        place = f" in namespace {namespace}" if namespace else ""
+        raise Failure(Code.NO_OBJECTS, f"the input has no {self.only}{place}")
+
+    def _is_only(self, ref: Ref, namespace: str | None) -> bool:
+        kind, _, name = str(self.only).partition("/")
+        is_named = f"{kind.lower()}/{name}" in (ref.label, f"{ref.kind.lower()}/{ref.name}")
+        return is_named and (not namespace or ref.namespace in ("", namespace))
 
     def selected(self, manifests: list[Manifest], listener: Listener) -> list[Manifest]:
         """The manifests that -l chooses. A note counts the others, which are easily overlooked."""

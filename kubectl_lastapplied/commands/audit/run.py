@@ -38,7 +38,7 @@ def audit(
 def _audit_clusters(
     connections: list[Connection], listener: Listener, options: AuditOptions, total: Audit
 ) -> None:
-    manifests = options.query.manifests(listener)
+    manifests = options.query.manifests(listener, connections[0].namespace)
     listener.check_warnings()
     if len(connections) > 1:
         from kubectl_lastapplied.commands.audit.fleet import Fleet

@@ -97,6 +97,8 @@ class ApplyOptions:
     change_cause: str | None = None
     history_limit: int | None = None
     """None leaves the set's own."""
+    keeps_membership: bool = False
+    """An object that is applied by itself stays in its ApplySet."""
 
 
 def parse_kind(entry: str) -> tuple[str, str]:

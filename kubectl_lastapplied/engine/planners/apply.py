@@ -70,6 +70,11 @@ class ApplyPlanner:
     def plan(self) -> RunPlan:
         session, applyset = self._session, self.applyset
         targets = with_live(session, self._targets())
+        if self._how.keeps_membership:
+            targets = [
+                replace(each, applyset=set_of(each.live)) if isinstance(each, Target) else each
+                for each in targets
+            ]
         planner = self._object_planner(targets)
         tasks = [planned(session, target, planner.apply) for target in targets]
         objects = {task.target.ref.key: _as_planned(task) for task in tasks}
