@@ -8,6 +8,7 @@ import signal
 from dev.benchmarks import (
     against_kubectl,
     export,
+    last_release,
     long_lists,
     neighbours,
     nightly,
@@ -20,6 +21,7 @@ from dev.lab.binaries import VERSION
 from dev.lab.server import Lab
 
 GROUPS = {
+    "release": last_release.side_by_side,
     "many": against_kubectl.many,
     "one": against_kubectl.one,
     "pipeline": pipeline.plan_and_prune,

@@ -23,8 +23,7 @@ def large_neighbours(bench):
         bench.lab.request("POST", f"/api/v1/namespaces/{namespace}/secrets", secret)
 
     def measure(work, *command):
-        code = int(command[0] == "audit")  # It finds Secret values in the annotations.
-        runs = [bench.time(OURS, *command, "-n", namespace, code=code) for _ in range(bench.rounds)]
+        runs = [bench.time(OURS, *command, "-n", namespace) for _ in range(bench.rounds)]
         peak, seconds = max(run.megabytes for run in runs), min(run.seconds for run in runs)
         work = f"{_SMALL} small Secrets beside {_LARGE} of 700 KB, {work}"
         figures = f"{peak:.0f} MB, {seconds:.2f} s at best"

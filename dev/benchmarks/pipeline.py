@@ -40,6 +40,17 @@ def plan_and_prune(bench):
     figures = f"{medians['with']:.2f} s, without {medians['without']:.2f} s: {ratio:.2f}x"
     report("unchanged apply with --applyset --prune", figures, "1.5x at most", ratio <= 1.5)
 
+    def changing(limit, number):
+        file = manifests(bench, COUNT, f"h{limit}-{number}")
+        command = (OURS, "apply", *in_set, "-f", file, *SET, f"--history-limit={limit}")
+        return _saying(bench, " configured\n", COUNT, *command)(number)
+
+    recording = {limit: lambda n, limit=limit: changing(limit, n) for limit in (10, 0)}
+    medians = bench.medians(recording, bench.short_rounds)
+    ratio = medians[10] / medians[0]
+    figures = f"{medians[10]:.2f} s, without {medians[0]:.2f} s: {ratio:.2f}x"
+    report("changed apply that records a revision", figures, "1.1x at most", ratio <= 1.1)
+
     names = [bench.namespace(f"team-{number}") for number in range(NAMESPACES)]
     documents = (
         f"{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a, namespace: {n}}}}}" for n in names

@@ -71,6 +71,9 @@ class StepRunner:
         Without `may_replace`, a replace is returned instead. It belongs on the main thread, which
         alone hears Ctrl-C and can then restore the object.
         """
+        if first.operation is Operation.NONE and first.live and not self._has_conditions(first):
+            self._remark_on(first)
+            return Done(Result.UNCHANGED, first.live, first.live, step=first)
         pending = [first]
 
         def attempt(now: Conflict) -> Done | Step | Conflict:
@@ -92,6 +95,10 @@ class StepRunner:
 
         with Writer(self.context, self.options) as writer:
             return retrying(self.context.target.live, attempt)
+
+    def _has_conditions(self, step: Step) -> bool:
+        is_validated = self.options.dry_run is DryRun.CLIENT
+        return bool(is_validated or self.expected or (step.merge and step.merge.intent.version))
 
     def finish(self, step: Step) -> Done:
         done = self.run(step)

@@ -2,7 +2,8 @@
 
 import re
 
-from kubectl_lastapplied.core.merge import json_patch
+import jsonpatch
+
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Json, Mask, Object, dig
@@ -85,7 +86,8 @@ class Patches(JsonList):
         return {
             **identity(outcome.ref),
             "patch": [
-                _with_whole_masks(each, after) for each in json_patch.operations(before, after)
+                _with_whole_masks(each, after)
+                for each in jsonpatch.JsonPatch.from_diff(before, after, optimization=False)
             ],
         }
 

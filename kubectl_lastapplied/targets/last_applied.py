@@ -2,6 +2,7 @@
 
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.ownership.authors import is_controllers_copy
@@ -20,7 +21,7 @@ def load_last_applied(context: ObjectContext, *, stand_in: bool) -> LastApplied 
     An object that was asked for by itself is not skipped but fails.
     """
     live = context.target.existing
-    if annotation.read(live) is None and stand_in and apply_manager(live):
+    if stand_in and not annotations_of(live).get(LAST_APPLIED) and apply_manager(live):
         live = context.read_whole()
     found = last_applied_of(live, lambda: context.schema) if stand_in else _annotated(live)
     if found:

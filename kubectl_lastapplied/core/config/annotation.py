@@ -35,7 +35,9 @@ _quote = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", "
 
 
 def annotations_of(obj: Object | None) -> Object:
-    return as_map(dig(obj, "metadata", "annotations"))
+    metadata = obj.get("metadata") if isinstance(obj, dict) else None
+    found = metadata.get("annotations") if isinstance(metadata, dict) else None
+    return found if isinstance(found, dict) else {}
 
 
 def with_annotation(obj: Object, key: str, text: str | None) -> Object:

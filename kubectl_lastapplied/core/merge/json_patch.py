@@ -1,39 +1,43 @@
 """The JSON Patch from live to wanted, and what keeps it from landing on anything else."""
 
 import json
-
-import jsonpatch
+from collections.abc import Iterator
 
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of, encode
 from kubectl_lastapplied.core.model.values import Json, Object, as_list, dig, same, without_metadata
 
 _END_MARK = "kubectl-lastapplied: end of list"
+# The server takes 10,000 operations at most.
+_LONGEST_WALKED = 50
 
 
-def operations(before: Json, after: Json) -> list[Object]:
-    # Without moves, each operation touches one place, which `guarded` relies on.
-    patch = jsonpatch.JsonPatch.from_diff(*_differing(before, after), optimization=False)
-    return [dict(operation) for operation in patch]
+def _operations(before: Json, after: Json, pointer: str) -> Iterator[Object]:
+    """Yields operations that touch one place each, which `guarded` relies on.
 
-
-def _differing(before: Json, after: Json) -> tuple[Json, Json]:
-    """Both sides without the map entries they share, which jsonpatch is slow to walk."""
-    if not isinstance(before, dict) or not isinstance(after, dict):
-        return before, after
-    old, new = dict(before), dict(after)
-    for key in before.keys() & after.keys():
-        if same(before[key], after[key]):
-            del old[key], new[key]
-        else:
-            old[key], new[key] = _differing(before[key], after[key])
-    return old, new
+    jsonpatch finds shorter patches for lists, but takes longer than the whole merge.
+    """
+    if type(before) is dict and isinstance(after, dict):
+        for key, value in after.items():
+            if key not in before:
+                yield {"op": "add", "path": f"{pointer}/{_escaped(key)}", "value": value}
+            elif not same(before[key], value):
+                yield from _operations(before[key], value, f"{pointer}/{_escaped(key)}")
+        for key in before:
+            if key not in after:
+                yield {"op": "remove", "path": f"{pointer}/{_escaped(key)}"}
+    elif type(before) is type(after) is list and len(before) == len(after) <= _LONGEST_WALKED:
+        for index, pair in enumerate(zip(before, after, strict=True)):
+            if not same(*pair):
+                yield from _operations(*pair, f"{pointer}/{index}")
+    else:
+        yield {"op": "replace", "path": pointer, "value": after}
 
 
 def versioned(live: Object, wanted: Object) -> list[Object]:
     """Fails if anything at all was written since `live` was read."""
     version = live["metadata"]["resourceVersion"]
-    pin = {"op": "replace", "path": "/metadata/resourceVersion", "value": version}
-    return [pin, *_content_operations(live, wanted), *_ownership_operations(live, wanted)]
+    precondition = {"op": "replace", "path": "/metadata/resourceVersion", "value": version}
+    return [precondition, *_content_operations(live, wanted), *_ownership_operations(live, wanted)]
 
 
 def guarded(live: Object, wanted: Object) -> list[Object]:
@@ -99,7 +103,8 @@ def _touched(live: Object, pointer: str) -> tuple[str, Json]:
 
 
 def _content_operations(live: Object, wanted: Object) -> list[Object]:
-    return operations(*(without_metadata(obj, "managedFields") for obj in (live, wanted)))
+    before, after = (without_metadata(obj, "managedFields") for obj in (live, wanted))
+    return list(_operations(before, after, ""))
 
 
 def _ownership_operations(live: Object, wanted: Object) -> list[Object]:

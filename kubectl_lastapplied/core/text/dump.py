@@ -1,7 +1,6 @@
 """Values as YAML or JSON text that kubectl reads back the same."""
 
 import json
-from collections.abc import Iterator
 from functools import lru_cache
 
 import yaml
@@ -20,6 +19,11 @@ _UNFIT_FOR_BLOCK = regex(f"[\x00-\x08\x0b-\x1f{UNSAFE_BEYOND_ASCII}]")
 _LINE, _INDENTED_LINE = "\u202a", " \u202b"
 _STAND_IN = regex(f"(?:{_LINE}|{_INDENTED_LINE})(?=\n)")
 _DIGITS = regex(r"([0-9]{1,18})")
+_MAP_START, _MASK_START = (
+    yaml.MappingStartEvent(None, None, True, flow_style=e) for e in (False, True)
+)
+_LIST_START = yaml.SequenceStartEvent(None, None, True)
+_MAP_END, _LIST_END = yaml.MappingEndEvent(), yaml.SequenceEndEvent()
 
 
 def to_json(value: Json, indent: int | str | None = 2) -> str:
@@ -28,6 +32,8 @@ def to_json(value: Json, indent: int | str | None = 2) -> str:
 
 def _escaped(text: str) -> str:
     """Escapes the unsafe characters. In JSON and our YAML they are all between double quotes."""
+    if text.isascii() and "\x7f" not in text:
+        return text
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
@@ -37,10 +43,15 @@ def _natural(key: str) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], key
 
 
+@lru_cache(maxsize=1024)
+def _sorted(keys: tuple[str, ...]) -> list[str]:
+    return sorted(keys, key=_natural)
+
+
 def in_key_order(value: Json) -> Json:
     """The value with its keys sorted as kubectl prints them: `a2` before `a10`."""
     if type(value) is dict:
-        return {key: in_key_order(value[key]) for key in sorted(value, key=_natural)}
+        return {key: in_key_order(value[key]) for key in _sorted(tuple(value))}
     if isinstance(value, list):
         return [in_key_order(item) for item in value]
     return value
@@ -49,38 +60,37 @@ def in_key_order(value: Json) -> Json:
 def to_yaml(value: Json) -> str:
     """The value in block style and kubectl's key order, with multi-line strings as `|` blocks."""
     block_lines: list[str] = []
-    text = libyaml.emit(
-        [
-            yaml.StreamStartEvent(),
-            yaml.DocumentStartEvent(),
-            *_events(in_key_order(value), block_lines),
-            yaml.DocumentEndEvent(),
-            yaml.StreamEndEvent(),
-        ]
-    )
-    lines = iter(block_lines)
-    text = _STAND_IN.sub(lambda _: next(lines), text)
+    events: list[yaml.Event] = [yaml.StreamStartEvent(), yaml.DocumentStartEvent()]
+    _add_events(value, events, block_lines)
+    text = libyaml.emit([*events, yaml.DocumentEndEvent(), yaml.StreamEndEvent()])
+    if block_lines:
+        lines = iter(block_lines)
+        text = _STAND_IN.sub(lambda _: next(lines), text)
     # libyaml marks the end of a document whose last string keeps its trailing blank lines.
     return _escaped(text[:-4] if text.endswith("\n...\n") else text)
 
 
-def _events(value: Json, block_lines: list[str]) -> Iterator[yaml.Event]:
-    if isinstance(value, str):
+def _add_events(value: Json, events: list[yaml.Event], block_lines: list[str]) -> None:
+    if isinstance(value, dict):
+        events.append(_MASK_START if isinstance(value, Mask) else _MAP_START)
+        for key in _sorted(tuple(value)) if type(value) is dict else value:
+            item = value[key]
+            if type(item) is str and "\n" not in item:
+                events += _string_event(key), _string_event(item)
+            else:
+                events.append(_string_event(key))
+                _add_events(item, events, block_lines)
+        events.append(_MAP_END)
+    elif isinstance(value, str):
         is_block = "\n" in value and not _UNFIT_FOR_BLOCK.search(value)
-        yield _block_event(value, block_lines) if is_block else _string_event(value)
-    elif isinstance(value, dict):
-        yield yaml.MappingStartEvent(None, None, True, flow_style=isinstance(value, Mask))
-        for key, item in value.items():
-            yield _string_event(key)
-            yield from _events(item, block_lines)
-        yield yaml.MappingEndEvent()
+        events.append(_block_event(value, block_lines) if is_block else _string_event(value))
     elif isinstance(value, list):
-        yield yaml.SequenceStartEvent(None, None, True)
+        events.append(_LIST_START)
         for item in value:
-            yield from _events(item, block_lines)
-        yield yaml.SequenceEndEvent()
+            _add_events(item, events, block_lines)
+        events.append(_LIST_END)
     else:
-        yield yaml.ScalarEvent(None, None, (True, False), json.dumps(value))
+        events.append(yaml.ScalarEvent(None, None, (True, False), json.dumps(value)))
 
 
 def _block_event(text: str, block_lines: list[str]) -> yaml.Event:

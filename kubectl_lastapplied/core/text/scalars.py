@@ -4,6 +4,7 @@ import base64
 import math
 import struct
 from decimal import Decimal
+from functools import lru_cache
 
 from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Json
@@ -49,6 +50,12 @@ def resolve_plain(text: str) -> Json:
     if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
         return number
     return text
+
+
+@lru_cache(maxsize=4096)
+def is_word(text: str) -> bool:
+    """Whether the text is a string, with quotes or without."""
+    return text not in _WORDS and text[0] not in _NUMBER_START
 
 
 def _integer(digits: str) -> int | None:

@@ -188,9 +188,24 @@ class _Reader:
         found: Object = {}
         inherited: set[str] = set()
         repeated: dict[int, str] = {}
-        while type(event := self._next()) is not yaml.MappingEndEvent:
-            key = self._node(event, depth)
-            value = self._value(self._next(), depth)
+        read, scalar, end = self._next, yaml.ScalarEvent, yaml.MappingEndEvent
+        while type(event := read()) is not end:
+            # Most keys and values are plain words, for which the calls would take half the time.
+            if type(event) is scalar and event.tag is event.anchor and scalars.is_word(event.value):
+                key = event.value
+                self._values += 1
+                self._characters += len(key)
+            else:
+                key = self._node(event, depth)
+            item = read()
+            if type(item) is scalar and item.tag is item.anchor and scalars.is_word(item.value):
+                value = item.value
+                self._values += 1
+                self._characters += len(value)
+            else:
+                value = self._value(item, depth)
+            if self._values > MAX_VALUES:
+                raise TextError(_TOO_MANY, event.start_mark.index)
             if key == "<<" and _is_merge_key(event):
                 merged = _merged(value, event.start_mark.index)
                 for name in merged:
