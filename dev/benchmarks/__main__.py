@@ -7,6 +7,7 @@ import signal
 
 from dev.benchmarks import (
     against_kubectl,
+    drift_warning,
     export,
     last_release,
     long_lists,
@@ -34,6 +35,7 @@ GROUPS = {
     "dump": nightly.dump,
     "fleet": nightly.fleet,
     "page": nightly.page,
+    "warning": drift_warning.added_to_a_write,
     "wait": waiting.noticing_readiness,
 }
 
