@@ -29,6 +29,9 @@ def export(
     include_managed: Annotated[
         bool, flag("--include-managed", "Also what Helm, Argo CD or Flux manage.")
     ] = False,
+    omit_namespace: Annotated[
+        bool, flag("--omit-namespace", "Leave the namespace out, for `apply -n OTHER`.")
+    ] = False,
     applyset: MembersOf = None,
     all_namespaces: AllNamespaces = False,
 ) -> int:
@@ -41,12 +44,15 @@ def export(
     Examples:
       kubectl lastapplied export deployment/web
       kubectl lastapplied export -n shop --out-dir manifests --show-secrets
+      kubectl lastapplied export -n shop --omit-namespace > shop.yaml
     """
     connection, query = common.start(run.console), objects.query(names, all_namespaces, applyset)
     if out_dir == "":
         raise UsageError("--out-dir needs a name, not an empty string")
     if overwrite and not out_dir:
         raise UsageError("--overwrite needs --out-dir")
+    if omit_namespace and all_namespaces:
+        raise UsageError("--omit-namespace takes one namespace; give -n in place of -A")
     from kubectl_lastapplied.commands.export.run import export
     from kubectl_lastapplied.output.folder import Folder
 
@@ -60,6 +66,11 @@ def export(
     else:
         shown = YamlStream(run.console)
     outcomes = export(
-        connection, query, run.console, commented=output == "yaml", include_managed=include_managed
+        connection,
+        query,
+        run.console,
+        commented=output == "yaml",
+        include_managed=include_managed,
+        omit_namespace=omit_namespace,
     )
     return int(run.present(outcomes, shown).failed)

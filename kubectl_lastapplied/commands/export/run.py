@@ -5,15 +5,17 @@ from itertools import compress
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.commands.export.namespace import not_included, only_namespace
 from kubectl_lastapplied.commands.export.selection import Selection
 from kubectl_lastapplied.commands.view import with_stored_comments
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.export.manifest import as_printed, export_of
+from kubectl_lastapplied.core.export.namespace import mentions, without_namespace
 from kubectl_lastapplied.core.export.volumes import with_binding
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import value_at, with_value
-from kubectl_lastapplied.core.model.paths import Path, listed
+from kubectl_lastapplied.core.model.paths import Path, listed, spell
 from kubectl_lastapplied.core.model.ref import PERSISTENT_VOLUME
 from kubectl_lastapplied.core.model.values import MISSING, Config, Object, dig, same
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Printout, Result
@@ -35,21 +37,30 @@ def export(
     *,
     commented: bool,
     include_managed: bool,
+    omit_namespace: bool,
 ) -> Outcomes:
     session, manifests = open_input(connection, query, listener)
     scope = Selection(session, query, include_managed=include_managed)
+    targets = scope.targets(manifests)
+    refs = [each.ref for each in targets]
+    omitted = only_namespace(refs, session.namespace) if omit_namespace else None
     exported = 0
-    for outcome in _export_each(session, scope.targets(manifests), commented=commented):
+    for outcome in _export_each(session, targets, omitted, commented=commented):
         exported += outcome.error is None
         yield outcome
+    if omitted or not (query.types or query.inputs or query.all_namespaces):
+        for note in not_included(session, omitted or session.namespace, refs):
+            listener.note(note)
     if not query.names and not query.inputs:
         listener.note(scope.summary(exported))
 
 
-def _export_each(session: Session, targets: list[Selected], *, commented: bool) -> Outcomes:
+def _export_each(
+    session: Session, targets: list[Selected], omitted: str | None, *, commented: bool
+) -> Outcomes:
     """Threads only slow the sifting down, so they get just the objects that need a request."""
     volumes = {each.ref.name for each in targets if each.ref.group_kind == PERSISTENT_VOLUME}
-    work = partial(_export, volumes=volumes, commented=commented)
+    work = partial(_export, volumes=volumes, omitted=omitted, commented=commented)
     first = list(attempt_each(session, targets, partial(work, may_ask=False)))
     waits = [each.payload is None and each.error is None for each in first]
     rest = list(compress(targets, waits))
@@ -59,7 +70,12 @@ def _export_each(session: Session, targets: list[Selected], *, commented: bool) 
 
 
 def _export(
-    context: ObjectContext, *, volumes: set[str], commented: bool, may_ask: bool
+    context: ObjectContext,
+    *,
+    volumes: set[str],
+    omitted: str | None,
+    commented: bool,
+    may_ask: bool,
 ) -> Outcome:
     """The outcome has no manifest if that takes a request, and we may not ask."""
     if secrets.is_secret(context.target.existing) and not context.session.listener.show_secrets:
@@ -87,6 +103,14 @@ def _export(
             f"blank as in the annotation, though filled in since: {listed(found.placeholders)}; "
             "this plugin's apply keeps the live value, and kubectl's does not"
         )
+    if omitted:
+        manifest = without_namespace(manifest, omitted)
+        if paths := mentions(manifest, omitted, schema):
+            context.note(f"still mentions {omitted}: {', '.join(map(spell, paths))}")
+        if volume and "volumeName" in manifest["spec"]:
+            context.note(
+                f"pv/{volume} is bound in {omitted}; for a new one, remove spec.volumeName"
+            )
     text = with_stored_comments(context, live, Config(manifest)) if commented else None
     return context.outcome(Result.UNCHANGED, Printout(manifest, text))
 
