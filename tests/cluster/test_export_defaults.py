@@ -1,5 +1,7 @@
 """Export is minimal and faithful, on servers of its own with the controllers at work."""
 
+import copy
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -23,41 +25,49 @@ def served(user, objects):
     return [o for o in objects if o["kind"] not in recent or (o["apiVersion"], o["kind"]) in kinds]
 
 
+def controllers_have_acted(user):
+    """A PVC that the controller sees before its volume is bound only at the next resync."""
+    pvc = user.read("/api/v1/namespaces/sparse/persistentvolumeclaims/bound")
+    is_waiting = pvc and pvc["status"]["phase"] != "Bound"
+    return not is_waiting and user.read("/apis/apps/v1/replicasets")["items"]
+
+
 def round_trip(folder, read_objects):
     """Creates the objects and exports the cluster. Returns them, the export and the unfaithful."""
-    small = []
+    small = {}
     with Lab(controllers="*") as lab:
         user = User(lab, folder)
         written = served(user, read_objects(user))
         exporting.create(user, written)
-        source = ("-f", user.write("written.json", *written))
-        eventually(lambda: user.live("replicasets", "-A")["items"])
+        source = ("-f", user.write("names.json", *map(exporting.named, written)))
+        eventually(partial(controllers_have_acted, user))
         before = exporting.at_rest(user, *source)
 
         user.run("export", "-A", "--show-secrets", "--out-dir=out")
-        exported = [yaml.safe_load(f.read_text()) for f in sorted((folder / "out").glob("*/*"))]
-        for file in (folder / "out").glob("*/*"):
+        files = sorted((folder / "out").glob("*/*"))
+        exported = [yaml.load(file.read_text(), yaml.CSafeLoader) for file in files]
+        for file, obj in zip(files, exported, strict=True):
             # kubectl has no client-side apply for what is too large for the annotation.
             if file.stat().st_size > 256 * 1024:
                 user.kubectl("apply", "--server-side", "-f", file)
             else:
-                small.append(f"--filename={file}")
+                small[f"--filename={file}"] = exporting.named(obj)
         user.kubectl("apply", *small)
         after_kubectl = exporting.contents(user, *source)
-        user.kubectl("annotate", *small, f"{exporting.LAST_APPLIED}-")
+        user.kubectl("annotate", "-f", user.file([*small.values()]), f"{exporting.LAST_APPLIED}-")
         user.run("apply", "-R", "-f", "out")
         after_ours = exporting.contents(user, *source)
         # Now with annotations, it has to come back the same.
-        again = user.run("export", "-A", "--show-secrets", "-o=json").json
+        again = by_key(user.run("export", "-A", "--show-secrets", "-o=json").json)
         for each in exported:
-            assert by_key(again)[key(each)] == each
+            assert again[key(each)] == each
         own = ("Namespace", "", user.namespace)
         exported = [each for each in exported if key(each) != own]
     with Lab(controllers="*") as lab:
         user = User(lab, folder)
         # In the authors' order, since the default classes count only for what comes after them.
         exporting.create(user, sorted(exported, key=lambda each: list(before).index(key(each))))
-        eventually(lambda: user.live("replicasets", "-A")["items"])
+        eventually(partial(controllers_have_acted, user))
         anew = exporting.at_rest(user, *source)
 
     def differences(name):
@@ -79,7 +89,12 @@ def sparse(tmp_path_factory):
 def test_manifests_without_defaults_come_back_exactly(sparse):
     written, exported, _, _ = sparse
     assert exported.keys() == written.keys()
-    assert {name: obj for name, obj in exported.items() if obj != written[name]} == {}
+    pv, pvc = ("PersistentVolume", "", "iscsi"), ("PersistentVolumeClaim", "sparse", "bound")
+    claim = {"apiVersion": "v1", "kind": pvc[0], "namespace": pvc[1], "name": pvc[2]}
+    expected = copy.deepcopy(written)
+    expected[pv]["spec"]["claimRef"] = claim
+    expected[pvc]["spec"]["volumeName"] = pv[2]
+    assert {name: obj for name, obj in exported.items() if obj != expected[name]} == {}
 
 
 def test_applying_or_creating_the_export_gives_the_same_objects(sparse):

@@ -90,11 +90,10 @@ def test_a_reader_gets_what_they_may_list_and_sends_no_write(user):
     user.grant("list", "deployments")
 
     with Proxy(user.lab) as proxy:
-        run = user.run("export", "--context=viewer", "-o=json", "--server", proxy.url)
+        run = user.run("export", "--context=viewer", "-o=json", "--server", proxy.url, code=1)
 
     assert names(run) == ["shop"]
-    assert "Warning: not exported, since you may not list them: " in run.err
-    assert "configmaps" in run.err
+    assert "error: configmap/*: configmaps is forbidden" in run.err
     assert {method for method, _ in proxy.requests} == {"GET"}
 
 
@@ -136,7 +135,13 @@ def test_a_folder_has_safe_distinct_files_and_is_never_half_overwritten(user):
     assert elsewhere.read_text() == "mine" and "kind: Role" in files["a:b"].read_text()
     assert stat.S_IMODE(files["login"].stat().st_mode) == 0o600
     user.run("set", "--create-annotation", "-Rf", "out")
-    assert user.kubectl("apply", "-Rf", "out").out.count(" unchanged\n") == len(objects)
+    lines = user.kubectl("apply", "-Rf", "out").lines
+    # kubectl writes the Secret's values over the masks in its annotation.
+    assert [each for each in lines if not each.endswith(" unchanged")] == [
+        "secret/login configured"
+    ]
+    assert len(lines) == len(objects)
+    assert base64.b64decode(user.live("secret/login")["data"]["password"]) == b"hunter2"
 
     user.run("export", "role/a-b", "-o=json", "--out-dir=json")
     (file,) = (user.folder / "json").glob("*/*.json")

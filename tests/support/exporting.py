@@ -18,6 +18,12 @@ def by_key(listing):
     return {key(each): each for each in listing.get("items", [listing])}
 
 
+def named(obj):
+    """Enough for `kubectl get -f`, which is slow to read a large CRD."""
+    metadata = {name: obj["metadata"].get(name) for name in ("name", "namespace")}
+    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}
+
+
 def create(user, objects):
     """With kubectl, once the namespaces and definitions among them are there."""
     first = [each for each in objects if each["kind"] in ("Namespace", "CustomResourceDefinition")]
@@ -89,6 +95,8 @@ def without_allocations(obj):
     if obj.get("type") == "kubernetes.io/service-account-token":
         obj["metadata"]["annotations"].pop("kubernetes.io/service-account.uid")
         obj["data"] = sorted(obj["data"])
+    # An export names both sides of a volume's binding, so the controller does not choose them.
+    obj["metadata"]["annotations"].pop("pv.kubernetes.io/bound-by-controller", None)
     spec.get("claimRef", {}).pop("uid", None)
     spec.get("claimRef", {}).pop("resourceVersion", None)
     return obj
