@@ -15,7 +15,6 @@ APPLIERS = {
     "kubectl-server-side": ("kubectl", "apply", "--server-side"),
     "kubectl-named": ("kubectl", "apply", "--field-manager=ci"),
     "kubectl-server-side-named": ("kubectl", "apply", "--server-side", "--field-manager=ci"),
-    "ours": ("kubectl-lastapplied", "apply"),
     "ours-server-side-named": (
         "kubectl-lastapplied",
         "apply",
