@@ -12,13 +12,18 @@ from kubectl_lastapplied.core.edit.forget import without_fields
 from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.model.fields import value_at
 from kubectl_lastapplied.core.model.paths import Path, spell
+from kubectl_lastapplied.core.model.ref import SECRET
+from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object
 from kubectl_lastapplied.core.outcome import Outcome, Result
+from kubectl_lastapplied.core.ownership import transfer
+from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.engine.annotation import write_annotation
 from kubectl_lastapplied.engine.events import write_each
 from kubectl_lastapplied.engine.result import annotation_outcome_of
 from kubectl_lastapplied.engine.sending import begin_journal
+from kubectl_lastapplied.engine.writer import update
 from kubectl_lastapplied.local.write_back import write_back
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.last_applied import load_own_last_applied
@@ -41,7 +46,9 @@ def forget(
     overlay = prepare_write_back(query, targets, options) if to_file else None
 
     def work(context: ObjectContext) -> Outcome:
-        if load_own_last_applied(context, stand_in=False) is None:
+        # A Secret that is applied server-side never has the annotation.
+        is_secret = context.target.ref.group_kind == SECRET
+        if load_own_last_applied(context, stand_in=is_secret) is None:
             return context.outcome(Result.UNCHANGED)
         if overlay:
             without_them = partial(without_fields, fields=fields, schema=context.schema)
@@ -79,13 +86,26 @@ def _forget(
 
     # Tried first, so that a file that cannot take the change stops it.
     changes_file = file is not None and without_them(file) != file.document.text
-    written = write_annotation(context, context.target.existing, remaining, Edited(), options)
+    live = context.target.existing
+    if annotation.read(live) is None:
+        written = update(context, live, partial(_disowned, fields, context.schema), options)
+    else:
+        written = write_annotation(context, live, remaining, Edited(), options)
     outcome = annotation_outcome_of(context, written)
     if file is None or not changes_file:
         return outcome
     if not options.is_dry:
         write_back(file, without_them)
     return replace(outcome, result=Result.CONFIGURED)
+
+
+def _disowned(fields: list[Path], schema: Schema, live: Live) -> Object:
+    """Takes the fields from the server-side manager whose fields are the only record."""
+    record = last_applied_of(live, lambda: schema)
+    if record is None or record.stand_in is None:
+        raise annotation.missing()
+    remaining = Config(without_fields(record.config, fields, schema))
+    return transfer.release(live, record.config, remaining, schema, record.stand_in)
 
 
 def _warn_of_whole_maps(context: ObjectContext, remaining: Object, fields: list[Path]) -> None:
