@@ -1,5 +1,6 @@
 """docs/recipes.md, run from its own code blocks."""
 
+import contextlib
 import json
 import re
 import shutil
@@ -7,6 +8,7 @@ import shutil
 import yaml
 
 from dev.lab.binaries import program
+from dev.lab.drift_warning import API, WARNING, drift_warning
 from tests.support.content import content_of
 from tests.support.exporting import contents
 from tests.support.objects import config_map, main_container, secret, workload
@@ -74,6 +76,31 @@ def test_an_application_is_taken_over_from_helm(user_with_kubelet):
     user.apply(user.shell("helm", "template", "shop", "chart").out, "--applyset=shop", "--prune")
     assert main_container(user.live("deployment/web"))["image"].endswith(":2")
     assert not user.live("configmap/old")
+
+
+def test_a_hot_fix_gets_from_the_warning_into_the_production_overlay(user):
+    def web(image):
+        limits = {"resources": {"limits": {"memory": "1Gi"}}, "image": image}
+        return yaml.safe_dump(workload("web", container=limits))
+
+    user.write("base/web.yaml", web("shop:1"))
+    user.write("base/kustomization.yaml", "resources: [web.yaml]\n")
+    for name in ("production", "staging"):
+        user.write(f"overlays/{name}/kustomization.yaml", "resources:\n- ../../base\n")
+    user.run("apply", "-k", "overlays/production")
+    user.write("base/web.yaml", web("shop:2"))
+    staging = user.kubectl("kustomize", "overlays/staging").out
+    has_policies = b"validatingadmissionpolicies" in user.lab.request("GET", API)
+
+    with drift_warning(user.lab, user.namespace) if has_policies else contextlib.nullcontext():
+        run = follow(user, "Get a hot fix into git")
+
+    assert run.err.count(WARNING) == has_policies and "kept spec.template" in run.err
+    assert run.lines[-1] == "deployment.apps/web unchanged"
+    container = main_container(user.live("deployment/web"))
+    assert (container["image"], container["resources"]) == ("shop:2", {"limits": {"memory": "2Gi"}})
+    assert "memory: 2Gi" in user.kubectl("kustomize", "overlays/production").out
+    assert user.kubectl("kustomize", "overlays/staging").out == staging
 
 
 def test_the_autoscaler_keeps_its_count(user):

@@ -60,8 +60,8 @@ def main_container(live):
 class CustomKind:
     """A CRD in a group of its own, since tests share a server."""
 
-    def __init__(self, spec_schema=None):
-        self.group = f"g{secrets.token_hex(4)}.example.com"
+    def __init__(self, spec_schema=None, group=None):
+        self.group = group or f"g{secrets.token_hex(4)}.example.com"
         self.plural = f"kettles.{self.group}"
         spec_schema = spec_schema or {
             "type": "object",

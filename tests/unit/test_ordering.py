@@ -42,7 +42,7 @@ def test_other_kinds_keep_the_order_in_which_they_first_appear():
     ) == [["a", "c"], ["b"]]
 
 
-KIND = CustomKind()
+KIND = CustomKind(group="example.com")
 CRD = KIND.plural
 IN_SHOP = {"namespace": "shop"}
 
