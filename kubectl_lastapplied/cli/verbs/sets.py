@@ -63,7 +63,7 @@ def rollback(
             "By default, the last good one before the newest.",
             "N",
             min=1,
-            max=10**9,
+            max=999_999_999,
         ),
     ] = None,
     secrets: Annotated[

@@ -30,7 +30,9 @@ def view(
     applyset: Annotated[Text, flag("--applyset", "Print a revision of this set.", "NAME")] = None,
     revision: Annotated[
         int | None,
-        flag("--revision", "With --applyset: this one, not the current.", "N", min=1, max=10**9),
+        flag(
+            "--revision", "With --applyset: this one, not the current.", "N", min=1, max=999_999_999
+        ),
     ] = None,
     all_namespaces: AllNamespaces = False,
 ) -> int:
