@@ -14,10 +14,17 @@ from kubectl_lastapplied.core.model.ref import GroupKind, group_of
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions, WriteOptions, parse_kind
 from kubectl_lastapplied.targets.query import Query
 
-Force = Annotated[bool, flag("--force", "Replace what cannot be updated, if that is safe.")]
+Force = Annotated[
+    bool, flag("--force", "Delete and recreate an object if the server refuses its update.")
+]
 Cascade = Annotated[
     Literal["background", "foreground", "orphan"] | None,
-    flag("--cascade", "On delete: background, foreground or orphan.", "MODE"),
+    flag(
+        "--cascade",
+        "What happens to dependents: background, foreground or orphan. "
+        "The first two allow deleting an object's PVCs with it.",
+        "MODE",
+    ),
 ]
 ForceConflicts = Annotated[
     bool, flag("--force-conflicts", "Server-side: take over other managers' fields.")
@@ -28,7 +35,12 @@ KeepDrift = Annotated[
 NoHooks = Annotated[bool, flag("--no-hooks", "Leave out Helm's and Argo CD's hooks.")]
 ChangeCause = Annotated[Text, flag("--change-cause", "Record this with the revision.", "TEXT")]
 Allowlist = Annotated[
-    Texts, flag("--prune-allowlist", "Delete this kind, though it may hold data.", "KIND")
+    Texts,
+    flag(
+        "--prune-allowlist",
+        "Allow deleting this kind though it may hold data, such as core/v1/Namespace.",
+        "KIND",
+    ),
 ]
 _LONGEST_CAUSE = 1000
 
@@ -45,7 +57,12 @@ class ApplyFlags:
     force: Force = False
     cascade: Cascade = None
     no_fallback: Annotated[
-        bool, flag("--no-fallback", "Fail rather than PUT, repair a clash or go server-side.")
+        bool,
+        flag(
+            "--no-fallback",
+            "Never retry a refused patch with PUT, remove a live field that "
+            "excludes one in the file, or switch to server-side apply.",
+        ),
     ] = False
     server_side: Annotated[bool, flag("--server-side", "Let the server merge.")] = False
     save_config: Annotated[
@@ -54,9 +71,17 @@ class ApplyFlags:
     force_conflicts: ForceConflicts = False
     prune: Annotated[bool, flag("--prune", "Delete applied objects that the input lacks.")] = False
     prune_allowlist: Annotated[
-        Texts, flag("--prune-allowlist", "Kinds to prune, like core/v1/Secret.", "KIND")
+        Texts,
+        flag(
+            "--prune-allowlist",
+            "Allow deleting this kind though it may hold data, such as core/v1/Namespace. "
+            "With -l or --all, prune only the kinds given.",
+            "KIND",
+        ),
     ] = None
-    overwrite: Annotated[bool, flag("--overwrite", "Fail on fields that others changed.")] = True
+    overwrite: Annotated[
+        bool, flag("--overwrite", "Fail rather than overwrite a field that others changed.")
+    ] = True
     keep_drift: KeepDrift = False
     validate: Annotated[
         Literal["strict", "warn", "ignore"],
@@ -64,13 +89,18 @@ class ApplyFlags:
     ] = "strict"
     keep_comments: KeepComments = False
     applyset: Annotated[
-        Text, flag("--applyset", "With --prune: the set, NAME or configmap/NAME.", "NAME")
+        Text,
+        flag(
+            "--applyset",
+            "Put the objects in this ApplySet, NAME or configmap/NAME. Needs --prune.",
+            "NAME",
+        ),
     ] = None
     preflight: Annotated[
-        bool, flag("--preflight", "Dry-run all first; write nothing if any would fail.")
+        bool, flag("--preflight", "Dry-run first, and write nothing if any object would fail.")
     ] = False
     rollback_on_failure: Annotated[
-        bool, flag("--rollback-on-failure", "Preflight, wait, and undo a release that fails.")
+        bool, flag("--rollback-on-failure", "Dry-run first, wait, and undo the run if it fails.")
     ] = False
 
     no_hooks: NoHooks = False

@@ -57,9 +57,13 @@ MembersOf = Annotated[
 SetName = Annotated[str, flag("--applyset", "The set: NAME or configmap/NAME.", "NAME")]
 ReadyWhenFlag = Annotated[
     Texts,
-    flag("--ready-when", "Your own test, like Database:status.phase=Running.", "KIND:PATH=VALUE"),
+    flag(
+        "--ready-when",
+        "Test readiness this way, as in Database:status.phase=Running.",
+        "KIND:PATH=VALUE",
+    ),
 ]
-Local = Annotated[bool, flag("--local", "Read the dump given with -f, and no cluster.")]
+Local = Annotated[bool, flag("--local", "Read saved `kubectl get` output from -f, not a cluster.")]
 KeepComments = Annotated[bool, flag("--keep-comments", "Also store the file's own comments.")]
 WriteBack = Annotated[
     bool, flag("--write-back", "Make the same change in the -f file or the -k overlay.")
@@ -108,14 +112,14 @@ class ObjectFlags:
 
 @frozen
 class IgnoreFlags:
-    ignore: Annotated[Texts, flag("--ignore", "Leave out this field; * is any step.", "PATH")] = (
-        None
-    )
+    ignore: Annotated[
+        Texts, flag("--ignore", "Ignore this field. A * matches any key or list item.", "PATH")
+    ] = None
     ignore_manager: Annotated[
         Texts, flag("--ignore-manager", "Leave out this manager's changes.", "NAME")
     ] = None
     all_managers: Annotated[
-        bool, flag("--all-managers", "Count what any manager added, but Kubernetes' own.")
+        bool, flag("--all-managers", "Also treat fields that operators added as drift.")
     ] = False
 
     def drift_filter(self) -> DriftFilter:

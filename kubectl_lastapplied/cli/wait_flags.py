@@ -16,10 +16,18 @@ _FOREVER = 7 * 24 * 3600
 
 @frozen
 class WaitFlags:
-    wait: Annotated[bool, flag("--wait", "Wait until all is ready, and the deleted gone.")] = False
+    wait: Annotated[
+        bool, flag("--wait", "Wait until objects are ready and deletions have finished.")
+    ] = False
     ready_when: ReadyWhenFlag = None
     timeout: Annotated[
-        Text, flag("--timeout", "For readiness or the lock (5m), a delete or a CRD (60s).", "TIME")
+        Text,
+        flag(
+            "--timeout",
+            "Limit each wait. The default is 5m for readiness or a lock, "
+            "and 60s for a deletion or a new CRD.",
+            "TIME",
+        ),
     ] = None
 
     def options(self, write: WriteOptions, *, is_implied: bool = False) -> RunOptions:

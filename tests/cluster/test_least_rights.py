@@ -53,21 +53,21 @@ def attempt(user, command, person, verbs):
     if command.startswith(("apply", "plan", "undo")) and "--force" not in command:
         wanted.append(config_map(f"{person}-new", labels))
     parent, stale = f"configmap/{person}-set", config_map(f"{person}-stale", labels)
-    if "PARENT" in command or "JOURNAL" in command:
+    if "PARENT" in command or "UNDO_FILE" in command:
         user.apply(stale, "--applyset", parent, "--prune")
     elif "--prune" in command:
         plant(user, stale, stale)
     if command.startswith("rollback"):
         user.apply([old, stale], "--applyset", parent, "--prune")
         user.apply([*wanted, config_map(f"{person}-new")], "--applyset", parent, "--prune")
-    if "JOURNAL" in command:
+    if "UNDO_FILE" in command:
         user.apply(wanted, "--applyset", parent, "--prune", "--undo-file", person)
     words = {
         "TYPE": "configmaps",
         "TYPE/NAME": f"configmap/{person}",
         "FILE": user.file(wanted),
         "PARENT": parent,
-        "JOURNAL": person,
+        "UNDO_FILE": person,
         "PATH": "data.size",
         "LABELS": f"owner={person}",
         "KIND": "core/v1/ConfigMap",

@@ -38,10 +38,16 @@ def diff(
         bool, flag("--server-side", "With --three-way: compare as `apply --server-side` would.")
     ] = False,
     save_config: Annotated[
-        bool, flag("--save-config", "With --server-side: as for `apply`.")
+        bool, flag("--save-config", "With --server-side: compare without the annotation.")
     ] = True,
     applyset: Annotated[
-        Text, flag("--applyset", "With --drift: its members. With --three-way: as apply.", "NAME")
+        Text,
+        flag(
+            "--applyset",
+            "With --drift, check the members of this ApplySet. "
+            "With --three-way, compare as `apply --applyset` would.",
+            "NAME",
+        ),
     ] = None,
     field_manager: FieldManager = None,
     all_namespaces: AllNamespaces = False,

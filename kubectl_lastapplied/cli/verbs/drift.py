@@ -29,7 +29,9 @@ _Output = Annotated[
 
 @frozen
 class ChoiceFlags:
-    fields: Annotated[Texts, flag("--field", "Only this field; repeats.", "PATH")] = None
+    fields: Annotated[
+        Texts, flag("--field", "Act only on this field. Can be repeated.", "PATH")
+    ] = None
     interactive: Annotated[bool, flag("--interactive -i", "Show each field and ask.")] = False
 
     def choice(self, ignoring: IgnoreFlags, console: Console, verb: str) -> "Choice":

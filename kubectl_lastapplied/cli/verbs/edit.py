@@ -22,7 +22,12 @@ def edit(
     names: Names = None,
     output: Annotated[
         Literal["name", "report", "yaml", "json"] | None,
-        flag("--output -o", "Print name or report; edit as yaml or json.", "FORMAT"),
+        flag(
+            "--output -o",
+            "yaml or json is the format in the editor. "
+            "name or report is what is printed afterwards.",
+            "FORMAT",
+        ),
     ] = None,
     then_apply: Annotated[bool, flag("--apply", "Apply the edit to the live object too.")] = False,
     write_back: Annotated[

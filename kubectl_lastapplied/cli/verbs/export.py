@@ -27,7 +27,7 @@ def export(
     out_dir: Annotated[Text, flag("--out-dir", "Write a file for each object here.", "DIR")] = None,
     overwrite: Annotated[bool, flag("--overwrite", "With --out-dir: replace files.")] = False,
     include_managed: Annotated[
-        bool, flag("--include-managed", "Also what Helm, Argo CD or Flux manage.")
+        bool, flag("--include-managed", "Include objects that Helm, Argo CD or Flux manage.")
     ] = False,
     omit_namespace: Annotated[
         bool, flag("--omit-namespace", "Leave the namespace out, for `apply -n OTHER`.")

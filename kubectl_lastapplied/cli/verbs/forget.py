@@ -20,7 +20,7 @@ def forget(
     writing: WriteFlags,
     objects: ObjectFlags,
     common: CommonFlags,
-    fields: Annotated[list[str], flag("--field", "The field to forget; repeats.", "PATH")],
+    fields: Annotated[list[str], flag("--field", "The field to forget. Can be repeated.", "PATH")],
     names: Names = None,
     output: Annotated[
         Literal["name", "report"] | None, flag("--output -o", "name or report.", "FORMAT")

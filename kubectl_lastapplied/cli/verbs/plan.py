@@ -29,22 +29,27 @@ def plan(
     output: Annotated[
         Literal["markdown", "report"] | None, flag("--output -o", "markdown or report.", "FORMAT")
     ] = None,
-    stat: Annotated[bool, flag("--stat", "A line for each object.")] = False,
-    full: Annotated[bool, flag("--full", "CRD schemas, long values and new objects too.")] = False,
+    stat: Annotated[bool, flag("--stat", "Show one line for each object.")] = False,
+    full: Annotated[
+        bool, flag("--full", "Also show CRD schemas, long values and new objects.")
+    ] = False,
     dry_run: Annotated[
-        DryRun, flag("--dry-run", "server (default), or client with read rights alone.", "MODE")
+        DryRun,
+        flag("--dry-run", "server (the default), or client, which needs only read rights.", "MODE"),
     ] = DryRun.SERVER,
     field_manager: FieldManager = None,
-    undo_file: Annotated[Text, flag("--undo-file", "Is taken, and has no effect.", "FILE")] = None,
+    undo_file: Annotated[
+        Text, flag("--undo-file", "This flag is accepted but ignored.", "FILE")
+    ] = None,
     digest_file: Annotated[
         Text, flag("--digest-file", "Save the digest here, for `apply --expect-plan`.", "FILE")
     ] = None,
 ) -> int:
     """Show all that an apply would do, and write nothing.
 
-    Exits 0 if nothing would change, 1 if something would, and 2 on failure,
-    the apply's included. It takes apply's flags; those about waiting and undoing
-    change nothing here.
+    Exits 0 if nothing would change, 1 if something would, and 2 if the plan
+    fails or the apply would fail. It takes apply's flags, and ignores those
+    about waiting and undoing.
 
     \b
     Examples:

@@ -19,7 +19,9 @@ def set_(
     objects: ObjectFlags,
     common: CommonFlags,
     output: Output = None,
-    create: Annotated[bool, flag("--create-annotation", "Also where there is none yet.")] = False,
+    create: Annotated[
+        bool, flag("--create-annotation", "Create the annotation on objects that lack it.")
+    ] = False,
     keep_comments: KeepComments = False,
 ) -> int:
     """Record files as applied, and change nothing else.

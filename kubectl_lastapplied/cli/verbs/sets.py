@@ -60,7 +60,7 @@ def rollback(
         int | None,
         flag(
             "--to-revision",
-            "By default, the last good one before the newest.",
+            "The revision to apply. The default is the last one that succeeded before the newest.",
             "N",
             min=1,
             max=999_999_999,
@@ -75,7 +75,7 @@ def rollback(
     keep_drift: KeepDrift = False,
     force: Force = False,
     force_conflicts: ForceConflicts = False,
-    no_wait: Annotated[bool, flag("--no-wait", "Do not wait until all is ready.")] = False,
+    no_wait: Annotated[bool, flag("--no-wait", "Do not wait for readiness.")] = False,
     output: _Output = None,
 ) -> int:
     """Apply an earlier revision of an ApplySet, prune and wait.

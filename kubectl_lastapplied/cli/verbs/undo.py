@@ -21,7 +21,12 @@ def undo(
         Literal["name", "report"] | None, flag("--output -o", "name or report.", "FORMAT")
     ] = None,
     force_conflicts: Annotated[
-        bool, flag("--force-conflicts", "Also undo what others have changed since.")
+        bool,
+        flag(
+            "--force-conflicts",
+            "Undo a change even if somebody has modified it since. "
+            "This can delete data that they stored.",
+        ),
     ] = False,
     prune_allowlist: Allowlist = None,
 ) -> int:

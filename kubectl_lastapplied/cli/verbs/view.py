@@ -31,7 +31,11 @@ def view(
     revision: Annotated[
         int | None,
         flag(
-            "--revision", "With --applyset: this one, not the current.", "N", min=1, max=999_999_999
+            "--revision",
+            "With --applyset: print this revision, not the current one.",
+            "N",
+            min=1,
+            max=999_999_999,
         ),
     ] = None,
     all_namespaces: AllNamespaces = False,
