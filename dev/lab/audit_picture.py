@@ -24,7 +24,8 @@ def plant(user):
     for place, apps in each_team():
         user.lab.request("POST", "/api/v1/namespaces", {"metadata": {"name": user.namespace}})
         user.apply([workload(name, replicas=2) for name in apps], *place)
-        user.apply([secret(f"{name}-login", word="dummy") for name in apps[::2]], *place)
+        logins = [secret(f"{name}-login", word="dummy") for name in apps[::2]]
+        user.kubectl("apply", "-f", user.file(logins), *place)
         user.kubectl("create", "configmap", "feature-flags", "--from-literal=a=b", *place)
     user.run("audit", "-A", "--write-baseline=known.yaml")
     for place, apps in each_team():
@@ -49,7 +50,7 @@ def draw(lab, folder):
     flags = ("-A", "--baseline=known.yaml", "--target-version=1.34", "-o=html")
     file = user.write("audit.html", user.run("audit", *flags, code=1).out)
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1280, "height": 1060})
+        page = browser.new_page(viewport={"width": 1280, "height": 1180})
         page.goto(file.as_uri())
         page.screenshot(path=ROOT / "docs/audit.png")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from kubectl_lastapplied.core.audit.scope import digest
+from kubectl_lastapplied.core.audit.scan import digest
 from kubectl_lastapplied.core.config.applyset import is_history
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
@@ -35,6 +35,11 @@ class Dump:
             elif ref.group_kind == replicas.AUTOSCALER:
                 targets = self.scale_targets.setdefault(ref.namespace, {})
                 targets.update(replicas.scale_targets([each]))
+
+    @property
+    def file(self) -> str:
+        """The name of the file that gave the last object."""
+        return self._reader.file
 
     def each_once(self, query: Query, namespace: str | None) -> Iterator[Live]:
         """As `select`, but what could not be read fails the run, after the other objects."""

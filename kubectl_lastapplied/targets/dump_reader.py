@@ -34,10 +34,12 @@ class DumpReader:
         self._names = inputs.filenames
         self._pipes: dict[str, IO[bytes]] = {}
         self._large: dict[str, JsonDump] = {}
+        self.file = ""
 
     def objects(self, warn: Warn, kinds: tuple[str, ...] = ()) -> Iterator[Live | Failure]:
         """Yields each object, or what ends a file early. `kinds` may be used to skip others."""
         for name in self._files():
+            self.file = name
             try:
                 with self._open(name) as stream:
                     yield from self._objects_in(stream, name, warn, kinds)

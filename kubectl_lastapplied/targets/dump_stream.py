@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import IO
@@ -12,6 +13,7 @@ from kubectl_lastapplied.core.model.errors import InputError
 from kubectl_lastapplied.core.model.values import Json, Live, as_list, dig
 
 _CHUNK_BYTES = 64 * 1024
+_UNESCAPED_QUOTE = re.compile(rb'"(?<=[^\\]")')
 
 
 class JsonDump:
@@ -33,7 +35,7 @@ class JsonDump:
                     problem = f"object {count} lacks apiVersion, kind or metadata.name"
                     raise InputError(name, problem)
                 yield each
-        except (ijson.JSONError, UnicodeError):
+        except (ijson.JSONError, ValueError):
             # The parser's own words quote the text, which may be a Secret's.
             raise InputError(name, f"not valid JSON, or cut short, after {count} objects") from None
         if not count:
@@ -56,7 +58,7 @@ class JsonDump:
         kinds = set[str]()
         try:
             kinds.update(map(str, self._at(stream, "kind")))
-        except (ijson.JSONError, UnicodeError) as error:
+        except (ijson.JSONError, ValueError) as error:
             if "integer overflow" in str(error) and not self._has_huge_integer:
                 self._has_huge_integer = True
                 return self._top_kinds(stream)
@@ -71,9 +73,23 @@ class JsonDump:
         # only in its slower mode, where a fraction is a Decimal.
         is_exact = self._has_huge_integer
         values: Iterator[Json] = ijson.items(
-            ijson.from_iter(chunks), prefix, use_float=not is_exact, multiple_values=True
+            ijson.from_iter(_with_whole_strings(chunks)),
+            prefix,
+            use_float=not is_exact,
+            multiple_values=True,
         )
         return (json.loads(json.dumps(v, default=float)) for v in values) if is_exact else values
+
+
+def _with_whole_strings(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Joins the chunks inside a long string, which the parser would scan again for each one."""
+    held = bytearray()
+    for chunk in chunks:
+        held += chunk
+        if _UNESCAPED_QUOTE.search(chunk):
+            yield bytes(held)
+            held.clear()
+    yield bytes(held)
 
 
 def _items_of(value: Json) -> list[Json]:

@@ -27,7 +27,7 @@ def standings(report):
 
 def test_only_new_and_expired_findings_fail(user):
     create(user, drifted("first"), drifted("second"))
-    user.apply(secret(word="dummy-word"))
+    user.kubectl("apply", "-f", user.file(secret(word="dummy-word")))
     assert "3 added" in user.run("audit", "cm,secrets", WRITE).err
     file = user.folder / "known.yaml"
     assert "dummy" not in file.read_text() and file.stat().st_mode & 0o044
@@ -57,7 +57,7 @@ def test_only_new_and_expired_findings_fail(user):
 
 def test_what_could_not_be_read_keeps_its_entries(user):
     create(user, drifted("first"))
-    user.apply(secret(word="dummy-word"))
+    user.kubectl("apply", "-f", user.file(secret(word="dummy-word")))
     user.run("audit", "cm,secrets", WRITE)
     user.kubectl("delete", "cm/first")
     user.grant("list", "configmaps")
@@ -81,6 +81,7 @@ def test_each_format_tells_accepted_from_new(user):
     ]
     [suite] = ElementTree.fromstring(printed("junit"))
     assert [case[0].tag for case in suite] == ["skipped", "failure"]
+    assert suite[1][0].text.startswith("# data.a: changed outside apply")
 
     text = printed("prometheus", "--context=admin", "--context=other", code=2)
     samples = {
@@ -137,3 +138,17 @@ def test_a_contact_is_no_misspelt_context(user):
     assert "1 accepted" in user.run("audit", "cm", KNOWN).err
     user.write("known.yaml", text.replace("  reason:", "  contxt: prod\n  reason:"))
     assert "did you mean context" in user.run("audit", "cm", KNOWN, code=2).err
+
+
+def test_drift_that_a_flag_for_managers_hides_keeps_its_entry(user):
+    user.apply(config_map(a="1"))
+    user.kubectl("label", "cm/settings", "tier=gold")
+    patch(user, "cm/settings", {"data": {"b": "1"}}, "--field-manager=operator")
+    assert "2 added" in user.run("audit", "cm", WRITE, "--all-managers").err
+    hiding = ("audit", "cm", "--ignore-manager=kubectl-label", "-o=json")
+    run = user.run(*hiding, WRITE)
+    jsonschema.validate(run.json, SCHEMA)
+    assert "0 removed, 2 kept" in run.err
+    assert "0 removed, 2 kept" in user.run("audit", "--combine=-", WRITE, stdin=run.out).err
+    user.kubectl("label", "cm/settings", "tier-")
+    assert "1 removed, 1 kept" in user.run(*hiding, WRITE).err

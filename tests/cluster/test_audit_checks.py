@@ -21,16 +21,27 @@ def test_a_rotated_secret_is_reported_without_either_value(user):
     assert "dummy" not in json.dumps(report) and "ZHVtbXk" not in json.dumps(report)
 
 
-def test_scaling_by_hand_counts_as_scaling(user):
-    user.kubectl("apply", "-f", user.file([workload(replicas=2), workload("free")]))
-    user.kubectl("scale", "deploy", "--all", "--replicas=3")
-    assert found(audit(user, "deploy", "--check=scaled-field")) == [("shop", "scaled-field")]
+def test_values_are_shown_only_on_request_and_a_secrets_never(user):
+    user.kubectl("apply", "-f", user.file([secret(word="dummy-one"), config_map(a="blue")]))
+    patch(user, "secret/login", {"stringData": {"word": "dummy-rotated"}})
+    patch(user, "cm/settings", {"data": {"a": "crimson", "b": ""}})
+    assert "crimson" not in json.dumps(audit(user, "cm"))
+    report = audit(user, "cm,secrets", "--check=drift", "--show-values", "--show-secrets")
+    assert [(each.get("before"), each["after"]) for each in report["findings"]] == [
+        ("blue", "crimson"),
+        (None, ""),
+        ({"masked": "before"}, {"masked": "after"}),
+    ]
+    saved = f"--combine={user.write('saved.json', report)}"
+    assert audit(user, saved, "--show-values") == report
+    assert "crimson" not in json.dumps(audit(user, saved))
+    assert "needs -o json" in user.run("audit", "--show-values", code=2).err
 
 
 def test_objects_that_others_look_after_are_only_counted(user):
     owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "parent", "uid": "1"}
     child = config_map("child", {"ownerReferences": [owner]})
-    helm = config_map("chart", {"labels": {"app.kubernetes.io/managed-by": "Helm"}})
+    helm = config_map("chart", {"annotations": {"meta.helm.sh/release-name": "shop"}})
     create(user, with_annotation(child, config_map("parent")), helm, flags=BY_KUBECTL)
     create(user, config_map("published"))
     user.kubectl("apply", "--server-side", "-f", user.file(config_map("applied", a="1")))
@@ -88,7 +99,7 @@ def test_fix_changes_only_the_annotation_and_honours_dry_run(user):
 
 
 @pytest.mark.parametrize("checks", ["--skip=drift", "--check=nested"])
-def test_undo_takes_a_fix_back(user, checks):
+def test_a_fix_can_be_undone(user, checks):
     create(user, with_annotation(SETTINGS, with_annotation(SETTINGS, SETTINGS)))
     before = user.live("cm/settings")["metadata"]["annotations"]
     fix = ("cm", checks, "--fix", "--undo-file=fix.undo")

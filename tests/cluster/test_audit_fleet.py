@@ -44,9 +44,12 @@ def test_shards_fetch_only_their_share_and_combine_to_one_run(user):
 
     every = [f"--combine={number}.json" for number in (2, 0, 1)]
     for style in ("table", "junit", "prometheus"):
-        assert user.run("audit", *every, "-o", style, code=1) == user.run(
-            *scope, "-o", style, code=1
-        )
+        combined = user.run("audit", *every, "-o", style, code=1)
+        whole = user.run(*scope, "-o", style, code=1)
+        scanned, _, rest = combined.err.partition("\n")
+        assert (combined.out.replace(f" --server {proxy.url}", ""), rest) == (whole.out, whole.err)
+    began = json.loads((user.folder / "0.json").read_text())["scans"][0]["time"]
+    assert f"scanned admin at {began}" in scanned and "shards 0/3, 1/3, 2/3" in scanned
     user.run("audit", *every, "--write-baseline=known.yaml")
     assert "0 new, 0 expired, 7 accepted" in user.run(*scope, "--baseline=known.yaml").err
 
@@ -59,7 +62,9 @@ def test_clusters_reports_combine_and_a_lost_one_hides_nothing(user):
     for context, code in (("admin", 1), ("viewer", 2)):
         user.write(context, user.run("audit", "cm", "--context", context, "-o=json", code=code).out)
     whole = audit(user, "cm", "--context=admin", "--context=viewer", code=2)
-    assert audit(user, "--combine=admin", "--combine=viewer", code=2) == whole
+    combined = audit(user, "--combine=admin", "--combine=viewer", code=2)
+    assert all(scan.pop("time") for report in (whole, combined) for scan in report["scans"])
+    assert combined == whole
     user.write("empty", "")
     report = audit(user, "--combine=admin", "--combine=empty", "--combine=absent", code=2)
     assert found(report) == [("broken", "corrupt")] and len(report["unreadable"]) == 2

@@ -57,7 +57,7 @@ def nightly(user, job):
 def test_the_cronjob_audits_the_cluster_in_shards(user_with_controllers, all_types):
     user = user_with_controllers
     create(user, with_annotation(config_map("broken"), "{"))
-    user.apply([workload(), secret(word="dummy-word")])
+    user.kubectl("apply", "-f", user.file([workload(), secret(word="dummy-word")]))
     user.kubectl("set", "image", "deployment/shop", "main=hot:fix")
     folder = shutil.copytree(ROOT / "deploy", user.folder / "deploy")
     if all_types:

@@ -6,7 +6,7 @@ import pytest
 
 from dev.lab import kinds
 from dev.lab.binaries import VERSION
-from tests.support.auditing import aging_kind, in_version
+from tests.support.auditing import aging_kind, in_version, run_remedy
 from tests.support.by_hand import audit, create, found, patch, with_annotation
 from tests.support.objects import config_map, port, secret, service, workload
 from tests.support.user import User
@@ -22,14 +22,15 @@ def site(lab, tmp_path_factory):
     kind = aging_kind(user)
     spouts = [{"name": "a", "size": 1}, {"name": "b", "size": 2}]
     container = {"resources": {"requests": {"cpu": 0.5}}, "stdin": False}
+    user.kubectl("apply", "-f", user.file(secret(word="dummy-word")))
     user.apply(
         [
-            *(workload(replicas=2, container=container), secret(word="dummy-word")),
+            workload(replicas=2, container=container),
             service(port(53), port(53, "UDP")),
             in_version(kind.resource(spouts=spouts), "v1beta1"),
         ]
     )
-    user.apply(workload("served"), "--server-side")
+    user.apply(workload("served"), "--server-side", "--save-config=false")
     user.kubectl("set", "image", "deployments", "--all", "main=hot:fix")
     user.kubectl("autoscale", "deploy/shop", "--max=4")
     edit = {"op": "replace", "path": "/spec/spouts/1/size", "value": 3}
@@ -48,7 +49,10 @@ def local(user, *arguments, code=1, **options):
 
 
 def without_context(report):
-    return sorted(({**each, "context": ""} for each in report["findings"]), key=lambda f: f["id"])
+    return sorted(
+        json.dumps({**each, "context": ""}).replace(" --context admin", "")
+        for each in report["findings"]
+    )
 
 
 @pytest.mark.parametrize("style", ["json", "yaml"])
@@ -82,15 +86,19 @@ def test_a_backup_folder_counts_each_object_once_and_can_be_narrowed(site):
     assert [each["error"]["code"] for each in run.json["unreadable"]] == ["BadInput", "UnknownKind"]
 
 
-def test_what_a_dump_lacks_is_a_note_and_no_failure(site):
+def test_what_a_dump_lacks_is_a_note_and_for_drift_a_failure(site):
     user, kind, _, _ = site
     objects = json.loads(user.kubectl("get", f"deploy,{kind.plural}", "-o=json").out)["items"]
     old = with_annotation(workload("old"), in_version(workload("old"), "v1beta2"))
-    run = local(user, "-f", user.file([*objects, old]), "--fail-on=error", code=0)
-    assert run.json["complete"] and ("old", "deprecated-api") in found(run.json)
+    file = user.file([*objects, old])
+    assert local(user, "-f", file, "--skip=drift", "--fail-on=error", code=0).json["complete"]
+    run = local(user, "-f", file, "--fail-on=error", code=2)
+    [failure] = run.json["unreadable"]
+    assert "Deployment, Kettle objects lack managedFields" in failure["error"]["message"]
+    assert ("old", "deprecated-api") in found(run.json)
     for words in [
-        "missing could not run, as managedFields are missing",
-        "scaled-field ran with less, as the dump has no HorizontalPodAutoscaler",
+        "ran only in part, as managedFields are missing",
+        "scaled-field ran only in part, as the dump has no HorizontalPodAutoscaler",
         f"deprecated-api could not run, on Kettle in {kind.group}/v1beta1",
         "drift, unserved-api could not run, on Deployment applied as apps/v1beta2",
     ]:
@@ -105,6 +113,21 @@ def test_a_whole_dump_is_not_blamed_for_an_object_that_the_server_does_not_track
     run = local(user, "-f-", stdin=dump(user, "sa/bare", "cm/by-hand"), code=0)
     assert found(run.json) == [("by-hand", "missing")]
     assert "on objects without managedFields" in run.err and "--show-managed" not in run.err
+
+
+def test_plain_manifests_are_judged_by_their_own_api_version(site):
+    user = site[0]
+    policy = {"kind": "ValidatingAdmissionPolicy", "metadata": {"name": "rules"}}
+    for folder, version in (("a", "v1"), ("b", "v1beta1")):
+        api_version = f"admissionregistration.k8s.io/{version}"
+        user.write(f"manifests/{folder}/rules.yaml", policy | {"apiVersion": api_version})
+    report = local(user, "-f=manifests", "--target-version=1.34").json
+    [finding] = report["findings"]
+    assert finding["severity"] == "error" and report["objects"] == {"manifest": 2}
+    assert finding["message"].startswith("manifests/b/rules.yaml uses a deprecated API")
+    assert "0 findings" in run_remedy(user, finding, "manifests/a/rules.yaml").err
+    local(user, "-f=manifests", "--target-version=1.33", code=0)
+    assert "need a dump" in local(user, "-f=manifests", "--check=drift", code=2).err
 
 
 def test_view_prints_from_a_dump_what_it_prints_from_the_cluster(site):

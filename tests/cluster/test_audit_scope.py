@@ -112,7 +112,9 @@ def test_a_piped_table_has_one_line_a_finding(user, three_faults):
         ["warning", "drift", user.namespace, "configmap/drifted"],
         ["info", "missing", user.namespace, "configmap/handmade"],
     ]
-    assert run.lines[1].endswith(f"kubectl lastapplied set -f FILE -n {user.namespace}")
+    assert run.lines[1].endswith(
+        f"set -f FILE --only configmap/broken -n {user.namespace} --context admin"
+    )
     *advice, summary = run.err.splitlines()
     assert [line.split(": ")[1] for line in advice] == ["corrupt", "drift", "missing"]
     assert summary == "note: 3 findings in 3 objects (2 applied, 1 hand)"
@@ -148,4 +150,4 @@ def test_a_clean_audit_is_one_passing_junit_case(user):
 def test_a_mistyped_namespace_is_not_a_clean_audit(user):
     user.run("audit", "configmaps")
     run = user.run("audit", "configmaps", "-n", f"{user.namespace}-typo", code=2)
-    assert f"namespace/{user.namespace}-typo: not found" in run.err
+    assert f'namespace "{user.namespace}-typo" not found' in run.err

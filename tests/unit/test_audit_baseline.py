@@ -9,14 +9,14 @@ from dev.lab.binaries import ROOT
 from kubectl_lastapplied.core.audit.baseline_file import EMPTY, BaselineFile
 from kubectl_lastapplied.core.audit.findings import CHECKS, Finding, Severity
 from kubectl_lastapplied.core.audit.result import Audit, id_of
-from kubectl_lastapplied.core.audit.scope import Scan, Scope, Shard
+from kubectl_lastapplied.core.audit.scan import Location, Scan, ScanSettings, Shard
 from kubectl_lastapplied.core.model.errors import InputError
 from kubectl_lastapplied.core.model.ref import Ref
 
 SAMPLE = (ROOT / "tests/samples/audit-baseline-v1.yaml").read_text()
 TODAY = date(2031, 1, 31)
-SCOPE = Scope(tuple(CHECKS))
-WHOLE = Scan("prod", SCOPE, types=["configmap", "deployment.apps"])
+SETTINGS = ScanSettings(tuple(CHECKS))
+WHOLE = Scan("prod", SETTINGS, types=["configmap", "deployment.apps"])
 
 
 def finding(name, check="missing", api_version="v1", kind="ConfigMap", **fields):
@@ -81,7 +81,7 @@ def test_a_rewrite_adds_and_removes_whole_entries():
     assert rewritten(LEGACY, fresh, replace(WEB, fixed=True)) == expected
 
 
-def test_a_rewrite_accepts_a_graver_finding_and_keeps_its_reason():
+def test_a_rewrite_accepts_a_more_severe_finding_and_keeps_its_reason():
     text = rewritten(WEB, replace(LEGACY, severity=Severity.ERROR))
     assert text == SAMPLE.replace("severity: info", "severity: error")
 
@@ -96,15 +96,17 @@ def other_shard():
         {"context": "staging"},
         {"context": ""},
         {"namespace": "other"},
-        {"types": ["configmap"], "scope": replace(SCOPE, arguments=("cm",))},
+        {"types": ["configmap"], "settings": replace(SETTINGS, arguments=("cm",))},
         {"types": []},
         {"unread": {"deployment.apps"}},
         {"types": ["configmap"], "unread": {"apps/v1"}},
         {"weakened": {"drift"}},
+        {"unchecked": {Location("drift", "shop", "deployment.apps/web")}},
+        {"unchecked": {Location("drift", "shop", "deployment.apps/web", "spec.replicas")}},
         {"shard": other_shard()},
-        {"scope": Scope(("missing",))},
-        {"scope": replace(SCOPE, selector="app=other")},
-        {"scope": replace(SCOPE, excluded=("sh*",))},
+        {"settings": ScanSettings(("missing",))},
+        {"settings": replace(SETTINGS, selector="app=other")},
+        {"settings": replace(SETTINGS, excluded=("sh*",))},
     ],
     ids=str,
 )
@@ -113,6 +115,20 @@ def test_an_entry_outside_the_scan_stays_and_is_not_noted(narrowed):
     scan = replace(WHOLE, **narrowed)
     assert judged(LEGACY, scan=scan).unmatched == []
     assert rewritten(LEGACY, scan=scan) == SAMPLE
+
+
+def test_a_deleted_objects_entry_goes_only_once_the_object_was_looked_for():
+    text = rewritten(replace(WEB, path=""), text=EMPTY)
+    assert rewritten(text=text) == text
+    by_name = Scan("prod", SETTINGS)
+    by_name.see(WEB.ref)
+    assert rewritten(text=text, scan=by_name) == EMPTY
+
+
+def test_a_shared_remedy_spares_the_accepted_field():
+    both = replace(WEB, remedy="revert x --field spec.replicas --field spec.replicasMax -n shop")
+    _, new = judged(both, replace(both, path="spec.replicasMax")).findings
+    assert new.remedy == "revert x --field spec.replicasMax -n shop"
 
 
 def test_an_entry_typed_by_hand_is_noted_but_never_removed():

@@ -2,6 +2,7 @@
 
 import json
 
+import ijson
 import pytest
 import yaml
 
@@ -36,7 +37,6 @@ SHAPES = {
 
 
 def maps(size):
-    # In pieces, since the JSON parser reads a long string again for each chunk that it spans.
     texts = {f"text{n}": "é" * min(size, 5000) for n in range(0, size, 5000)}
     return [config_map(f"m{n}", **texts, list="a\n\n- b\nitems:\n- c\n") for n in range(5)]
 
@@ -68,6 +68,17 @@ def test_neither_format_is_held_to_a_manifests_limits(tmp_path):
     assert len(read(tmp_path, SHAPES["list"](maps(500_000) * 14).encode())) == 70
     assert (tmp_path / "dump").stat().st_size > 64 * 1024**2
     assert len(read(tmp_path, SHAPES["yaml"](maps(2_000_000)).encode())) == 5
+
+
+@pytest.mark.parametrize("piece", ["x", '"', '\\"'])
+def test_a_long_string_reaches_the_parser_in_one_piece(tmp_path, monkeypatch, piece):
+    sizes, from_iter = [], ijson.from_iter
+    monkeypatch.setattr(
+        ijson, "from_iter", lambda chunks: from_iter(sizes.append(len(c)) or c for c in chunks)
+    )
+    objects = [config_map(text=piece * 2**21), config_map("next")]
+    assert read(tmp_path, SHAPES["list"](objects).encode()) == objects
+    assert len(sizes) < 10
 
 
 def test_a_dump_that_is_cut_short_gives_what_it_has_and_quotes_nothing(tmp_path):

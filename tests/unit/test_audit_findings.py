@@ -2,15 +2,16 @@
 
 import pytest
 
+from kubectl_lastapplied.core.audit.deprecations import Release
 from kubectl_lastapplied.core.audit.findings import CHECKS
 from kubectl_lastapplied.core.audit.inspection import Inspector
-from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
+from kubectl_lastapplied.core.audit.scan import ScanSettings
 from kubectl_lastapplied.core.model.ref import Ref
 from tests.support.schemas import WIDGET, live_widget, widget
 from tests.support.user import LAST_APPLIED
 
 
-class World:
+class Facts:
     def __init__(self, autoscaler=None):
         self.autoscaler = autoscaler
 
@@ -28,8 +29,8 @@ class World:
         return None
 
 
-def inspected(live, world=None):
-    inspector = Inspector(frozenset(CHECKS), DriftFilter(), world or World(), "lab")
+def inspected(live, facts=None):
+    inspector = Inspector(ScanSettings(tuple(CHECKS)), facts or Facts(), "lab")
     return inspector.inspect(live, Ref.of(live))
 
 
@@ -76,13 +77,60 @@ def test_findings_and_origin(live, origin, expected):
 
 
 def test_replicas_beside_an_autoscaler():
-    [finding] = inspected(live_widget(widget(replicas=1), replicas=1), World("hpa")).findings
+    [finding] = inspected(live_widget(widget(replicas=1), replicas=1), Facts("hpa")).findings
     assert (finding.check, finding.path) == ("scaled-field", "spec.replicas")
 
 
 def test_a_check_that_breaks_does_not_hide_the_others():
-    world = World()
-    world.scale_targets = lambda ref: 1 / 0
-    found = inspected(live_widget(widget(replicas=1), replicas=2), world)
+    facts = Facts()
+    facts.scale_targets = lambda ref: 1 / 0
+    found = inspected(live_widget(widget(replicas=1, image="a"), replicas=1, image="b"), facts)
     assert [each.check for each in found.findings] == ["drift"]
     assert [error.code for error in found.errors] == ["Internal"]
+
+
+OLD, NEW = "batch/v1beta1", "batch/v1"
+
+
+def entry(manager, version, day=1, operation="Update", **more):
+    time = day and f"2024-03-0{day}T10:00:00Z"
+    return {"manager": manager, "apiVersion": version, "time": time, "operation": operation, **more}
+
+
+@pytest.mark.parametrize(
+    ("entries", "expected"),
+    [
+        ([entry("helm", OLD)], {"helm": "warning"}),
+        ([entry("helm", OLD, operation="Apply")], {"helm": "error"}),
+        ([entry("HashiCorp", OLD), entry("kubectl-create", NEW, 2)], {"HashiCorp": "warning"}),
+        ([entry("helm", NEW, 2), entry("helm", OLD)], {}),
+        ([entry("helm", NEW), entry("helm", OLD)], {}),
+        ([entry("helm", OLD, 2), entry("helm", NEW)], {"helm": "warning"}),
+        ([entry("helm", NEW, None, "Apply"), entry("helm", OLD)], {}),
+        ([entry("helm", OLD), entry("helm", NEW, 2, subresource="status")], {"helm": "warning"}),
+        ([entry("operator", OLD, subresource="status")], {}),
+        ([entry("kube-controller-manager", OLD), entry("before-first-apply", OLD)], {}),
+    ],
+)
+def test_each_managers_newest_entry_says_which_api_it_uses(entries, expected):
+    live = {"apiVersion": NEW, "kind": "CronJob", "metadata": {"managedFields": entries}}
+    settings = ScanSettings(("deprecated-api",), target_version=Release(1, 25))
+    found = Inspector(settings, Facts(), "lab").inspect(live, Ref.of(live))
+    assert {each.manager: each.severity.word for each in found.findings} == expected
+    assert not found.errors and all(
+        "2024-03-0" in each.message for each in found.findings if each.severity.word == "warning"
+    )
+
+
+@pytest.mark.parametrize(
+    ("live", "path"),
+    [
+        (live_widget("nonsense"), ""),
+        (live_widget(COPY), ""),
+        (live_widget({**widget(image="a"), "apiVersion": "v0"}), ""),
+        (live_widget(None, {"kubectl-create": "image"}, image="a"), ""),
+        (live_widget(widget(), {"script": "image"}, image="b"), "spec.image"),
+    ],
+)
+def test_drift_that_was_not_checked_is_recorded(live, path):
+    assert [each.path for each in inspected(live).unchecked if each.check == "drift"] == [path]

@@ -47,13 +47,13 @@ class ScanFlags:
     all_contexts: Annotated[bool, flag("--all-contexts", "Every context; or repeat --context.")] = (
         False
     )
-    local: Annotated[bool, flag("--local", "Read the dump given with -f, and no cluster.")] = False
+    local: Annotated[bool, flag("--local", "Read the dump or manifests of -f, no cluster.")] = False
     shard: Annotated[Text, flag("--shard", "Only share I of N, from 0.", "I/N")] = None
 
-    def options(self, query: Query, ignoring: IgnoreFlags) -> "AuditOptions":
+    def options(self, query: Query, ignoring: IgnoreFlags, *, shows_values: bool) -> "AuditOptions":
         from kubectl_lastapplied.commands.audit.options import AuditOptions
         from kubectl_lastapplied.core.audit.deprecations import Release
-        from kubectl_lastapplied.core.audit.scope import Scope, Shard
+        from kubectl_lastapplied.core.audit.scan import ScanSettings, Shard
 
         chosen, skipped = comma_separated(self.check), comma_separated(self.skip)
         if unknown := [name for name in chosen + skipped if name not in CHECKS]:
@@ -67,17 +67,16 @@ class ScanFlags:
             raise UsageError("--shard shares out types; give no NAME, -f or -k")
         if self.undo_file is not None and not self.fix:
             raise UsageError("--undo-file needs --fix")
-        target = "" if self.target_version is None else str(Release.parse(self.target_version))
+        target = None if self.target_version is None else Release.parse(self.target_version)
         excluded = tuple(comma_separated(self.exclude_namespace))
-        drift_filter = ignoring.drift_filter()
+        drift = ignoring.drift_filter()
+        hiding = drift.paths, drift.managers, drift.all_managers
         return AuditOptions(
             query,
-            Scope(
-                checks, query.arguments, query.selector or "", excluded, target, drift_filter.paths
-            ),
+            ScanSettings(checks, query.arguments, query.selector or "", excluded, target, *hiding),
             Shard() if self.shard is None else Shard.parse(self.shard),
-            drift_filter,
             WriteOptions(self.dry_run, journal=journal_at(self.undo_file)) if self.fix else None,
+            shows_values,
         )
 
     def connections(self, connection: Connection, named: list[str]) -> list[Connection]:
@@ -120,6 +119,9 @@ def audit(
     combine: Annotated[
         Texts, flag("--combine", "Join this -o json report, and scan nothing.", "FILE")
     ] = None,
+    show_values: Annotated[
+        bool, flag("--show-values", "With json or html: drifted values, Secrets masked.")
+    ] = False,
     all_namespaces: AllNamespaces = False,
 ) -> int:
     """Check the annotation across a namespace, cluster, fleet or dump.
@@ -131,7 +133,7 @@ def audit(
       kubectl lastapplied audit
       kubectl lastapplied audit deployments,services -A --check drift
       kubectl lastapplied audit -A --all-contexts --baseline known.yaml -o html
-      kubectl lastapplied audit --local -f backup/ --target-version 1.32
+      kubectl lastapplied audit --local -f manifests/ --target-version 1.34
       kubectl lastapplied audit --combine 0.json --combine 1.json -o prometheus
     """
     from kubectl_lastapplied.output.audit import AuditFormat
@@ -139,6 +141,8 @@ def audit(
     console, threshold = run.console, SEVERITIES.get(fail_on)
     run.output = shown = AuditFormat(console, output, threshold)
     connection, total = common.start(console), shown.audit
+    if show_values and output not in ("json", "html"):
+        raise UsageError("--show-values needs -o json or -o html")
     if combine:
         narrowing = names or all_namespaces or common.namespace or common.context
         if narrowing or any(map(_has_any, (scanning, ignoring, objects))):
@@ -150,7 +154,8 @@ def audit(
         dump = objects.query().inputs if scanning.local else None
         if scanning.local:
             objects = replace(objects, filename=None, recursive=False, kustomize=None)
-        options = scanning.options(objects.query(names, all_namespaces), ignoring)
+        query = objects.query(names, all_namespaces)
+        options = scanning.options(query, ignoring, shows_values=show_values)
         connections = scanning.connections(connection, common.context or [])
     from kubectl_lastapplied.commands.audit import run as sources
 
@@ -160,7 +165,7 @@ def audit(
 
         baselines = Baselines(baseline, write_baseline)
     if combine:
-        sources.combine(combine, console, total)
+        sources.combine(combine, console, total, shows_values=show_values)
     else:
         sources.audit(connections, dump, console, options, total)
     if baselines:

@@ -13,14 +13,14 @@ from kubectl_lastapplied.commands.audit.tally import Tally
 from kubectl_lastapplied.core.audit.checks import fixed_config
 from kubectl_lastapplied.core.audit.inspection import Inspected
 from kubectl_lastapplied.core.audit.result import Audit
-from kubectl_lastapplied.core.audit.scope import Scan
-from kubectl_lastapplied.core.config import annotation, hooks
+from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, as_failure
 from kubectl_lastapplied.core.model.ref import SECRET
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.plan.history import may_be_absent
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.engine.annotation import write_annotation
 from kubectl_lastapplied.engine.sending import begin_journal
@@ -40,7 +40,7 @@ class ClusterAudit:
         self._connection = connection
         self._listener = listener
         self._options = options
-        self._tally = Tally(Scan(connection.context or "", options.scope, options.shard))
+        self._tally = Tally(options.scan(connection))
         self._unknown_paths: list[str] | None = None
         self._has_ended = False
 
@@ -55,6 +55,8 @@ class ClusterAudit:
         try:
             session = open_session(self._connection, self._listener)
             tally.scan.context = session.context
+            if self._options.query.names:
+                tally.scan.namespace = session.namespace
             session.discovery.for_kind("v1", "Namespace")
             if self._options.fix:
                 begin_journal(session, self._options.fix)
@@ -66,7 +68,7 @@ class ClusterAudit:
                         uids.add(each.uid)
                         tally.add(each)
             if schemas := session.schemas.in_use():
-                self._unknown_paths = self._options.drift_filter.notes(schemas)
+                self._unknown_paths = self._options.settings.drift_filter.notes(schemas)
         except Exception as error:
             self._give_up(as_failure(error))
         self._has_ended = True
@@ -80,9 +82,11 @@ class ClusterAudit:
         inspector = options.inspector(source, self._connection, session.context)
 
         def examine(target: Target) -> Inspected:
-            if target.live is None and target.manifest and "drift" in options.scope.checks:
-                is_hook = hooks.is_hook(target.manifest.value)
-                return Inspected("", "deleted", ()) if is_hook else inspector.deleted(target.ref)
+            if target.live is None and target.manifest and "drift" in options.settings.checks:
+                is_expected = may_be_absent(target.manifest.value)
+                return (
+                    Inspected("", "deleted", ()) if is_expected else inspector.deleted(target.ref)
+                )
             inspected = inspector.inspect(target.existing, target.ref)
             tally.fail(target.ref, target.resource.name, *inspected.errors)
             if options.fix and any(each.is_fixable for each in inspected.findings):

@@ -14,8 +14,9 @@ from kubectl_lastapplied.cluster.session import NAMESPACES, Session
 from kubectl_lastapplied.commands.audit.options import AuditOptions
 from kubectl_lastapplied.commands.audit.tally import Tally
 from kubectl_lastapplied.core.audit.inspection import Inspected
-from kubectl_lastapplied.core.audit.scope import type_of
+from kubectl_lastapplied.core.audit.scan import type_of
 from kubectl_lastapplied.core.audit.subject import Unanswerable
+from kubectl_lastapplied.core.config.applyset import is_history
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.model.errors import Code, Failure, as_failure
 from kubectl_lastapplied.core.model.ref import Ref
@@ -88,7 +89,7 @@ class ClusterSource:
                 (resource, namespace)
                 for namespace in (namespaces if is_split else [scan.namespace])
                 if scan.shard.takes(scan.context, _type(resource), namespace if is_split else "")
-                and not (resource.namespaced and scan.scope.excludes(namespace))
+                and not (resource.namespaced and scan.settings.excludes(namespace))
             ]
         return lists
 
@@ -107,10 +108,12 @@ class ClusterSource:
 
     def _named(self, manifests: list[Manifest], examine: Examine) -> Iterator[Inspected]:
         for target in each_once(select(self._session, self._query, manifests, metadata_only=False)):
-            if self._scan.scope.leaves_out(target.ref):
+            if self._scan.settings.leaves_out(target.ref):
                 continue
             if isinstance(target, Outcome):
                 self._tally.unreadable[target.ref.described] = target.error or not_found()
+                continue
+            if is_history(target.live or {}):
                 continue
             try:
                 yield examine(target)
@@ -143,7 +146,7 @@ class ClusterSource:
             return []
 
     def _list(self, examine: Examine, resource: Resource, namespace: str) -> list[Inspected]:
-        listener, scope = self._session.listener, self._scan.scope
+        listener, settings = self._session.listener, self._scan.settings
         found: list[Inspected] = []
         steps_left, is_first = 1, True
         try:
@@ -160,9 +163,9 @@ class ClusterSource:
                     listener.expect(more)
                 is_first = False
                 for live in page.items:
-                    if not scope.leaves_out(ref := Ref.of(live)):
+                    if not settings.leaves_out(ref := Ref.of(live)) and not is_history(live):
                         found.append(examine(Target(resource, ref, live=live)))
-                        if scope.selector:
+                        if settings.selector:
                             self._scan.see(ref)
                 page.items.clear()  # Or it would still be held while the next one is read.
                 if steps_left > 1:
@@ -185,8 +188,10 @@ class ClusterSource:
         try:
             return self._session.scale_targets(namespace)
         except Failure as error:
-            self._tally.unreadable["horizontalpodautoscalers.autoscaling"] = error
-            self._scan.weakened.add("scaled-field")
+            # Drift asks only in order to choose its remedy.
+            if "scaled-field" in self._scan.settings.checks:
+                self._tally.unreadable["horizontalpodautoscalers.autoscaling"] = error
+                self._scan.weakened.add("scaled-field")
             return {}
 
     def deprecation_warning(self, ref: Ref) -> str | None:

@@ -16,7 +16,6 @@ from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.commands.audit.cluster import ClusterAudit, ClusterResult
 from kubectl_lastapplied.commands.audit.options import AuditOptions
 from kubectl_lastapplied.core.audit.result import Audit, Unreadable
-from kubectl_lastapplied.core.audit.scope import Scan
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code
@@ -40,13 +39,11 @@ class Fleet:
         self._results: dict[str | None, ClusterResult] = {}
 
     def so_far(self) -> list[ClusterResult]:
-        return [
-            self._results.get(c.context) or self._lost(c.context or "") for c in self._connections
-        ]
+        return [self._results.get(each.context) or self._lost(each) for each in self._connections]
 
-    def _lost(self, context: str) -> ClusterResult:
-        lost = Unreadable(context, "", Code.PROGRAM_FAILED, "its worker process ended early")
-        scan = Scan(context, self._options.scope, self._options.shard)
+    def _lost(self, connection: Connection) -> ClusterResult:
+        scan = self._options.scan(connection)
+        lost = Unreadable(scan.context, "", Code.PROGRAM_FAILED, "its worker process ended early")
         return ClusterResult(Audit(unreadable=[lost], scans=[scan]), None)
 
     def run(self, manifests: list[Manifest]) -> None:

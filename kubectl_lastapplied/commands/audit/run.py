@@ -1,6 +1,7 @@
 """An audit's sources: clusters, a dump or saved reports. Each fills `total`, whatever ends it."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
@@ -8,6 +9,7 @@ from kubectl_lastapplied.commands.audit.cluster import ClusterAudit
 from kubectl_lastapplied.commands.audit.options import AuditOptions
 from kubectl_lastapplied.core.audit.deprecations import KNOWN_UP_TO
 from kubectl_lastapplied.core.audit.result import Audit, Unreadable
+from kubectl_lastapplied.core.audit.scan import described
 from kubectl_lastapplied.core.config.manifests import Source, decode
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Failure, InputError
@@ -22,10 +24,10 @@ def audit(
     total: Audit,
 ) -> None:
     """Audits the dump if there is one, and else each cluster."""
-    if (target := options.target_version) and target > KNOWN_UP_TO:
+    if (target := options.settings.target_version) and target > KNOWN_UP_TO:
         total.notes.append(
             f"--target-version {target} is newer than the table of removals, "
-            f"which ends at {KNOWN_UP_TO}; later ones may be missed"
+            f"which is complete up to {KNOWN_UP_TO}; later ones may be missed"
         )
     if dump is not None:
         from kubectl_lastapplied.commands.audit.dump_source import audit_dump
@@ -58,7 +60,7 @@ def _audit_clusters(
             listener.note(note)
 
 
-def combine(names: list[str], listener: Listener, total: Audit) -> None:
+def combine(names: list[str], listener: Listener, total: Audit, *, shows_values: bool) -> None:
     """Joins reports. One that cannot be read makes the audit incomplete, and hides no other."""
     from kubectl_lastapplied.core.audit import saved
 
@@ -77,3 +79,9 @@ def combine(names: list[str], listener: Listener, total: Audit) -> None:
         except Failure as error:
             total.unreadable.append(Unreadable.of("", "report", error))
     total.add(saved.joined(reports))
+    if not shows_values:
+        total.findings = [replace(f, values=None) if f.values else f for f in total.findings]
+    elif any(each.check == "drift" and each.path and not each.values for each in total.findings):
+        total.notes.append("some reports were made without --show-values, and have no values")
+    for line in described(total.scans):
+        listener.note(f"scanned {line}")

@@ -2,7 +2,7 @@
 
 from kubectl_lastapplied.core.audit.inspection import Inspected
 from kubectl_lastapplied.core.audit.result import Audit, Unreadable
-from kubectl_lastapplied.core.audit.scope import Scan, type_of
+from kubectl_lastapplied.core.audit.scan import Scan, type_of
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Ref
 
@@ -21,12 +21,13 @@ class Tally:
         self.fixed.pop(inspected.uid, None)
         self._found.origins[inspected.origin] += 1
         self._found.findings += inspected.findings
+        self.scan.unchecked.update(inspected.unchecked)
         for check, cause in inspected.skipped:
             self.gap("could not run", cause, check)
 
     def gap(self, effect: str, cause: str, *checks: str) -> None:
         """Notes that these checks, if they were asked for, lacked something."""
-        for check in (each for each in checks if each in self.scan.scope.checks):
+        for check in (each for each in checks if each in self.scan.settings.checks):
             self._gaps.setdefault((effect, cause), {})[check] = None
             self.scan.weakened.add(check)
 

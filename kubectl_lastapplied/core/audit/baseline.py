@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
 
+from kubectl_lastapplied.core.audit.drift import field_flag
 from kubectl_lastapplied.core.audit.findings import CHECKS, Finding, Severity, Standing
 from kubectl_lastapplied.core.audit.result import Audit, id_of
+from kubectl_lastapplied.core.audit.scan import Location
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Entry:
     label: str = ""
     path: str = ""
     severity: Severity = Severity.ERROR
-    """The gravest that it accepts."""
+    """The highest that it accepts."""
     reason: str = ""
     expires: date | None = None
     """The last day on which it holds."""
@@ -40,20 +42,23 @@ class Entry:
             return Standing.NEW
         return Standing.EXPIRED if self.expires and self.expires < today else Standing.ACCEPTED
 
-    def was_sought(self, audit: Audit) -> bool:
+    def was_checked(self, audit: Audit) -> bool:
         """Whether the audit would have found it, in each of its clusters that it is for."""
         covered: dict[str, bool] = {}
         for scan in audit.scans:
             if self.context in ("", scan.context):
-                is_covered = scan.covers(self.check, self.namespace, self.label)
-                is_covered &= not (self.check == "drift" and scan.scope.ignores(self.path))
+                is_covered = scan.covers(
+                    Location(self.check, self.namespace, self.label, self.path)
+                )
                 covered[scan.context] = covered.get(scan.context, False) or is_covered
         return bool(covered) and all(covered.values())
 
     @property
     def described(self) -> str:
         where = ", ".join(filter(None, [self.label, self.namespace, self.context]))
-        return f"{self.id} ({where})" if where else self.id
+        return (
+            self.id + (f" ({where})" if where else "") + (f" at {self.path}" if self.path else "")
+        )
 
 
 class Baseline:
@@ -70,11 +75,11 @@ class Baseline:
         """The entries that match nothing, less those known to be outside what was scanned."""
         found = {e for each in audit.findings if not each.fixed for e in self.entries_for(each)}
         rest = [each for each in self.entries if each not in found]
-        return [each for each in rest if not each.has_place or each.was_sought(audit)]
+        return [each for each in rest if not each.has_place or each.was_checked(audit)]
 
     def judge(self, audit: Audit, today: date) -> None:
         """Gives each finding its standing."""
-        audit.findings = [self._judged(each, today) for each in audit.findings]
+        audit.findings = _sparing_accepted([self._judged(each, today) for each in audit.findings])
         audit.unmatched = [each.described for each in self.unmatched(audit)]
         new = (each for each in audit.findings if each.standing is Standing.NEW)
         others = {e.context for each in new for e in self._by_id.get(id_of(each), ())}
@@ -91,3 +96,19 @@ class Baseline:
         reasons = {e.standing_of(finding, today): e.reason for e in self.entries_for(finding)}
         standing = next(filter(reasons.__contains__, reversed(Standing)), Standing.NEW)
         return replace(finding, standing=standing, reason=reasons.get(standing, ""))
+
+
+def _sparing_accepted(findings: list[Finding]) -> list[Finding]:
+    """Takes the accepted fields out of a remedy that they share with open findings."""
+    accepted: dict[str, list[str]] = {}
+    for each in findings:
+        if each.standing is Standing.ACCEPTED:
+            accepted.setdefault(each.remedy, []).append(each.path)
+
+    def spared(finding: Finding) -> Finding:
+        remedy = f"{finding.remedy} "
+        for path in set(accepted[finding.remedy]) - {finding.path}:
+            remedy = remedy.replace(f"{field_flag(path)} ", " ")
+        return replace(finding, remedy=remedy.rstrip())
+
+    return [spared(each) if each.is_open and each.remedy in accepted else each for each in findings]

@@ -96,10 +96,10 @@ class BaselineFile:
         """Returns the text with the audit's findings, and without the entries that it saw gone."""
         gone = {each for each in self.baseline.unmatched(audit) if each.has_place}
         new: dict[tuple[str, str], Finding] = {}
-        graver: dict[Entry, Severity] = {}
+        raised: dict[Entry, Severity] = {}
         for finding in (each for each in audit.findings if not each.fixed):
             entries = self.baseline.entries_for(finding)
-            graver |= {e: finding.severity for e in entries if finding.severity > e.severity}
+            raised |= {e: finding.severity for e in entries if finding.severity > e.severity}
             if not entries:
                 new[finding.context, id_of(finding)] = finding
         text, block = self._text, self._block
@@ -107,8 +107,8 @@ class BaselineFile:
         if block:
             for entry, (start, end) in zip(self.baseline.entries, block.items, strict=True):
                 own = "" if entry in gone else text[start:end]
-                if entry in graver:
-                    own = re.sub(r"(?m)(^[ -]*severity: *)\S+", rf"\1{graver[entry].word}", own)
+                if entry in raised:
+                    own = re.sub(r"(?m)(^[ -]*severity: *)\S+", rf"\1{raised[entry].word}", own)
                 pieces += [text[position:start], own]
                 position = end
         elif empty := _NO_ENTRIES.search(text):

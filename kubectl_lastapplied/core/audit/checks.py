@@ -3,20 +3,18 @@
 import shlex
 from collections.abc import Iterator
 
-from kubectl_lastapplied.core.audit import deprecations
 from kubectl_lastapplied.core.audit.ambiguous_lists import ambiguous_lists
-from kubectl_lastapplied.core.audit.drift import drift, forgetting_replicas
+from kubectl_lastapplied.core.audit.api_versions import deprecated_api, unserved_api
+from kubectl_lastapplied.core.audit.drift import autoscaler, drift, forgetting_replicas
 from kubectl_lastapplied.core.audit.findings import Severity
 from kubectl_lastapplied.core.audit.subject import Check, Fault, Subject
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, SERVER_FIELDS, SIZE_LIMIT
 from kubectl_lastapplied.core.model.fields import children, value_at
 from kubectl_lastapplied.core.model.paths import Item
-from kubectl_lastapplied.core.model.ref import group_of
 from kubectl_lastapplied.core.model.values import (
     Config,
     Object,
-    as_list,
     as_map,
     dig,
     without_metadata,
@@ -25,7 +23,6 @@ from kubectl_lastapplied.core.ownership import replicas
 from kubectl_lastapplied.core.ownership.managers import (
     CLIENT_SIDE_MANAGER,
     SERVER_SIDE_MANAGER,
-    Manager,
     annotation_keeper,
     managers_of,
 )
@@ -78,61 +75,11 @@ def _near_limit(subject: Subject) -> Iterator[Fault]:
         path = ("metadata", "annotations", largest)
         yield Fault(message, _unannotate(subject, largest), advice, path)
     elif not _is_applied_server_side(subject.live):
-        yield Fault(message, subject.command("apply --server-side -f FILE"), _STAY_SERVER_SIDE)
+        yield Fault(message, subject.server_side_apply(), _STAY_SERVER_SIDE)
 
 
 def _unannotate(subject: Subject, key: str) -> str:
     return subject.command(f"annotate {subject.name} {shlex.quote(f'{key}-')}", "kubectl")
-
-
-def _unserved_api(subject: Subject) -> Iterator[Fault]:
-    if not subject.is_served:
-        message = annotation.unserved(subject.applied_version)
-        advice = f"first move the manifest to {subject.ref.api_version}"
-        yield Fault(message, subject.command("set -f FILE"), advice, ("apiVersion",))
-
-
-def _deprecated_api(subject: Subject) -> Iterator[Fault]:
-    users: list[tuple[str, Manager | None]] = [
-        (str(entry.get("apiVersion")), each)
-        for entry in as_list(subject.live["metadata"].get("managedFields"))
-        # Most are not, and are spared becoming a Manager.
-        if entry.get("operation") == "Apply"
-        and (each := Manager(entry)).is_server_side
-        and not each.is_kubernetes
-    ]
-    is_recorded = LAST_APPLIED in subject.annotations and subject.applied_version
-    if is_recorded and all(version != subject.applied_version for version, _ in users):
-        users.insert(0, (subject.applied_version, None))
-    for api_version, manager in users:
-        if not (found := _deprecation(subject, api_version)):
-            continue
-        target = subject.target_version
-        is_removed = target and found.removed_in and found.removed_in <= target
-        words, advice = "apply -f FILE", "first move the manifest to the newer API version"
-        if manager or _is_applied_server_side(subject.live):
-            words = "apply --server-side -f FILE"
-        if manager and manager.name != SERVER_SIDE_MANAGER:
-            words += f" {shlex.quote(f'--field-manager={manager.name}')}"
-            advice += "; if a chart or an operator applies the object, upgrade that instead"
-        user = f"server-side manager {manager.name}" if manager else "the annotation"
-        yield Fault(
-            f"{user} uses a deprecated API: {found.words}",
-            subject.command(words),
-            advice,
-            ("metadata", "managedFields") if manager else ("apiVersion",),
-            manager.name if manager else None,
-            severity=Severity.ERROR if is_removed else None,
-        )
-
-
-def _deprecation(subject: Subject, api_version: str) -> deprecations.Deprecation | None:
-    known = deprecations.BUILT_IN.get((api_version, subject.ref.kind))
-    # A CRD's group has a dot in it.
-    if known or "." not in group_of(api_version):
-        return known
-    warning = subject.world.deprecation_warning(subject.ref._replace(api_version=api_version))
-    return deprecations.from_warning(warning) if warning else None
 
 
 def _nested(subject: Subject) -> Iterator[Fault]:
@@ -183,44 +130,41 @@ def _values_in(secret: Object | None) -> Object:
 
 
 def _scaled_field(subject: Subject) -> Iterator[Fault]:
-    if dig(subject.last_applied, *replicas.REPLICAS) is None:
-        return
-    targets = subject.world.scale_targets(subject.ref.namespace)
-    if scaler := replicas.autoscaler_of(subject.live, targets):
+    if dig(subject.last_applied, *replicas.REPLICAS) is not None and (
+        scaler := autoscaler(subject)
+    ):
         message = f"apply sets replicas, but the count is decided by {scaler}"
-        yield Fault(message, *forgetting_replicas(subject), replicas.REPLICAS)
+        yield forgetting_replicas(subject, message)
 
 
 def _ambiguous_key(subject: Subject) -> Iterator[Fault]:
-    if not subject.is_served or subject.as_applied[1].custom:
+    if not subject.serves(subject.applied_version):
+        subject.unchecked.append(("ambiguous-key", ()))
         return
     live, root = subject.as_applied
-    for path in ambiguous_lists(subject.last_applied, live, root):
+    for path in [] if root.custom else ambiguous_lists(subject.last_applied, live, root):
         if _is_applied_server_side(live):
             return
         schema = root.at(path)
         lists = [value_at(obj, path, root) for obj in (subject.last_applied, live)]
         steps = [step for items in lists for step in children(items, schema)]
-        words, advice = "apply --server-side -f FILE", _STAY_SERVER_SIDE
+        remedy, advice = subject.server_side_apply(), _STAY_SERVER_SIDE
         # The server tells ports apart by protocol too, but refuses items that are true repeats.
         if any(isinstance(step, Item) and step.occurrence for step in steps):
-            words = f"edit {subject.name} --apply"
+            remedy = subject.command(f"edit {subject.name} --apply")
             advice = "delete the repeated item in the editor, and in the manifest too"
         message = f"items share a {schema.merge_key}, so kubectl apply will mis-merge this list"
-        yield Fault(message, subject.command(words), advice, path)
+        yield Fault(message, remedy, advice, path)
 
 
-OF_ANY_OBJECT: dict[str, Check] = {
-    "secret-data": _secret_data,
-    "near-limit": _near_limit,
-    "deprecated-api": _deprecated_api,
-}
+OF_API_VERSIONS: dict[str, Check] = {"unserved-api": unserved_api, "deprecated-api": deprecated_api}
+OF_ANY_OBJECT = {"secret-data": _secret_data, "near-limit": _near_limit} | OF_API_VERSIONS
+# In the order in which the remedies can be run: a server-side apply conflicts with drift.
 OF_OWN_ANNOTATION: dict[str, Check] = {
-    "unserved-api": _unserved_api,
     "nested": _nested,
     "server-fields": _server_fields,
     "secret-data": _secret_data,
+    "drift": drift,
     "scaled-field": _scaled_field,
     "ambiguous-key": _ambiguous_key,
-    "drift": drift,
-}
+} | OF_ANY_OBJECT

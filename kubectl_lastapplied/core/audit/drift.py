@@ -1,59 +1,108 @@
-"""The audit's check for drift, and whether `revert` or `accept` resolves each field."""
+"""The audit's check for drift, and the `revert`, `accept` or `forget` that resolves it."""
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kubectl_lastapplied.core.audit.subject import Fault, Subject
 from kubectl_lastapplied.core.config import secrets
-from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.diff.drift import NOBODY_ELSE, find_drift
 from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.model.paths import spell
+from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.values import MISSING
+from kubectl_lastapplied.core.ownership.managers import SERVER_SIDE_MANAGER, managers_of
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS, autoscaler_of
 
-_OR_ACCEPT = (
-    "change it only through the manifest; to keep the live value instead, "
-    "use `accept` with -f FILE --write-back"
-)
-_OR_REVERT = "put the live value in the manifest too; to go back instead, use `revert`"
+_ADVICE = {
+    "revert": "change it only through the manifest; to keep the live value instead, "
+    "use `accept` with -f FILE --write-back",
+    "accept": "put the live value in the manifest too; to go back instead, use `revert`",
+    "forget": "take replicas out of the manifest too",
+}
 
 
 def drift(subject: Subject) -> Iterator[Fault]:
-    if not subject.is_served:
+    if not subject.serves(subject.applied_version):
+        subject.unchecked.append(("drift", ()))
         return
-    is_annotated = LAST_APPLIED in subject.annotations
-    for change in find_drift(subject.last_applied, *subject.as_applied, subject.drift_filter):
-        message = _message(change, is_annotated)
-        yield Fault(
-            message,
-            *_remedy(subject, change, is_annotated),
-            change.path,
-            change.manager,
-            change.time,
-        )
+    changes = _changes(subject)
+    everybody = " --all-managers" if subject.settings.all_managers else ""
+    groups: dict[tuple[str, Path], list[Change]] = {}
+    for change in changes:
+        alone = change.path if _is_independent(subject, change.path) else ()
+        groups.setdefault((_verb(subject, change), alone), []).append(change)
+    for (verb, _), group in groups.items():
+        fields = "".join(field_flag(spell(each.path)) for each in group) + everybody
+        remedy = subject.command(f"{verb} {subject.name}{fields}")
+        if verb == "revert" and not subject.is_annotated:
+            remedy = subject.with_file(verb, fields)  # Only the file has the old values.
+        diff = subject.command(f"diff --drift {subject.name}{everybody}")
+        for each in group:
+            message = _message(each, is_annotated=subject.is_annotated)
+            fault = Fault(message, remedy, _ADVICE[verb], each.path)
+            if verb == "forget":
+                fault = forgetting_replicas(subject, message)
+            yield fault._replace(manager=each.manager, time=each.time, diff=diff, change=each)
 
 
-def _remedy(subject: Subject, change: Change, is_annotated: bool) -> tuple[str, str]:
-    """Returns the command, and the advice that goes with it."""
-    if change.path == REPLICAS and is_annotated and autoscaler_of(subject.live, {}):
-        # A revert would take pods away under load, until the autoscaler had noticed.
-        return forgetting_replicas(subject)
+def field_flag(path: str) -> str:
+    return f" --field {shlex.quote(path)}"
+
+
+def forgetting_replicas(subject: Subject, message: str) -> Fault:
+    """It goes last, since a remedy that reads the manifest would record replicas again."""
+    remedy = subject.command(f"forget {subject.name} --field spec.replicas")
+    return Fault(message, remedy, _ADVICE["forget"], REPLICAS, turn=1)
+
+
+def autoscaler(subject: Subject) -> str | None:
+    return autoscaler_of(subject.live, subject.facts.scale_targets(subject.ref.namespace))
+
+
+def _changes(subject: Subject) -> list[Change]:
+    """Finds the drift to report, and notes as unchecked what the flags for managers hide."""
+    asked, managers = subject.settings.drift_filter, managers_of(subject.live)
+    found = find_drift(subject.last_applied, *subject.as_applied, asked)
+    if not asked.all_managers:
+        # Such replicas are the autoscaler's, also after somebody has scaled by hand.
+        added = [each for each in found if each.path == REPLICAS and each.before is MISSING]
+        found = [each for each in found if each not in added or not autoscaler(subject)]
+    if not subject.is_annotated:
+        # Helm 3 updates what Helm 4, or a remedy under its name, has applied.
+        appliers = {each.name for each in managers if each.is_server_side} - {SERVER_SIDE_MANAGER}
+        found = [each for each in found if each.manager not in appliers]
+    has_programs = any(
+        not (m.is_kubernetes or m.is_hand_tool or m.is_applier() or m.subresource == "status")
+        for m in managers
+    )
+    widths = {asked.all_managers, asked.all_managers or has_programs}
+    for all_managers in widths if asked.managers else widths - {asked.all_managers}:
+        wider = replace(asked, managers=(), all_managers=all_managers)
+        paths = {each.path for each in find_drift(subject.last_applied, *subject.as_applied, wider)}
+        subject.unchecked += [("drift", path) for path in paths - {each.path for each in found}]
+    return found
+
+
+def _verb(subject: Subject, change: Change) -> str:
+    if change.path == REPLICAS and change.before is not MISSING and autoscaler(subject):
+        return "forget"  # A revert would take pods away under load.
     # Admission would undo a revert, and a Secret's new value may be the only one that works.
     is_kept = change.is_own or (secrets.is_secret(subject.live) and change.path[0] == "data")
-    verb, advice = ("accept", _OR_REVERT) if is_kept else ("revert", _OR_ACCEPT)
-    # The old value of a server-side object's field is only in its file.
-    target = subject.name if is_annotated or is_kept else "-f FILE"
-    remedy = subject.command(f"{verb} {target} --field {shlex.quote(spell(change.path))}")
-    return remedy, advice
+    return "accept" if is_kept else "revert"
 
 
-def forgetting_replicas(subject: Subject) -> tuple[str, str]:
-    remedy = subject.command(f"forget {subject.name} --field spec.replicas")
-    return remedy, "take replicas out of the manifest too"
+def _is_independent(subject: Subject, path: Path) -> bool:
+    """Whether no other field's validity depends on this one.
+
+    All others of an object go back in one write, as a request and its limit have to.
+    """
+    if path[:2] in (("metadata", "labels"), ("metadata", "annotations")):
+        return True
+    is_plain = path[0] == "data" or path == REPLICAS or path[-1] == "image"
+    return is_plain and not subject.as_applied[1].custom
 
 
-def _message(change: Change, is_annotated: bool) -> str:
+def _message(change: Change, *, is_annotated: bool) -> str:
     if change.is_own:
         return NOBODY_ELSE
     is_added, is_removed = change.before is MISSING, change.after is MISSING

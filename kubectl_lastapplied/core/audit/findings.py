@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
 from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.values import Object
 
 
 class Severity(IntEnum):
@@ -21,7 +22,7 @@ SEVERITIES = {each.word: each for each in Severity}
 CHECKS = {
     "corrupt": (Severity.ERROR,),
     "mismatch": (Severity.ERROR,),
-    "unserved-api": (Severity.ERROR,),
+    "unserved-api": (Severity.ERROR, Severity.WARNING),
     "drift": (Severity.WARNING,),
     "nested": (Severity.WARNING,),
     "server-fields": (Severity.WARNING,),
@@ -30,7 +31,7 @@ CHECKS = {
     "ambiguous-key": (Severity.WARNING,),
     "scaled-field": (Severity.WARNING,),
     "missing": (Severity.INFO,),
-    "deprecated-api": (Severity.INFO, Severity.ERROR),
+    "deprecated-api": (Severity.INFO, Severity.WARNING, Severity.ERROR),
 }
 """The severities that each check can give, the usual one first."""
 
@@ -57,6 +58,10 @@ class Finding:
     path: str = ""
     manager: str | None = None
     time: str | None = None
+    diff: str = ""
+    """A shell command that shows a drifted field's values."""
+    values: Object | None = None
+    """With --show-values: `before` and `after`, where the field has them."""
     fixed: bool = False
     standing: Standing | None = None
     reason: str = ""

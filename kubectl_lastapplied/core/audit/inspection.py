@@ -3,24 +3,36 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kubectl_lastapplied.core.audit.checks import NEAR_LIMIT, OF_ANY_OBJECT, OF_OWN_ANNOTATION
-from kubectl_lastapplied.core.audit.deprecations import Release
+from kubectl_lastapplied.core.audit.checks import (
+    NEAR_LIMIT,
+    OF_ANY_OBJECT,
+    OF_API_VERSIONS,
+    OF_OWN_ANNOTATION,
+)
 from kubectl_lastapplied.core.audit.drift import drift
 from kubectl_lastapplied.core.audit.findings import CHECKS, Finding
+from kubectl_lastapplied.core.audit.scan import Location, ScanSettings
 from kubectl_lastapplied.core.audit.subject import Check, ClusterFacts, Fault, Subject, Unanswerable
 from kubectl_lastapplied.core.config import annotation, secrets
-from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
+from kubectl_lastapplied.core.config.applyset_parent import is_parent
+from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.model.errors import Failure, as_failure
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import spell
-from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.model.values import Config, Live, dig, omit, without_metadata
+from kubectl_lastapplied.core.model.ref import SECRET, Ref
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Live,
+    Object,
+    dig,
+    omit,
+    without_metadata,
+)
 from kubectl_lastapplied.core.ownership.authors import is_controllers_copy, origin_of
 from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
 from kubectl_lastapplied.core.ownership.secret_record import revealed
 
 _UNRECORDED = "--server-side --save-config=false"
-_OWN_CHECKS = OF_OWN_ANNOTATION | OF_ANY_OBJECT
 
 
 class Inspected(NamedTuple):
@@ -32,96 +44,113 @@ class Inspected(NamedTuple):
     """Why some checks failed."""
     skipped: tuple[tuple[str, str], ...] = ()
     """Each check that the source had no answer for, and why."""
+    unchecked: tuple[Location, ...] = ()
 
 
 @frozen
 class Inspector:
-    checks: frozenset[str]
-    drift_filter: DriftFilter
-    world: ClusterFacts
+    settings: ScanSettings
+    facts: ClusterFacts
     context: str
     flags: tuple[str, ...] = ()
     """Those with which a remedy reaches this cluster."""
-    target_version: Release | None = None
+    shows_values: bool = False
 
-    def inspect(self, live: Live, ref: Ref) -> Inspected:
+    def inspect(self, live: Live, ref: Ref, manifest: str = "") -> Inspected:
         """Runs the checks. One that fails, even by a bug, does not hide what the others find."""
-        findings: list[Finding] = []
+        subject = Subject(live, ref, self.settings, self.facts, self.flags, manifest)
+        faults: list[tuple[str, Fault]] = []
         errors: list[Failure] = []
         skipped: list[tuple[str, str]] = []
-        origin = "applied"
         try:
-            origin, last_applied, checks = self._triage(live, ref)
+            origin, checks = _origin_and_checks(subject)
         except Exception as error:
-            last_applied, checks, errors = None, {}, [as_failure(error)]
-        subject = self._subject(live, ref, last_applied)
+            origin, checks, errors = "applied", {}, [as_failure(error)]
         for name, check in checks.items():
             try:
-                for fault in check(subject) if name in self.checks else ():
-                    findings.append(self._finding(ref, name, fault))
+                for fault in check(subject) if name in self.settings.checks else ():
+                    faults.append((name, fault))
             except Unanswerable as cause:
                 skipped.append((name, str(cause)))
             except Exception as error:
                 errors.append(as_failure(error))
+        faults.sort(key=lambda each: each[1].turn)
+        findings = tuple(self._finding(ref, *each) for each in faults)
+        unchecked = tuple(
+            Location(check, ref.namespace, ref.label, spell(path))
+            for check, path in subject.unchecked
+            if check in self.settings.checks
+        )
         uid = str(dig(live, "metadata", "uid") or "")
-        return Inspected(uid, origin, tuple(findings), tuple(errors), tuple(skipped))
+        return Inspected(uid, origin, findings, tuple(errors), tuple(skipped), unchecked)
 
     def deleted(self, ref: Ref) -> Inspected:
         """The drift of an object that a file names and the cluster lacks."""
-        remedy = self._subject(Live({}), ref, None).command("apply -f FILE")
+        remedy = Subject(Live({}), ref, self.settings, self.facts, self.flags).with_file("apply")
         advice = "if it is meant to be gone, take it out of the manifest instead"
         finding = self._finding(ref, "drift", Fault("deleted, or never applied", remedy, advice))
         return Inspected("", "deleted", (finding,))
 
-    def _subject(self, live: Live, ref: Ref, last_applied: Config | None) -> Subject:
-        config = last_applied or Config({})
-        return Subject(
-            live, ref, config, self.drift_filter, self.world, self.target_version, self.flags
-        )
-
-    def _triage(self, live: Live, ref: Ref) -> tuple[str, Config | None, dict[str, Check]]:
-        """Returns the object's origin, its own last-applied configuration, and its checks."""
-        try:
-            last_applied = annotation.read(live)
-        except Failure:
-            advice = "stop whatever writes the annotation, other than apply"
-            return "applied", None, _faulty("corrupt", "is not a JSON object", advice)
-        if last_applied is None:
-            return self._without_annotation(live, ref)
-        if annotation.describes(last_applied, ref):
-            return "applied", revealed(last_applied, live), _OWN_CHECKS
-        if is_controllers_copy(live):
-            return origin_of(live), None, {}
-        advice = "copy objects with `export`, which leaves the annotation behind"
-        return "applied", None, _faulty("mismatch", annotation.subject_of(last_applied), advice)
-
-    def _without_annotation(
-        self, live: Live, ref: Ref
-    ) -> tuple[str, Config | None, dict[str, Check]]:
-        origin = origin_of(live)
-        if origin == "hand":
-            return origin, None, {"missing": _missing, **OF_ANY_OBJECT}
-        # What only the system wrote has no server-side manager, and so nothing to drift from.
-        if origin == "system" or "drift" not in self.checks:
-            return origin, None, OF_ANY_OBJECT
-        found = last_applied_of(live, lambda: self.world.in_version(live, ref.api_version)[1])
-        if found is None:
-            return origin, None, OF_ANY_OBJECT
-        return origin, found.config, {"drift": drift, **OF_ANY_OBJECT}
-
     def _finding(self, ref: Ref, check: str, fault: Fault) -> Finding:
         severity = CHECKS[check][0] if fault.severity is None else fault.severity
         texts = fault.message, fault.remedy, fault.advice, spell(fault.path)
-        return Finding(ref, self.context, check, severity, *texts, fault.manager, fault.time)
+        values = _values(ref, fault.change) if self.shows_values and fault.change else None
+        details = fault.manager, fault.time, fault.diff, values
+        return Finding(ref, self.context, check, severity, *texts, *details)
 
 
-def _faulty(name: str, problem: str, advice: str) -> dict[str, Check]:
+def _values(ref: Ref, change: Change) -> Object:
+    """A report gets passed around, so not even --show-secrets puts a Secret's values into it."""
+    sides = {"before": change.before, "after": change.after}
+    if ref.group_kind == SECRET:
+        sides = {name: secrets.mask(each, change.path, label=name) for name, each in sides.items()}
+    return {name: each for name, each in sides.items() if each is not MISSING}
+
+
+def _origin_and_checks(subject: Subject) -> tuple[str, dict[str, Check]]:
+    """Also gives the subject its last-applied configuration, if it has one of its own."""
+    live = subject.live
+    try:
+        last_applied = annotation.read(live)
+    except Failure:
+        advice = "stop whatever writes the annotation, other than apply"
+        return "applied", _faulty(subject, "corrupt", "is not a JSON object", advice)
+    if last_applied is None:
+        return _without_annotation(subject)
+    if annotation.describes(last_applied, subject.ref):
+        subject.last_applied = revealed(last_applied, live)
+        return "applied", OF_OWN_ANNOTATION
+    if is_controllers_copy(live):
+        return origin_of(live), OF_API_VERSIONS
+    advice = "copy objects with `export`, which leaves the annotation behind"
+    return "applied", _faulty(subject, "mismatch", annotation.subject_of(last_applied), advice)
+
+
+def _without_annotation(subject: Subject) -> tuple[str, dict[str, Check]]:
+    live = subject.live
+    if subject.manifest:
+        return "manifest", OF_API_VERSIONS
+    if is_parent(live):
+        return "system", {}
+    origin = origin_of(live)
+    if origin == "hand":
+        subject.unchecked.append(("drift", ()))
+        return origin, {"missing": _missing, **OF_ANY_OBJECT}
+    # What only the system wrote has no server-side manager, and so nothing to drift from.
+    if origin == "system" or "drift" not in subject.settings.checks:
+        return origin, OF_ANY_OBJECT
+    found = last_applied_of(live, lambda: subject.facts.in_version(live, live["apiVersion"])[1])
+    if found is None:
+        return origin, OF_ANY_OBJECT
+    subject.last_applied = found.config
+    return origin, {"drift": drift, **OF_ANY_OBJECT}
+
+
+def _faulty(subject: Subject, name: str, problem: str, advice: str) -> dict[str, Check]:
     """The checks of an object whose annotation is already known to be at fault."""
-
-    def check(subject: Subject) -> Iterator[Fault]:
-        yield Fault(f"the annotation {problem}", subject.command("set -f FILE"), advice)
-
-    return {name: check, **OF_ANY_OBJECT}
+    subject.unchecked += [(check, ()) for check in OF_OWN_ANNOTATION]
+    fault = Fault(f"the annotation {problem}", subject.with_file("set"), advice)
+    return {name: lambda _: iter([fault]), **OF_ANY_OBJECT}
 
 
 def _missing(subject: Subject) -> Iterator[Fault]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from kubectl_lastapplied.core.audit.findings import Finding
-from kubectl_lastapplied.core.audit.scope import Scan, digest
+from kubectl_lastapplied.core.audit.scan import Scan, digest
 from kubectl_lastapplied.core.model.errors import Failure
 
 
@@ -15,7 +15,7 @@ def id_of(finding: Finding) -> str:
     Left out is all that changes while the fault stays: wording, time, API version and uid. So is
     the context, which has another name in each kubeconfig, and none in a pod or a dump.
     """
-    manager = finding.manager if finding.check == "deprecated-api" else None
+    manager = finding.manager if finding.check in ("deprecated-api", "unserved-api") else None
     return f"{finding.check}-{digest(*finding.ref.key, finding.path, manager or ''):016x}"
 
 
@@ -44,7 +44,7 @@ class Audit:
     """How many objects were seen, by who looks after them."""
     scans: list[Scan] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    """What was not checked, or was checked with less."""
+    """What was not checked, or only in part."""
     unmatched: list[str] | None = None
     """The baseline's entries that match nothing. None without a baseline."""
 

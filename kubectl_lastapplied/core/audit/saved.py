@@ -2,12 +2,15 @@
 
 import json
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
+from kubectl_lastapplied.core.audit.deprecations import Release
 from kubectl_lastapplied.core.audit.findings import SEVERITIES, Finding
 from kubectl_lastapplied.core.audit.result import Audit, Unreadable, id_of
-from kubectl_lastapplied.core.audit.scope import Scan, Scope, Shard, type_of
+from kubectl_lastapplied.core.audit.scan import Location, Scan, ScanSettings, Shard, type_of
 from kubectl_lastapplied.core.config.manifests import Source
 from kubectl_lastapplied.core.model.errors import Code, Failure, InputError
 from kubectl_lastapplied.core.model.paths import parse_pattern
@@ -17,6 +20,7 @@ from kubectl_lastapplied.core.model.values import Json, Object, dig
 API_VERSION = "kubectl-lastapplied/v1"
 # A pod's log has stderr's lines among those of the report.
 _REMARK = re.compile(r"^(?:note|error|Warning|request): .*", re.MULTILINE)
+_QUOTED_OR_JOINT = re.compile(r"""('[^']*'|"'")| \| | && |\Z""")
 _CONTENT = re.compile(r"\S")
 
 
@@ -82,28 +86,38 @@ def _finding(fields: Object) -> Finding:
         _text(fields, "path"),
         _text(fields, "manager") or None,
         _text(fields, "time") or None,
+        _text(fields, "diff"),
+        {side: fields[side] for side in ("before", "after") if side in fields} or None,
         bool(fields.get("fixed")),
     )
 
 
 def _scan(fields: Object) -> Scan:
-    scope = Scope(
+    settings = ScanSettings(
         tuple(_texts(fields, "checks")),
         tuple(_texts(fields, "arguments")),
         _text(fields, "selector"),
         tuple(_texts(fields, "excludedNamespaces")),
-        _text(fields, "targetVersion"),
+        Release.parse(fields["targetVersion"]) if "targetVersion" in fields else None,
         tuple(map(parse_pattern, _texts(fields, "ignoredFields"))),
+        tuple(_texts(fields, "ignoredManagers")),
+        bool(fields.get("allManagers")),
     )
     return Scan(
         _text(fields, "context"),
-        scope,
+        settings,
         Shard.parse(fields.get("shard", "0/1")),
         _text(fields, "namespace"),
         _texts(fields, "types"),
         _texts(fields, "splitTypes"),
         set(_texts(fields, "unreadTypes")),
         set(_texts(fields, "weakenedChecks")),
+        {
+            Location(*(_text(e, key) for key in Location._fields))
+            for e in fields.get("unchecked", [])
+        },
+        _text(fields, "source"),
+        _text(fields, "time"),
     )
 
 
@@ -113,24 +127,35 @@ def joined(reports: list[Audit]) -> Audit:
     for index, report in enumerate(reports):
         if report not in reports[:index]:
             total.add(report)
-    total.unreadable = list(dict.fromkeys([*total.unreadable, *_holes(total.scans)]))
+    total.unreadable = list(dict.fromkeys([*total.unreadable, *_shard_failures(total.scans)]))
     distinct = {(each.context, id_of(each), each.message): each for each in total.findings}
     if len(distinct) < len(total.findings):
         total.notes.append(
             "the reports overlap, or name two clusters alike: "
             "a finding is given once, but its object is counted in each"
         )
-    total.findings = list(distinct.values())
+    is_fleet = len(total.contexts) > 1
+    total.findings = [_with_context(each) if is_fleet else each for each in distinct.values()]
     _sort(total)
     return total
 
 
-def _holes(scans: list[Scan]) -> Iterator[Unreadable]:
+def _with_context(finding: Finding) -> Finding:
+    """In 0.1, a remedy named its context only if the command line had."""
+    if not finding.context or " --context " in finding.remedy or " --local " in finding.remedy:
+        return finding
+    flag = f" --context {shlex.quote(finding.context)}"
+    # Before each pipe or && that is not in quotes, and at the end.
+    remedy = _QUOTED_OR_JOINT.sub(lambda match: match[1] or flag + match[0], finding.remedy)
+    return replace(finding, remedy=remedy)
+
+
+def _shard_failures(scans: list[Scan]) -> Iterator[Unreadable]:
     """Finds the work that no shard reports."""
-    audits: dict[tuple[str, Scope, int], list[Scan]] = {}
+    audits: dict[tuple[str, ScanSettings, int], list[Scan]] = {}
     for scan in scans:
         if scan.shard.total > 1:
-            audits.setdefault((scan.context, scan.scope, scan.shard.total), []).append(scan)
+            audits.setdefault((scan.context, scan.settings, scan.shard.total), []).append(scan)
     for (context, _, total), shards in audits.items():
         counts = Counter(each.shard for each in shards)
         for shard in (Shard(number, total) for number in range(total)):

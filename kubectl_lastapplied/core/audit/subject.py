@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from kubectl_lastapplied.core.audit.deprecations import Release
 from kubectl_lastapplied.core.audit.findings import Severity
-from kubectl_lastapplied.core.config.annotation import annotations_of
-from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
+from kubectl_lastapplied.core.audit.scan import ScanSettings
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
@@ -41,20 +41,25 @@ class Subject:
 
     live: Live
     ref: Ref
-    last_applied: Config
-    """Empty unless it is the object's own."""
-    drift_filter: DriftFilter
-    world: ClusterFacts
-    target_version: Release | None
+    settings: ScanSettings
+    facts: ClusterFacts
     flags: tuple[str, ...]
     """Those with which a command reaches this cluster."""
+    manifest: str = ""
+    """The name of its file, if it was written by a person and not read from a server."""
+    last_applied: Config = field(default_factory=lambda: Config({}))
+    """Empty unless it is the object's own."""
+    unchecked: list[tuple[str, Path]] = field(default_factory=list)
+    """Each check that left a field out, or with no path the whole object."""
     annotations: Object = field(init=False)
-    applied_version: str = field(init=False)
     _as_applied: tuple[Live, Schema] | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         self.annotations = annotations_of(self.live)
-        self.applied_version = str(self.last_applied.get("apiVersion") or "")
+
+    @property
+    def applied_version(self) -> str:
+        return str(self.last_applied.get("apiVersion") or "")
 
     @property
     def name(self) -> str:
@@ -66,18 +71,27 @@ class Subject:
         flags = [*(("-n", self.ref.namespace) if self.ref.namespace else ()), *self.flags]
         return f"{program} {words} {shlex.join(flags)}".rstrip()
 
+    def with_file(self, words: str, more: str = "") -> str:
+        """A command that reads the object's manifest, and none of the others in that file."""
+        return self.command(f"{words} -f FILE --only {self.name}{more}")
+
+    def server_side_apply(self, more: str = "") -> str:
+        """It neither overwrites drift, which has its own remedy, nor adds an annotation."""
+        more += "" if self.is_annotated else " --save-config=false"
+        return self.with_file("apply --server-side --keep-drift", more)
+
     @property
-    def is_served(self) -> bool:
-        """Whether the server has the API version of the last-applied configuration."""
-        named = self.applied_version
-        return named == self.ref.api_version or bool(
-            named and self.world.serves(named, self.ref.kind)
-        )
+    def is_annotated(self) -> bool:
+        return bool(self.last_applied) and LAST_APPLIED in self.annotations
+
+    def serves(self, version: str) -> bool:
+        is_current = version == self.ref.api_version
+        return is_current or bool(version and self.facts.serves(version, self.ref.kind))
 
     @property
     def as_applied(self) -> tuple[Live, Schema]:
         if self._as_applied is None:
-            self._as_applied = self.world.in_version(self.live, self.applied_version)
+            self._as_applied = self.facts.in_version(self.live, self.applied_version)
         return self._as_applied
 
 
@@ -92,6 +106,10 @@ class Fault(NamedTuple):
     time: str | None = None
     severity: Severity | None = None
     """If it is not the check's usual one."""
+    turn: int = 0
+    """Orders the remedies of one object, where one would undo or break another."""
+    diff: str = ""
+    change: Change | None = None
 
 
 Check = Callable[[Subject], Iterator[Fault]]

@@ -5,6 +5,10 @@ from collections import Counter
 from kubectl_lastapplied.core.audit.findings import Severity, Standing
 from kubectl_lastapplied.core.audit.result import Audit, Unreadable
 from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.output.audit.as_csv import Csv
+from kubectl_lastapplied.output.audit.as_json import JsonReport
+from kubectl_lastapplied.output.audit.as_junit import JUnit
+from kubectl_lastapplied.output.audit.as_table import Table
 from kubectl_lastapplied.output.audit.renderer import Renderer
 from kubectl_lastapplied.output.console import Console, counted
 from kubectl_lastapplied.output.formats import Format
@@ -39,31 +43,16 @@ class AuditFormat(Format):
 
 
 def _renderer(style: str) -> type[Renderer]:
-    """Imports only the one that is asked for, and so only its library."""
-    match style:
-        case "json":
-            from kubectl_lastapplied.output.audit.as_json import JsonReport
+    """Imports Jinja or the Prometheus client only for the format that needs it."""
+    if style == "html":
+        from kubectl_lastapplied.output.audit.as_html import HtmlPage
 
-            return JsonReport
-        case "csv":
-            from kubectl_lastapplied.output.audit.as_csv import Csv
+        return HtmlPage
+    if style == "prometheus":
+        from kubectl_lastapplied.output.audit.as_prometheus import Metrics
 
-            return Csv
-        case "junit":
-            from kubectl_lastapplied.output.audit.as_junit import JUnit
-
-            return JUnit
-        case "html":
-            from kubectl_lastapplied.output.audit.as_html import HtmlPage
-
-            return HtmlPage
-        case "prometheus":
-            from kubectl_lastapplied.output.audit.as_prometheus import Metrics
-
-            return Metrics
-    from kubectl_lastapplied.output.audit.as_table import Table
-
-    return Table
+        return Metrics
+    return {"json": JsonReport, "csv": Csv, "junit": JUnit}.get(style, Table)
 
 
 def _summary(audit: Audit) -> str:

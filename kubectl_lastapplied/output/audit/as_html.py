@@ -2,26 +2,20 @@
 
 import base64
 import hashlib
-from collections import Counter
-from datetime import UTC, datetime
+import shlex
 from importlib.resources import files
-from typing import NamedTuple
 
 from jinja2 import Environment, StrictUndefined
 
-from kubectl_lastapplied.core.audit.findings import Finding, Severity, Standing
-from kubectl_lastapplied.core.audit.result import id_of
+from kubectl_lastapplied.core.audit.findings import Finding, Standing
+from kubectl_lastapplied.core.audit.result import Unreadable, id_of
+from kubectl_lastapplied.core.audit.scan import described
+from kubectl_lastapplied.core.audit.subject import PLUGIN
+from kubectl_lastapplied.core.text.dump import to_json
 from kubectl_lastapplied.output.audit.renderer import Renderer
-from kubectl_lastapplied.output.console import printable
+from kubectl_lastapplied.output.console import counted, printable
 
-_BARS = 10
-_LEVELS = (*(each.word for each in reversed(Severity)), "accepted", "fixed")
-
-
-class Bar(NamedTuple):
-    name: str
-    total: int
-    parts: list[tuple[str, int]]
+_LEVELS = ("error", "warning", "info", "accepted", "fixed")
 
 
 class HtmlPage(Renderer):
@@ -31,25 +25,24 @@ class HtmlPage(Renderer):
             files(__package__).joinpath(f"page.{ending}").read_text("utf-8")
             for ending in ("html", "css", "js")
         )
-        is_fleet = len(audit.contexts) > 1
-        findings = sorted(audit.findings, key=lambda each: _LEVELS.index(_level(each)))
-        place = "cluster" if is_fleet else "namespace"
-        rows = [_row(each) for each in findings]
+        # The worst objects come first. An object's findings keep the order of their remedies.
+        objects: dict[object, list[Finding]] = {}
+        for each in audit.findings:
+            objects.setdefault((each.context, each.ref), []).append(each)
+        groups = sorted(objects.values(), key=lambda g: min(_LEVELS.index(_level(f)) for f in g))
+        rows = [_row(each) for group in groups for each in group]
         # Most texts repeat, so the page holds each once and the rows point to them.
         texts: dict[str, int] = {}
         packed = [[texts.setdefault(text, len(texts)) for text in row.values()] for row in rows]
         environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-        environment.filters |= {"printable": printable, "number": "{:,}".format}
+        environment.filters |= {"printable": printable, "counted": counted}
         page = environment.from_string(template).render(
             audit=audit,
+            scans=described(audit.scans),
+            unreadable=sorted(map(_unreadable, audit.unreadable), key=lambda each: each[0]),
             warnings=self.console.warnings,
-            made=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
-            levels=Counter(row["level"] for row in rows),
-            standings=Counter(row["status"] for row in rows),
-            failing=sum(each.fails(self.threshold) for each in findings),
-            charts={name: _bars(rows, name) for name in ("check", place)},
-            bars_shown=_BARS,
-            is_fleet=is_fleet,
+            threshold="never" if self.threshold is None else self.threshold.word,
+            failing=sum(each.fails(self.threshold) for each in audit.findings),
             data={"columns": list(rows[0]) if rows else [], "texts": list(texts), "rows": packed},
             style=style,
             script=script,
@@ -58,11 +51,20 @@ class HtmlPage(Renderer):
         self.console.print(page)
 
 
+def _unreadable(each: Unreadable) -> tuple[bool, str, str]:
+    """Returns whether it is less than a whole cluster, file or shard, its name, and the cause."""
+    if each.what in ("dump", "report") and ": " in each.message:
+        name, _, cause = each.message.partition(": ")
+        return False, name, cause
+    return each.what.partition(" ")[0] not in ("", "dump", "shard"), each.place, each.message
+
+
 def _level(finding: Finding) -> str:
     return finding.severity.word if finding.is_open else "fixed" if finding.fixed else "accepted"
 
 
 def _row(finding: Finding) -> dict[str, str]:
+    values = finding.values or {}
     row = {
         "id": id_of(finding),
         "level": _level(finding),
@@ -77,17 +79,22 @@ def _row(finding: Finding) -> dict[str, str]:
         "remedy": finding.remedy,
         "advice": finding.advice,
         "reason": finding.reason,
+        "diff": _diff(finding),
+        **{
+            side: to_json(values[side], None) if side in values else ""
+            for side in ("before", "after")
+        },
     }
     return {name: printable(text) for name, text in row.items()}
 
 
-def _bars(rows: list[dict[str, str]], column: str) -> list[Bar]:
-    """The number of findings for each value in a column, largest first."""
-    counts = Counter((row[column], row["level"]) for row in rows)
-    return [
-        Bar(name, total, [(each, counts[name, each]) for each in _LEVELS if counts[name, each]])
-        for name, total in Counter(row[column] for row in rows).most_common()
-    ]
+def _diff(finding: Finding) -> str:
+    """A report of 0.1 does not have the command."""
+    if finding.diff or finding.check != "drift" or not finding.path:
+        return finding.diff
+    flags = {"-n": finding.ref.namespace, "--context": finding.context}
+    words = [word for pair in flags.items() if pair[1] for word in pair]
+    return f"{PLUGIN} diff --drift {shlex.join([finding.ref.label, *words])}"
 
 
 def _hash(text: str) -> str:

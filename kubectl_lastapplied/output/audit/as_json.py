@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from kubectl_lastapplied.core.audit.findings import Standing
-from kubectl_lastapplied.core.audit.scope import Scan
+from kubectl_lastapplied.core.audit.scan import Scan
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.core.text.dump import to_json
@@ -56,16 +56,21 @@ class JsonReport(Renderer):
 
 def _scan(scan: Scan) -> Object:
     return {"context": scan.context} | applicable(
+        time=scan.time,
+        source=scan.source,
         shard=str(scan.shard) if scan.shard.total > 1 else None,
         namespace=scan.namespace,
-        arguments=list(scan.scope.arguments),
-        selector=scan.scope.selector,
-        excludedNamespaces=list(scan.scope.excluded),
-        targetVersion=scan.scope.target_version,
-        ignoredFields=list(map(spell, scan.scope.ignored)),
-        checks=list(scan.scope.checks),
+        arguments=list(scan.settings.arguments),
+        selector=scan.settings.selector,
+        excludedNamespaces=list(scan.settings.excluded),
+        targetVersion=str(scan.settings.target_version or ""),
+        ignoredFields=list(map(spell, scan.settings.ignored_fields)),
+        ignoredManagers=list(scan.settings.ignored_managers),
+        allManagers=scan.settings.all_managers or None,
+        checks=list(scan.settings.checks),
         weakenedChecks=sorted(scan.weakened),
         types=scan.types,
         splitTypes=scan.split,
         unreadTypes=sorted(scan.unread),
+        unchecked=[applicable(**each._asdict()) for each in sorted(scan.unchecked.copy())],
     )

@@ -24,7 +24,7 @@ class Metrics(Renderer):
 
         # A series that is there at 0 tells "clean" from "not checked".
         for scan in audit.scans:
-            for check in scan.scope.checks:
+            for check in scan.settings.checks:
                 for severity in CHECKS.get(check, ()):
                     for each in (found, accepted):
                         each.labels(printable(scan.context), check, severity.word)

@@ -40,8 +40,10 @@ def fields_of(finding: Finding) -> Object:
             advice=finding.advice,
             manager=finding.manager,
             time=finding.time,
+            diff=finding.diff,
             fixed=finding.fixed or None,
             baseline=finding.standing,
             reason=finding.reason,
         ),
+        **(finding.values or {}),
     }
