@@ -1,4 +1,4 @@
-# A nightly audit of the cluster that it runs in. docs/nightly-audit.md has the steps.
+# A nightly audit of the cluster that it runs in. docs/audit.md has the steps.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: lastapplied-audit
