@@ -9,7 +9,7 @@ from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.config.revisions import Revision
 from kubectl_lastapplied.core.model.ref import Key, Ref
-from kubectl_lastapplied.core.model.values import Live
+from kubectl_lastapplied.core.model.values import Live, same
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.ownership.managers import SERVER_SIDE_MANAGER
 from kubectl_lastapplied.core.plan.history import in_effect, is_as_applied, may_be_absent
@@ -27,7 +27,9 @@ class Members:
         self._applied = {each.number: self._targets_of(each) for each in in_effect(index)}
         manager = (self.revision and self.revision.field_manager) or SERVER_SIDE_MANAGER
         members = applyset.members(applyset.contents, manager)
-        self._expected = self._applied.get(self.revision.number, {}) if self.revision else {}
+        current = None if index.is_behind else self.revision
+        self._expected = self._applied[current.number] if current else {}
+        self._index = index
         self._keys = {each.ref.key for each in members}
         # In the revision's order, and in the API version that it has.
         found = self._expected | {e.ref.key: e for e in members if e.ref.key not in self._expected}
@@ -75,8 +77,11 @@ class Members:
         revision = self.revision
         if self.applied_since or revision is None:
             return self.applied_since
-        if not revision.is_good and ref.key in self._snapshots[revision.number].created:
-            return f"it is new in revision {revision.number}, which did not succeed"
+        # A run that failed may have stopped before this object, as after a failed migration.
+        good = self._index.last_good
+        proven = self._applied[good.number].get(ref.key) if good else None
+        if not (proven and same(proven.config, self._expected[ref.key].config)):
+            return f"it is new or changed in revision {revision.number}, which did not succeed"
         return None
 
     @cached_property
@@ -84,14 +89,16 @@ class Members:
         """Says which members have been applied since the newest revision, if any have."""
         if not self._snapshots:
             return None
+        since = f"since revision {max(self._snapshots)}, something else was applied"
+        if self._index.is_behind:
+            return f"{since}, and could not be recorded"
         names = [
             each.ref.label
             for each in self._now
             if isinstance(each, Target) and each.live and not self._is_known(each, each.live)
         ]
         named = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
-        since = f"since revision {max(self._snapshots)}, something else was applied to {named}"
-        return since if names else None
+        return f"{since} to {named}" if names else None
 
     def _is_known(self, target: Target, live: Live) -> bool:
         key = target.ref.key

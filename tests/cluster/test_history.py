@@ -12,7 +12,7 @@ from tests.support.cutting import cut_short
 from tests.support.objects import claim, config_map, namespace, port, secret, service
 from tests.support.releases import SET, history, release, slots, statuses
 from tests.support.running import job
-from tests.support.user import User
+from tests.support.user import User, eventually
 
 
 def stored_text(user, kind="secrets"):
@@ -70,7 +70,9 @@ def test_secret_values_are_stored_only_where_they_could_be_read_anyway(user):
     other = f"{user.namespace}-b"
     far = secret("far", {"namespace": other}, key="far-value")
     release(user, [namespace(other), secret(key="near-value"), far])
-    user.apply(secret("plain", key="plain-value"), "--applyset=configmap/open", "--prune")
+    copied = {"annotations": {"kapp.k14s.io/original": "plain-value"}}
+    user.apply(secret("plain", copied, key="plain-value"), "--applyset=configmap/open", "--prune")
+    assert not user.run("history", "--applyset=configmap/open").err
 
     assert "near-value" in stored_text(user) and "far-value" not in stored_text(user)
     assert "plain-value" not in stored_text(user, "configmaps")
@@ -184,3 +186,42 @@ def test_what_kubectl_applied_since_is_not_overruled(user):
     user.run("rollback", SET, "--to-revision=1")
     assert user.live("configmap/settings")["data"] == {"mode": "a"}
     assert not user.run("history", SET).err
+
+
+def test_a_run_without_a_revision_is_not_overruled(user):
+    release(user, [config_map(mode="a"), config_map("retired")])
+    release(user, [config_map(mode="b"), config_map("retired")])
+    user.grant("get,patch", "secrets")
+    user.grant("get,patch,list,delete", "configmaps")
+    release(user, config_map(mode="b"), "--context=viewer")
+
+    assert "could not be recorded" in user.run("status", SET).out
+    assert "--to-revision" in user.run("rollback", SET, code=1).err
+    user.run("revert", SET)
+    assert not user.live("configmap/retired")
+
+    release(user, config_map(mode="b"))
+    assert [each["revision"] for each in history(user)] == [1, 2, 4]
+    assert not user.run("history", SET).err
+
+
+def test_a_revision_leaves_the_last_of_a_quota_to_the_members(user_with_controllers):
+    user = user_with_controllers
+    user.kubectl("create", "quota", "tight", "--hard=count/secrets=2")
+    eventually(lambda: user.live("quota/tight")["status"].get("used"))
+
+    assert "resourcequota/tight" in release(user, secret(key="v")).err
+    assert user.live("secret/login") and not slots(user)
+
+
+def test_revert_creates_nothing_that_only_a_failed_run_had(user):
+    release(user, [config_map(mode="a"), config_map("same")])
+    bad = config_map("bad", **{"not a key": "x"})
+    for attempt in "12":
+        files = [config_map(mode="b"), config_map("same"), config_map("new"), bad]
+        release(user, [*files, config_map(f"try-{attempt}")], code=1)
+    user.kubectl("delete", "configmap", "settings", "same", "new")
+
+    assert "which did not succeed" in user.run("revert", SET).err
+    assert user.live("configmap/same")
+    assert not user.live("configmap/settings") and not user.live("configmap/new")

@@ -70,7 +70,7 @@ class Index:
     """From the oldest."""
     limit: int = 10
     last: int = 0
-    """The highest number that a revision has had."""
+    """The highest number given out. A run that could not be recorded uses one up."""
     slots: int = 0
     """How many slots have ever been in use."""
 
@@ -99,6 +99,11 @@ class Index:
     @property
     def last_good(self) -> Revision | None:
         return next((each for each in reversed(self.revisions) if each.is_good), None)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether a run has changed the set since the newest revision, and was not recorded."""
+        return bool(self.revisions) and self.last > self.revisions[-1].number
 
     @property
     def used_slots(self) -> set[int]:
@@ -137,8 +142,17 @@ def for_revision(manifest: Object, parent: Ref) -> Object:
     namespace = Ref.of(manifest).namespace
     config = annotation.record(manifest, namespace)
     if parent.group_kind != SECRET or namespace not in ("", parent.namespace):
-        config = secrets.for_annotation(config)
+        config = without_values(config)
     return config if annotation.annotations_of(config) else without_metadata(config, "annotations")
+
+
+def without_values(config: Object) -> Config:
+    """Masks a Secret, and drops the annotations in which other tools keep a copy of it."""
+    if not secrets.is_secret(config):
+        return Config(config)
+    masked = secrets.mask(config)
+    texts = {k: v for k, v in annotation.annotations_of(masked).items() if isinstance(v, str)}
+    return Config(with_metadata(masked, annotations=texts))
 
 
 def digest_of(manifests: list[Object], parent: Ref) -> str:
@@ -146,7 +160,7 @@ def digest_of(manifests: list[Object], parent: Ref) -> str:
     placed = (
         with_metadata(e, namespace=Ref.of(e).namespace or parent.namespace) for e in manifests
     )
-    masked = (secrets.for_annotation(Config(each)) for each in sorted(placed, key=Ref.of))
+    masked = (without_values(each) for each in sorted(placed, key=Ref.of))
     return hashlib.sha256(json.dumps(list(masked), sort_keys=True).encode()).hexdigest()[:16]
 
 

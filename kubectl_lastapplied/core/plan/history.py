@@ -3,12 +3,18 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from kubectl_lastapplied.core.config import annotation, hooks, secrets
+from kubectl_lastapplied.core.config import annotation, hooks
 from kubectl_lastapplied.core.config.applyset_parent import set_of
-from kubectl_lastapplied.core.config.revisions import SUCCEEDED, Index, Revision, Snapshot
+from kubectl_lastapplied.core.config.revisions import (
+    SUCCEEDED,
+    Index,
+    Revision,
+    Snapshot,
+    without_values,
+)
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.frozen import frozen
-from kubectl_lastapplied.core.model.ref import Key
+from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Config, Live, Object, dig, same
 from kubectl_lastapplied.core.ownership.last_applied import apply_manager
@@ -32,9 +38,9 @@ class Draft:
 def is_news(index: Index, digest: str, *, is_verdict: bool) -> bool:
     """Whether the index has another release than this, or a failure that this run may end."""
     current = index.current
-    return (
-        current is None or current.digest != digest or (is_verdict and current.status != SUCCEEDED)
-    )
+    if current is None or index.is_behind:
+        return True
+    return current.digest != digest or (is_verdict and current.status != SUCCEEDED)
 
 
 def in_effect(index: Index) -> list[Revision]:
@@ -46,7 +52,8 @@ def in_effect(index: Index) -> list[Revision]:
 def is_as_applied(live: Live, configs: Iterable[Config], schema: Callable[[], Schema]) -> bool:
     """Whether the object's annotation is what the apply of one of these has left."""
     recorded = annotation.read_if_sound(live)
-    for config in map(secrets.for_annotation, configs):
+    recorded = recorded and without_values(recorded)
+    for config in map(without_values, configs):
         if set_of(live) == set_of(config) and (recorded is None or same(recorded, config)):
             return True
         if recorded and apply_manager(live):
@@ -60,6 +67,16 @@ def is_as_applied(live: Live, configs: Iterable[Config], schema: Callable[[], Sc
 def may_be_absent(config: Object) -> bool:
     """Whether it is a hook, or a Job that is removed once it has finished."""
     return hooks.is_hook(config) or dig(config, "spec", "ttlSecondsAfterFinished") is not None
+
+
+def has_room(quota: Object, parent: Ref, count: int) -> bool:
+    """Whether a ResourceQuota allows so many more objects of the parent's kind."""
+    plural = f"{parent.kind.lower()}s"
+    for name in (plural, f"count/{plural}"):
+        hard, used = (str(dig(quota, "status", each, name)) for each in ("hard", "used"))
+        if hard.isdigit() and used.isdigit() and int(used) + count > int(hard):
+            return False
+    return True
 
 
 def default_target(index: Index) -> Revision:
