@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.objects import CustomKind, claim, config_map, main_container, secret
 from tests.support.releases import SET, annotated, history, release, statuses
-from tests.support.running import job, running
+from tests.support.running import job, plain, running
 from tests.support.writes import uid
 
 PART_OF = "applyset.kubernetes.io/part-of"
@@ -133,3 +133,23 @@ def test_the_retry_of_a_failed_rollback_has_the_same_goal(user):
     user.run("rollback", SET, "--no-wait")
     assert [each.get("rollbackTo") for each in history(user)] == [None, None, 1, 1]
     assert user.live("configmap/settings")["data"] == {"mode": "a"}
+
+
+def test_an_adopted_object_is_not_deleted_because_a_run_could_not_read_it(user):
+    release(user, config_map(mode="a"))
+    user.kubectl("create", "serviceaccount", "theirs")
+    theirs = plain("v1", "ServiceAccount", "theirs")
+    release(user, [config_map(mode="a"), theirs])
+    user.grant("get,create,patch,list", "secrets,configmaps")
+    release(user, [config_map(mode="b"), theirs], "--context=viewer", code=1)
+
+    user.run("rollback", SET, "--to-revision=1")
+
+    assert len(history(user)) == 4 and user.live("serviceaccount/theirs")
+
+
+def test_a_pruned_secret_comes_back_with_a_note(user):
+    release(user, secret("login-1", password="old"))
+    release(user, secret("login-2", password="new"))
+    assert "its old values" in user.run("rollback", SET).err
+    assert user.live("secret/login-1") and not user.live("secret/login-2")

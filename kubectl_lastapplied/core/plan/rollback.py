@@ -68,6 +68,9 @@ def without_data_loss(config: Config, live: Live | None) -> tuple[Config, tuple[
     """Keeps a PVC's size, and the replicas of a StatefulSet that deletes PVCs as it shrinks."""
     size, count = dig(live, *_STORAGE), dig(live, *REPLICAS)
     policy = dig(config, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled")
+    recorded = annotation.read_own(live) if live and policy else None
+    if recorded and all("replicas" not in as_map(each.get("spec")) for each in (config, recorded)):
+        return config, ()  # The count is somebody else's, and the apply leaves it alone.
     if Ref.of(config).group_kind == PVC and is_less(dig(config, *_STORAGE), size):
         path, value, reason = _STORAGE, size, "a PersistentVolumeClaim cannot shrink"
     elif policy == "Delete" and is_less(as_map(config["spec"]).get("replicas", 1), count):

@@ -129,7 +129,8 @@ class ApplyPlanner:
             return replace(plan, notes=[*plan.notes, f"no revision is recorded: {error.message}"])
         limit = index.limit if how.history_limit is None else how.history_limit
         stored = [for_revision(each, applyset.parent) for each in self._recorded(plan.tasks)]
-        changed = [task for task in plan.tasks if task.is_change and set_of(task.live) is None]
+        # An object that could not be read has no step, and may well exist.
+        changed = [t for t in plan.tasks if t.step and t.is_change and set_of(t.live) is None]
         created, adopted = (
             [task.target.ref.key for task in changed if bool(task.live) is exists]
             for exists in (False, True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.core.config import hooks, secrets
 from kubectl_lastapplied.core.config.revisions import Revision, Snapshot
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
@@ -38,6 +39,8 @@ class OldObjectPlanner(ObjectPlanner):
         if step := held_back(intent.config, live, self.secrets_choice):
             return step
         config, notes = without_data_loss(intent.config, live)
+        if live is None and secrets.is_secret(config) and not hooks.is_hook(config):
+            notes += ("it comes back with its old values; check that they are still valid",)
         step = self.step(replace(intent, config=config), context, live, refused)
         return unless_run_again(replace(step, notes=(*step.notes, *notes)), config)
 
