@@ -1,9 +1,10 @@
 """The plan of `delete`: a prune of all members between the delete hooks, and then the parent."""
 
+import contextlib
 from dataclasses import replace
 
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config import hooks
+from kubectl_lastapplied.core.config import annotation, hooks
 from kubectl_lastapplied.core.config.applyset_parent import Contents
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Key, Ref
@@ -36,10 +37,14 @@ class DeletePlanner:
         tasks = self._hooks() if self._runs_hooks else []
         before, after = (_stages(tasks, phase) for phase in (Phase.PRE, Phase.POST))
         refs = [task.target.ref for task in tasks]
-        newest = applyset.index.current if self._runs_hooks else None
+        newest = None
+        with contextlib.suppress(Failure):
+            newest = applyset.index.current
         manager = (newest and newest.field_manager) or options.write.on_server.manager
         spared = {ref.key for ref in refs}
         found = leftovers_of_set(applyset, applyset.contents, spared, manager, ())
+        # Members with a record show who applied the set, and so speak for those without one.
+        found.present.extend(each for each in found.absent if annotation.read_own(each.existing))
         staying: dict[Key, Object] = {applyset.parent.key: {"kind": applyset.parent.kind}}
         deletion = Deletion(Purpose.UNINSTALL, options.allowed, options.write.cascade)
         # A post-delete hook starts once the members are gone.
