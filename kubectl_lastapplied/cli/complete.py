@@ -105,12 +105,14 @@ class _Line:
             return self._after_comma(CHECKS)
         if option.name in ("context", "cluster", "user"):
             return Kubeconfig(self._words.last("--kubeconfig")).entries[option.name]
-        if option.name not in ("namespace", "fields", "ignore"):
+        if option.name not in ("namespace", "applyset", "fields", "ignore"):
             return []
         from kubectl_lastapplied.commands import complete
 
         if option.name == "namespace":
             return complete.names(self._connection(), _Silent(), "namespaces")
+        if option.name == "applyset":
+            return complete.sets(self._connection(), _Silent())
         query = gathered(ObjectFlags, self._words.converted()).query(self._words.names)
         if option.name == "fields" and "--interactive" in self._words.options:
             from kubectl_lastapplied.commands.drift.choice import drifted_paths

@@ -1,10 +1,15 @@
 """What the cluster can offer to tab completion."""
 
+import contextlib
+
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.applyset import ID
+from kubectl_lastapplied.core.config.applyset_parent import is_parent
 from kubectl_lastapplied.core.config.comments import spelled_paths
 from kubectl_lastapplied.core.listener import Listener
+from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
@@ -23,6 +28,16 @@ def names(connection: Connection, listener: Listener, kind: str) -> list[str]:
         for resource in session.discovery.for_name(kind)
         for live in session.objects(resource, session.namespace, metadata_only=True)
     ]
+
+
+def sets(connection: Connection, listener: Listener) -> list[str]:
+    session, found = Session(connection, listener), list[str]()
+    for kind, prefix in (("Secret", ""), ("ConfigMap", "configmap/")):
+        resource = session.discovery.for_kind("v1", kind)
+        with contextlib.suppress(Failure):
+            parents = session.objects(resource, session.namespace, ID, metadata_only=True)
+            found += [prefix + Ref.of(each).name for each in parents if is_parent(each)]
+    return found
 
 
 def fields(connection: Connection, listener: Listener, query: Query) -> list[str]:

@@ -12,7 +12,7 @@ from kubectl_lastapplied.core.config.applyset_parent import OTHER_TOOL, is_paren
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import CONFIG_MAP, SECRET, Ref
-from kubectl_lastapplied.core.model.values import is_terminating
+from kubectl_lastapplied.core.model.values import as_list, dig, is_terminating
 from kubectl_lastapplied.core.outcome import (
     Amendment,
     Health,
@@ -23,7 +23,7 @@ from kubectl_lastapplied.core.outcome import (
     failed,
 )
 from kubectl_lastapplied.core.plan.history import may_be_absent
-from kubectl_lastapplied.core.readiness import rules
+from kubectl_lastapplied.core.readiness import custom, rules
 from kubectl_lastapplied.core.readiness.options import WaitOptions
 from kubectl_lastapplied.core.readiness.ready_when import ReadyWhen
 from kubectl_lastapplied.core.readiness.status import State
@@ -37,6 +37,7 @@ from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Selected, Target, select, targets_of, with_live
 
 _Tests = tuple[ReadyWhen, ...]
+_COLUMNS = "additionalPrinterColumns"
 
 
 def of_objects(
@@ -162,5 +163,10 @@ def of_dump(
     dump = Dump(inputs, listener)
     for live in dump.each_once(query, namespace):
         ref, status = Ref.of(live), rules.status_of(live, tests)
+        columns = as_list(dump.types.version(ref.api_version, ref.kind).get(_COLUMNS))
+        if status == custom.UNREPORTED and custom.prints_status(
+            str(dig(e, "name")) for e in columns
+        ):
+            status = custom.awaiting_status(live)
         ready = None if status.state is State.UNKNOWN else status.is_ready
         yield _outcome(ref, ready, Health(status.reason))

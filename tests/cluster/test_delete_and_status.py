@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
+from tests.cluster.test_report import VALIDATOR
 from tests.support.content import content_of
-from tests.support.objects import claim, config_map, port, secret, service
+from tests.support.hooks import in_background
+from tests.support.objects import CustomKind, claim, config_map, port, secret, service
 from tests.support.releases import SET, annotated, history, release, slots
 from tests.support.running import job, running
 from tests.support.user import LAST_APPLIED, eventually
@@ -90,6 +94,7 @@ def test_status_says_what_is_not_ready_and_why(user_with_kubelet):
         run.terminate()
     run = user.run("status", SET, "-o=report", code=1)
 
+    VALIDATOR.validate(run.json)
     found = items(run)
     assert [found[name]["ready"] for name in ("web", "resolver", "settings")] == [
         False,
@@ -98,7 +103,9 @@ def test_status_says_what_is_not_ready_and_why(user_with_kubelet):
     ]
     assert "ImagePullBackOff" in found["web"]["error"]["message"] and found["resolver"]["deleted"]
     assert run.json["applyset"].items() >= {"revision": 2, "status": "failed"}.items()
-    (listed,) = user.run("status", "-o=report", code=1).json["items"]
+    sets = user.run("status", "-o=report", code=1).json
+    VALIDATOR.validate(sets)
+    (listed,) = sets["items"]
     assert (listed["name"], listed["ready"], listed["revision"]) == ("shop", False, 2)
     assert "it is missing" in user.run("status", "-f", "input.yaml", code=1).out
     dump = user.write("dump.json", json.dumps(user.live("deployment/web")))
@@ -109,8 +116,38 @@ def test_status_says_what_is_not_ready_and_why(user_with_kubelet):
 
 def test_status_and_history_show_a_run_that_is_under_way(user):
     command = ("apply", "-f", user.file(running("web")), SET, "--prune", "--wait")
-    with user.start("kubectl-lastapplied", *command) as run:
+    with in_background(user, *command) as run:
         eventually(lambda: user.live("deployment/web"))
         assert "revision 1 (running); locked by admin" in user.run("status", SET, code=1).out
+        for command in (("status", SET, "-o=report"), ("history", SET, "-o=json")):
+            VALIDATOR.validate(user.run(*command, code=None).json)
         run.terminate()
+        run.wait()
     assert history(user)[0]["status"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("files", "applying", "deleting"),
+    [([secret()], [], ["--no-hooks"]), ([secret(), config_map()], ["--history-limit=0"], [])],
+)
+def test_delete_takes_a_secret_of_the_sets_own_field_manager(user, files, applying, deleting):
+    release(user, files, "--server-side", "--field-manager=ci", *applying)
+    user.run("delete", SET, *deleting)
+    assert not user.live("secret/login")
+
+
+@pytest.mark.parametrize(("column", "code"), [("Ready", 1), ("Colour", 0)])
+def test_in_a_dump_a_status_is_expected_if_the_crd_prints_one(user, column, code):
+    kind = CustomKind()
+    columns = [{"name": column, "type": "string", "jsonPath": ".status.x"}]
+    kind.definition["spec"]["versions"][0]["additionalPrinterColumns"] = columns
+    dump = user.write("dump.json", kind.resource(), kind.definition)
+    run = user.run("status", "--local", "-f", dump, "kettles", "--all", code=code)
+    assert ("no status yet" in run.out) == bool(code)
+
+
+def test_set_names_are_completed(user):
+    release(user, config_map())
+    user.apply(secret(), "--applyset=configmap/open", "--prune")
+    offered = user.run("__complete", "status", "--applyset", "").lines
+    assert offered == ["shop", "configmap/open", ":4"]
