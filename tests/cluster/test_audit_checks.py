@@ -81,7 +81,7 @@ def test_fix_changes_only_the_annotation_and_honours_dry_run(user):
 
     for mode in ("client", "server"):
         report = audit(user, "cm", "--skip=drift", "--fix", f"--dry-run={mode}")
-        assert found(report) == both
+        assert found(report) == both and len({each["remedy"] for each in report["findings"]}) == 1
         assert not any(finding.get("fixed") for finding in report["findings"])
     user.grant("get,list", "configmaps")
     refused = audit(user, "cm", "--skip=drift", "--fix", "--context=viewer", code=2)

@@ -11,27 +11,20 @@ from kubectl_lastapplied.core.audit.subject import Check, Fault, Subject
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, SERVER_FIELDS, SIZE_LIMIT
 from kubectl_lastapplied.core.model.fields import children, value_at
-from kubectl_lastapplied.core.model.paths import Item
-from kubectl_lastapplied.core.model.values import (
-    Config,
-    Object,
-    as_map,
-    dig,
-    without_metadata,
-)
-from kubectl_lastapplied.core.ownership import replicas
+from kubectl_lastapplied.core.model.paths import Item, Path
+from kubectl_lastapplied.core.model.values import Config, Object, as_map, dig, without_metadata
 from kubectl_lastapplied.core.ownership.managers import (
     CLIENT_SIDE_MANAGER,
     SERVER_SIDE_MANAGER,
     annotation_keeper,
     managers_of,
 )
+from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 
 NEED_WHOLE_OBJECT = frozenset({"drift", "secret-data", "ambiguous-key"})
 NEAR_LIMIT = SIZE_LIMIT * 0.8
 _KAPP_COPY = "kapp.k14s.io/original"
 _STAY_SERVER_SIDE = "apply it with --server-side from now on"
-_NOT_FROM_GET = "take that out of the manifest, which was saved from `kubectl get`"
 
 
 def _is_applied_server_side(live: Object) -> bool:
@@ -82,18 +75,25 @@ def _unannotate(subject: Subject, key: str) -> str:
     return subject.command(f"annotate {subject.name} {shlex.quote(f'{key}-')}", "kubectl")
 
 
+def _saved_from_get(subject: Subject, message: str, path: Path) -> Fault:
+    """One cause gives both findings, so one remedy fixes both."""
+    checks = ",".join(c for c in ("nested", "server-fields") if c in subject.settings.checks)
+    advice = "take that out of the manifest, which was saved from `kubectl get`"
+    return Fault(
+        message, subject.command(f"audit {subject.name} --fix --check {checks}"), advice, path
+    )
+
+
 def _nested(subject: Subject) -> Iterator[Fault]:
     if LAST_APPLIED in annotation.annotations_of(subject.last_applied):
         path = ("metadata", "annotations", LAST_APPLIED)
-        remedy = subject.command(f"audit {subject.name} --fix --check nested")
-        yield Fault("the annotation holds a copy of itself", remedy, _NOT_FROM_GET, path)
+        yield _saved_from_get(subject, "the annotation holds a copy of itself", path)
 
 
 def _server_fields(subject: Subject) -> Iterator[Fault]:
     if names := _server_fields_in(subject.last_applied):
         message = f"the annotation holds {', '.join(names)}, which the server sets"
-        remedy = subject.command(f"audit {subject.name} --fix --check server-fields")
-        yield Fault(message, remedy, _NOT_FROM_GET, ("metadata", names[0]))
+        yield _saved_from_get(subject, message, ("metadata", names[0]))
 
 
 def _secret_data(subject: Subject) -> Iterator[Fault]:
@@ -130,9 +130,7 @@ def _values_in(secret: Object | None) -> Object:
 
 
 def _scaled_field(subject: Subject) -> Iterator[Fault]:
-    if dig(subject.last_applied, *replicas.REPLICAS) is not None and (
-        scaler := autoscaler(subject)
-    ):
+    if dig(subject.last_applied, *REPLICAS) is not None and (scaler := autoscaler(subject)):
         message = f"apply sets replicas, but the count is decided by {scaler}"
         yield forgetting_replicas(subject, message)
 

@@ -20,14 +20,7 @@ from kubectl_lastapplied.core.model.errors import Failure, as_failure
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
-from kubectl_lastapplied.core.model.values import (
-    MISSING,
-    Live,
-    Object,
-    dig,
-    omit,
-    without_metadata,
-)
+from kubectl_lastapplied.core.model.values import MISSING, Live, Object, dig, omit, without_metadata
 from kubectl_lastapplied.core.ownership.authors import is_controllers_copy, origin_of
 from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
 from kubectl_lastapplied.core.ownership.secret_record import revealed

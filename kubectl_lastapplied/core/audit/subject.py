@@ -51,11 +51,11 @@ class Subject:
     """Empty unless it is the object's own."""
     unchecked: list[tuple[str, Path]] = field(default_factory=list)
     """Each check that left a field out, or with no path the whole object."""
-    annotations: Object = field(init=False)
     _as_applied: tuple[Live, Schema] | None = field(init=False, default=None)
 
-    def __post_init__(self) -> None:
-        self.annotations = annotations_of(self.live)
+    @property
+    def annotations(self) -> Object:
+        return annotations_of(self.live)
 
     @property
     def applied_version(self) -> str:
