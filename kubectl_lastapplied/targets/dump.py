@@ -5,6 +5,7 @@ from functools import cache
 
 from kubectl_lastapplied.core.audit.scan import digest
 from kubectl_lastapplied.core.config.applyset import is_history
+from kubectl_lastapplied.core.config.raw_dump import is_raw_dump
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.label_selector import Selector
@@ -82,7 +83,10 @@ class Dump:
             for word in meant:
                 unused.pop(word, None)
             # As in a cluster, -n leaves out the objects that have no namespace, unless by type.
-            if namespace and ref.namespace != namespace and (ref.namespace or not meant):
+            # A manifest that names none would be applied in this one.
+            is_dumped = is_raw_dump(each) or "managedFields" in each["metadata"]
+            is_elsewhere = ref.namespace or (is_dumped and not meant)
+            if namespace and ref.namespace != namespace and is_elsewhere:
                 continue
             lacks_namespace = False
             named = [(word, ref.name) for word in meant if (word, ref.name) in names]

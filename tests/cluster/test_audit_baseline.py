@@ -152,3 +152,11 @@ def test_drift_that_a_flag_for_managers_hides_keeps_its_entry(user):
     assert "0 removed, 2 kept" in user.run("audit", "--combine=-", WRITE, stdin=run.out).err
     user.kubectl("label", "cm/settings", "tier-")
     assert "1 removed, 1 kept" in user.run(*hiding, WRITE).err
+
+
+def test_an_entry_outlasts_the_manager_that_its_drift_was_told_by(user):
+    user.kubectl("apply", "--server-side", "-f", user.file(config_map(a="1", b="1")))
+    patch(user, "cm/settings", {"data": {"a": "2"}})
+    assert "1 added" in user.run("audit", "cm", WRITE).err
+    patch(user, "cm/settings", {"data": {"b": "2"}})
+    assert "0 removed, 1 kept" in user.run("audit", "cm", WRITE).err

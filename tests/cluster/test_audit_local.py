@@ -167,3 +167,17 @@ def test_a_dump_of_the_corpus_has_the_live_audits_findings(user, corpus):
     user.write("broken-kubeconfig", "[")
     report = local(user, "-f-", stdin=dump(user, "all,serviceaccounts")).json
     assert without_context(report) == without_context(live) and len(live["findings"]) > 20
+
+
+@pytest.mark.parametrize(
+    ("metadata", "flags"),
+    [({}, ()), ({}, ("-n=shop",)), ({"uid": "saved-from-get", "namespace": "shop"}, ())],
+)
+def test_a_manifests_remedy_fails_until_its_version_is_moved(site, metadata, flags):
+    user = site[0]
+    job = {"apiVersion": "batch/v1beta1", "kind": "CronJob", "metadata": {"name": "a"} | metadata}
+    check = ("--check=deprecated-api", "--target-version=1.25", *flags)
+    [finding] = local(user, "-f", user.file(job), *check).json["findings"]
+    run_remedy(user, finding, code=1)
+    user.file(in_version(job, "v1"))
+    run_remedy(user, finding)

@@ -222,3 +222,27 @@ def test_the_only_namespace_with_an_error_is_in_the_chart(user, show):
     findings.append({"name": "broken", "namespace": "small", "severity": "error"})
     page = show("--combine", user.write("report.json", saved_report(findings)), code=1)
     assert texts(page, "[data-chart=namespace] .bar")[0] == "small 1"
+
+
+def test_long_names_start_with_what_differs_in_a_mixed_fleet(user, show):
+    gke = [f"gke_the-shop-project_europe-west1-b_{name}" for name in ("one", "two")]
+    findings = [{"name": "a", "context": name} for name in (*ARNS, *gke, "kind")]
+    page = show("--combine", user.write("report.json", saved_report(findings)), code=1)
+    options = page.locator("[name=cluster] option").all_text_contents()[1:]
+    assert [each.split()[0] for each in options] == [
+        "shop-blue",
+        "shop-green",
+        "one",
+        "two",
+        "kind",
+    ]
+
+
+def test_neither_accepted_findings_nor_a_long_value_bury_a_new_one(user, show):
+    old, new = ({"name": "a", "path": path, "after": "x" * 9000} for path in ("old", "new"))
+    combine = ("--combine", user.write("report.json", saved_report([old])))
+    user.run("audit", *combine, "--write-baseline=known.yaml")
+    user.write("report.json", saved_report([old, new]))
+    page = show(*combine, "--baseline=known.yaml", "--show-values", code=1)
+    assert texts(page, ".path") == ["new", "old"]
+    assert page.locator("tbody tr").first.bounding_box()["height"] < 400

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.auditing import aging_kind, in_version, run_remedy
 from tests.support.by_hand import audit, create, found, patch
-from tests.support.objects import config_map, service, workload
+from tests.support.objects import config_map, secret, service, workload
 from tests.support.user import eventually
 
 POD = "/spec/template/spec/containers/0"
@@ -164,3 +164,37 @@ def test_the_remedies_of_one_object_do_not_get_in_each_others_way(user):
     paste(user, report)
     assert audit(user, types, code=0)["findings"] == []
     assert user.live("deploy/shop")["spec"]["replicas"] == 5
+
+
+def test_a_key_that_moved_to_binary_data_gets_one_remedy(user):
+    user.apply(config_map(a="1", b="1"))
+    patch(user, "cm/settings", {"data": {"a": None}, "binaryData": {"a": "AA=="}})
+    paste(user, audit(user, "cm"))
+    assert audit(user, "cm", code=0)["findings"] == []
+
+
+def test_a_change_that_the_server_would_not_take_back_is_accepted(user):
+    size = {"requests": {"storage": "1Gi"}}
+    claim = named("v1", "PersistentVolumeClaim", "disk", accessModes=["ReadWriteOnce"])
+    claim["spec"]["resources"] = size
+    user.apply([config_map(a="1"), secret(a="dummy"), claim])
+    patch(user, "cm/settings", {"data": {"a": "2"}, "immutable": True})
+    patch(user, "secret/login", {"immutable": True})
+    patch(user, "pvc/disk", {"spec": {"volumeName": "by-hand"}})
+    user.kubectl("label", "cm/settings", "tier=gold")
+    report = audit(user, "cm,secrets,pvc")
+    reverted = [each["path"] for each in report["findings"] if " revert " in each["remedy"]]
+    assert (reverted, len(report["findings"])) == (["metadata.labels.tier"], 5)
+    paste(user, report)
+    assert audit(user, "cm,secrets,pvc", code=0)["findings"] == []
+
+
+def test_the_remedy_for_a_charts_version_leaves_a_hand_edit_alone(user):
+    kind = aging_kind(user)
+    kettle = kind.resource(spouts=[{"name": "a", "size": 1}])
+    create(user, in_version(kettle, "v1beta1"), flags=["fieldManager=helm"])
+    patch(user, f"{kind.plural}/office", replacing(**{"/spec/spouts/0/size": 2}))
+    user.file(kettle)
+    paste(user, audit(user, kind.plural, "--fail-on=info"))
+    assert audit(user, kind.plural, code=0)["findings"] == []
+    assert user.live(f"{kind.plural}/office")["spec"]["spouts"][0]["size"] == 2

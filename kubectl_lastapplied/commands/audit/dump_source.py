@@ -58,7 +58,7 @@ def audit_dump(
             if not scan.see(once) and (not is_manifest or ref in manifests):
                 continue
             manifests.update([ref] * is_manifest)
-            inspected = inspector.inspect(live, ref, dump.file if is_manifest else "")
+            inspected = inspector.inspect(live, ref, "" if has_managers else dump.file)
             tally.fail(ref, ref.described, *inspected.errors)
             tally.add(inspected)
             if inspected.origin == "manifest":

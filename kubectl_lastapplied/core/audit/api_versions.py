@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from kubectl_lastapplied.core.audit import deprecations
 from kubectl_lastapplied.core.audit.findings import Severity
 from kubectl_lastapplied.core.audit.subject import PLUGIN, Fault, Subject
+from kubectl_lastapplied.core.config.raw_dump import is_raw_dump
 from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, group_of
 from kubectl_lastapplied.core.ownership.authors import writes_files
 from kubectl_lastapplied.core.ownership.managers import (
@@ -75,8 +76,10 @@ def _writers(subject: Subject, check: str) -> list[tuple[str, Manager | None]]:
     if own:  # It speaks for the client-side apply that wrote it.
         newest.pop(CLIENT_SIDE_MANAGER, None)
         newest.pop(_client_side_manager(subject), None)
-    if subject.manifest:
+    # Of a dump without managedFields too: it may be what somebody applies.
+    if subject.manifest and not (own and is_raw_dump(subject.live)):
         own.append(subject.ref.api_version)
+    if subject.manifest and not is_raw_dump(subject.live):
         subject.unchecked.append((check, _ENTRIES))
     applied = [_version(each) for each in newest.values() if each.is_server_side]
     return [
@@ -106,6 +109,7 @@ def _fault(
         if subject.manifest and version == current:
             writer, advice = subject.manifest, f"{advice}; the command checks it again"
             remedy = f"{PLUGIN} audit --local -f FILE {subject.name} --check deprecated-api"
+            remedy += f" --target-version {to}" if (to := subject.settings.target_version) else ""
         return Fault(f"{writer} {problem}", remedy, advice, ("apiVersion",), severity=severity)
     name, writer, turn = manager.name, f"server-side manager {manager.name}", 0
     remedy = subject.server_side_apply(_as(name))
@@ -114,9 +118,10 @@ def _fault(
     if not manager.is_server_side:
         severity = min(severity, Severity.WARNING)
         writer = f"manager {name} (last change: {manager.time or 'unknown'})"
-        if not writes_files(manager):
-            # To apply the file under this name would give it fields that it never wrote.
-            entry = f"/metadata/managedFields/{managers_of(subject.live).index(manager)}"
+        managers = managers_of(subject.live)
+        # An apply would give a program fields that it never wrote, or conflict with a hand edit.
+        if not writes_files(manager) or any(each.is_hand_tool for each in managers):
+            entry = f"/metadata/managedFields/{managers.index(manager)}"
             patch = [
                 {"op": "test", "path": f"{entry}/manager", "value": name},
                 {"op": "replace", "path": f"{entry}/apiVersion", "value": current},

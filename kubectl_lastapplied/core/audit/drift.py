@@ -16,7 +16,7 @@ from kubectl_lastapplied.core.ownership.replicas import REPLICAS, autoscaler_of
 _ADVICE = {
     "revert": "change it only through the manifest; to keep the live value instead, "
     "use `accept` with -f FILE --write-back",
-    "accept": "put the live value in the manifest too; to go back instead, use `revert`",
+    "accept": "put the live value in the manifest too; to go back instead, apply the old one",
     "forget": "take replicas out of the manifest too",
 }
 
@@ -88,7 +88,14 @@ def _verb(subject: Subject, change: Change) -> str:
         return "forget"  # A revert would take pods away under load.
     # Admission would undo a revert, and a Secret's new value may be the only one that works.
     is_kept = change.is_own or (secrets.is_secret(subject.live) and change.path[0] == "data")
-    return "accept" if is_kept else "revert"
+    return "accept" if is_kept or _is_one_way(subject, change.path) else "revert"
+
+
+def _is_one_way(subject: Subject, path: Path) -> bool:
+    """Whether the server would refuse to take the change back."""
+    if subject.ref.group_kind == ("", "PersistentVolumeClaim"):
+        return path[0] == "spec" and path[1:2] != ("volumeAttributesClassName",)
+    return not subject.ref.group and bool(subject.live.get("immutable")) and path[0] != "metadata"
 
 
 def _is_independent(subject: Subject, path: Path) -> bool:
@@ -98,7 +105,9 @@ def _is_independent(subject: Subject, path: Path) -> bool:
     """
     if path[:2] in (("metadata", "labels"), ("metadata", "annotations")):
         return True
-    is_plain = path[0] == "data" or path == REPLICAS or path[-1] == "image"
+    # A key may have moved, and cannot be in both.
+    is_text = path[0] == "data" and "binaryData" not in {**subject.live, **subject.last_applied}
+    is_plain = is_text or path == REPLICAS or path[-1] == "image"
     return is_plain and not subject.as_applied[1].custom
 
 

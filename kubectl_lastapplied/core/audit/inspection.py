@@ -15,6 +15,7 @@ from kubectl_lastapplied.core.audit.scan import Location, ScanSettings
 from kubectl_lastapplied.core.audit.subject import Check, ClusterFacts, Fault, Subject, Unanswerable
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.applyset_parent import is_parent
+from kubectl_lastapplied.core.config.raw_dump import is_raw_dump
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.model.errors import Failure, as_failure
 from kubectl_lastapplied.core.model.frozen import frozen
@@ -23,6 +24,7 @@ from kubectl_lastapplied.core.model.ref import SECRET, Ref
 from kubectl_lastapplied.core.model.values import MISSING, Live, Object, dig, omit, without_metadata
 from kubectl_lastapplied.core.ownership.authors import is_controllers_copy, origin_of
 from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
+from kubectl_lastapplied.core.ownership.managers import managers_of
 from kubectl_lastapplied.core.ownership.secret_record import revealed
 
 _UNRECORDED = "--server-side --save-config=false"
@@ -121,7 +123,7 @@ def _origin_and_checks(subject: Subject) -> tuple[str, dict[str, Check]]:
 
 def _without_annotation(subject: Subject) -> tuple[str, dict[str, Check]]:
     live = subject.live
-    if subject.manifest:
+    if subject.manifest and not is_raw_dump(live):
         return "manifest", OF_API_VERSIONS
     if is_parent(live):
         return "system", {}
@@ -130,10 +132,13 @@ def _without_annotation(subject: Subject) -> tuple[str, dict[str, Check]]:
         subject.unchecked.append(("drift", ()))
         return origin, {"missing": _missing, **OF_ANY_OBJECT}
     # What only the system wrote has no server-side manager, and so nothing to drift from.
-    if origin == "system" or "drift" not in subject.settings.checks:
-        return origin, OF_ANY_OBJECT
-    found = last_applied_of(live, lambda: subject.facts.in_version(live, live["apiVersion"])[1])
+    found = None
+    if origin != "system" and "drift" in subject.settings.checks:
+        found = last_applied_of(live, lambda: subject.facts.in_version(live, live["apiVersion"])[1])
     if found is None:
+        # An edit of all that a server-side manager owned leaves no trace of that manager.
+        if any(each.is_hand_tool for each in managers_of(live)):
+            subject.unchecked.append(("drift", ()))
         return origin, OF_ANY_OBJECT
     subject.last_applied = found.config
     return origin, {"drift": drift, **OF_ANY_OBJECT}

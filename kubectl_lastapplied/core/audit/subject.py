@@ -46,7 +46,7 @@ class Subject:
     flags: tuple[str, ...]
     """Those with which a command reaches this cluster."""
     manifest: str = ""
-    """The name of its file, if it was written by a person and not read from a server."""
+    """The name of its file, if it has no managedFields to say how it is written."""
     last_applied: Config = field(default_factory=lambda: Config({}))
     """Empty unless it is the object's own."""
     unchecked: list[tuple[str, Path]] = field(default_factory=list)

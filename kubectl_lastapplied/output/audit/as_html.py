@@ -25,10 +25,10 @@ class HtmlPage(Renderer):
             files(__package__).joinpath(f"page.{ending}").read_text("utf-8")
             for ending in ("html", "css", "js")
         )
-        # The worst objects come first. An object's findings keep the order of their remedies.
+        # The worst objects come first. An object's open findings keep the order of their remedies.
         objects: dict[object, list[Finding]] = {}
         for each in audit.findings:
-            objects.setdefault((each.context, each.ref), []).append(each)
+            objects.setdefault((each.context, each.ref, each.is_open), []).append(each)
         groups = sorted(objects.values(), key=lambda g: min(_LEVELS.index(_level(f)) for f in g))
         rows = [_row(each) for group in groups for each in group]
         # Most texts repeat, so the page holds each once and the rows point to them.

@@ -138,8 +138,9 @@ function draw(isPrinting = printing.matches) {
 for (const select of selects) {
   const names = valuesOf(select.name).filter(Boolean);
   // A closed list shows only the start of a name, so an ARN's own parts go first.
-  const ownParts = (name) => name.split(/[/:]/).filter((part) => !names.every((each) => each.split(/[/:]/).includes(part)));
-  const label = (name) => (name.length > 32 && /[/:]/.test(name) && names[1] ? `${ownParts(name).join(" ")} (${name})` : name);
+  const alike = (name) => names.filter((each) => each.startsWith(name.slice(0, 12))).map((each) => each.split(/[/:_]/));
+  const ownParts = (name) => name.split(/[/:_]/).filter((part) => !alike(name).every((parts) => parts.includes(part))).reverse().join(" ");
+  const label = (name) => (name.length > 32 && /[/:_]/.test(name) && ownParts(name) ? `${ownParts(name)} (${name})` : name);
   select.append(new Option(`Any ${select.name}`, ""), ...names.map((name) => new Option(label(name), name)));
   select.onchange = () => change({ [select.name]: select.value });
 }
