@@ -198,3 +198,21 @@ def test_the_remedy_for_a_charts_version_leaves_a_hand_edit_alone(user):
     paste(user, audit(user, kind.plural, "--fail-on=info"))
     assert audit(user, kind.plural, code=0)["findings"] == []
     assert user.live(f"{kind.plural}/office")["spec"]["spouts"][0]["size"] == 2
+
+
+def test_the_remedies_work_after_a_crd_has_dropped_the_version(user):
+    kind = aging_kind(user)
+    kettles = [kind.resource(name, spouts=[{"name": "a"}]) for name in ("applied", "shared")]
+    applied, shared = (in_version(each, "v1beta1") for each in kettles)
+    user.apply(applied, "--server-side")
+    create(user, shared, flags=["fieldManager=operator"])
+    user.kubectl("label", f"kettles.v1beta1.{kind.group}/shared", "tier=gold")
+    patch(user, f"crd/{kind.plural}", [{"op": "remove", "path": "/spec/versions/1"}])
+    eventually(lambda: user.read(f"/apis/{kind.group}/v1beta1") is None)
+
+    report = audit(user, kind.plural)
+    assert len(report["findings"]) == 3
+    user.file(kettles)
+    paste(user, report)
+    assert audit(user, kind.plural, code=0)["findings"] == []
+    user.apply(kettles[0], "--server-side")

@@ -118,19 +118,33 @@ def _fault(
     if not manager.is_server_side:
         severity = min(severity, Severity.WARNING)
         writer = f"manager {name} (last change: {manager.time or 'unknown'})"
-        managers = managers_of(subject.live)
-        # An apply would give a program fields that it never wrote, or conflict with a hand edit.
-        if not writes_files(manager) or any(each.is_hand_tool for each in managers):
-            entry = f"/metadata/managedFields/{managers.index(manager)}"
-            patch = [
-                {"op": "test", "path": f"{entry}/manager", "value": name},
-                {"op": "replace", "path": f"{entry}/apiVersion", "value": current},
-            ]
-            words = f"patch {subject.name} --type=json -p {shlex.quote(json.dumps(patch))}"
-            remedy, turn = subject.command(words, "kubectl"), -1
-            advice = f"first make sure that {name} uses {current}; this only corrects the record"
+    if _cannot_apply(subject, manager):
+        remedy, turn = _correcting(subject, version), -1
+        advice = f"first make sure that the manager uses {current}; this only corrects the record"
+        if manager.is_server_side and subject.is_annotated and subject.applied_version == version:
+            remedy += f" && {subject.with_file('set')}"
     found = f"{writer} {problem}", remedy, advice, _ENTRIES, name, manager.time
     return Fault(*found, severity=severity, turn=turn)
+
+
+def _cannot_apply(subject: Subject, manager: Manager) -> bool:
+    """Whether a server-side apply under its name is no way to renew its entry."""
+    if manager.is_server_side:  # The server fails it once the CRD has dropped the entry's version.
+        return subject.ref.group not in BUILT_IN_GROUPS and not subject.serves(_version(manager))
+    # It would give a program fields that it never wrote, or conflict with a hand edit.
+    return not writes_files(manager) or any(m.is_hand_tool for m in managers_of(subject.live))
+
+
+def _correcting(subject: Subject, version: str) -> str:
+    """One patch for all such entries, since any write drops those of a version that is gone."""
+    patch, current = [], subject.ref.api_version
+    for old, each in _writers(subject, ""):
+        if each and old == version and _cannot_apply(subject, each):
+            entry = f"/metadata/managedFields/{managers_of(subject.live).index(each)}"
+            patch.append({"op": "test", "path": f"{entry}/manager", "value": each.name})
+            patch.append({"op": "replace", "path": f"{entry}/apiVersion", "value": current})
+    words = f"patch {subject.name} --type=json -p {shlex.quote(json.dumps(patch))}"
+    return subject.command(words, "kubectl")
 
 
 def _as(manager: str) -> str:
