@@ -19,7 +19,7 @@ from tests.support.writes import frozen, items, job, live_map, map_path, meddle,
 
 SET = ("--applyset=shop", "--prune")
 RECORD = "--undo-file=run.undo"
-SAMPLE = Path(__file__).parents[1] / "support" / "undo-version-1.jsonl"
+SAMPLE = Path(__file__).parents[1] / "samples" / "undo-v1.jsonl"
 
 
 def undo(user, *flags, code=0):
