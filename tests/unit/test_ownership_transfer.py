@@ -8,7 +8,7 @@ import pytest
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import with_metadata
-from kubectl_lastapplied.core.ownership import transfer
+from kubectl_lastapplied.core.ownership import migration, transfer
 
 LAST_APPLIED = "metadata annotations kubectl.kubernetes.io/last-applied-configuration"
 COMMENTS = "metadata annotations kubectl-lastapplied/comments"
@@ -125,7 +125,7 @@ def migrating(last, file, name="kubectl", keep_replicas=False):
         live = (
             annotation.with_annotation(obj, annotation.LAST_APPLIED, "{}") if is_annotated else obj
         )
-        after = transfer.migrate(
+        after = migration.migrate(
             live, config(**last), config(**file), SCHEMA, name, released=released
         )
         return with_metadata(obj, managedFields=after["metadata"]["managedFields"])

@@ -36,7 +36,7 @@ from kubectl_lastapplied.core.model.values import (
     without_metadata,
     without_nulls,
 )
-from kubectl_lastapplied.core.ownership import fieldset, replicas, transfer
+from kubectl_lastapplied.core.ownership import fieldset, migration, replicas, transfer
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied
 from kubectl_lastapplied.core.ownership.managers import (
     CLIENT_SIDE_MANAGER,
@@ -291,12 +291,12 @@ def _for_server_side(
             return replace(plan, wanted=revised(live), applier=manager, warnings=tuple(warnings))
 
     unsent = [path for path in blanks if is_absent(value_at(file, path, schema))]
-    migrated = transfer.migrate(live, last_applied, file, schema, manager, released=unsent)
+    migrated = migration.migrate(live, last_applied, file, schema, manager, released=unsent)
     shared = leftovers.held_by_others(last_applied, Live(migrated), plan.wanted, schema, manager)
     wanted = with_values(plan.wanted, {p: value_at(live, p, schema) for p in shared}, schema)
     wanted = annotation.with_annotation(wanted, LAST_APPLIED, record if is_ours else old_text)
     body = _body(with_storable_nulls(as_sent(file), schema), record)
-    if held := transfer.endangered(Live(migrated), body, wanted, schema, manager):
+    if held := migration.endangered(Live(migrated), body, wanted, schema, manager):
         fields = fieldset.of_paths(held, live, schema)
         migrated = transfer.with_owner(migrated, CLIENT_SIDE_MANAGER, fields)
     if owned_by(manager, live) or leftovers.share_a_field(last_applied, file, schema):
