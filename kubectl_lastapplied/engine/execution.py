@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from kubectl_lastapplied.cluster.concurrency import completed
 from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.core.config.hooks import runs_once
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Key, Ref
@@ -100,7 +101,7 @@ class Execution:
         waiting: dict[int, Outcome | None] = {}
         position = 0
         for batch in stage.order({index: task.target.ref for index, task in enumerate(tasks)}):
-            if self._has_stopped:
+            if self._has_stopped and not tasks[batch[0]].is_cleanup:
                 break
             self._runner.crds.await_schemas()
             self._read_again(tasks, [i for i in batch if self._is_redefined(tasks[i].target)])
@@ -177,6 +178,8 @@ class Execution:
                 raise outcome.error
         elif task.hook:
             self._hooks.append(task)
+            if self._write.is_dry and runs_once(self.targets[ref.key].config):
+                self.remaining.put(ref.key, None)  # It would have finished, and need nothing.
         outcome = self._runner.keep_for_report(
             replace(outcome, stage=stage.name) if stage.name else outcome
         )

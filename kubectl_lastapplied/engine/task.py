@@ -13,6 +13,7 @@ from typing import TypeAlias
 
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import Session, is_outage
+from kubectl_lastapplied.core.config.hooks import runs_once
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import ADMISSION, Key
 from kubectl_lastapplied.core.model.server_messages import DENIAL, WEBHOOK_DOWN
@@ -65,7 +66,9 @@ class TaskRunner:
         target = task.target
         if isinstance(target, Outcome):
             return target
-        options = replace(self._write, journal=None) if task.is_cleanup else self._write
+        # No undo brings a Job or Pod hook back. Another hook may be older than the run.
+        is_final = task.is_cleanup and (not target.manifest or runs_once(target.config))
+        options = replace(self._write, journal=None) if is_final else self._write
         expected = None if task.hook else self._expected.get(target.ref.key)
         context = ObjectContext(self.session, target)
         runner = StepRunner(context, task.planner, options, self.remaining, expected)

@@ -6,10 +6,10 @@ import pytest
 
 from tests.cluster.test_report import VALIDATOR
 from tests.support.content import content_of
-from tests.support.hooks import in_background
+from tests.support.hooks import helm, in_background, pod
 from tests.support.objects import CustomKind, claim, config_map, port, secret, service
 from tests.support.releases import SET, annotated, history, release, slots
-from tests.support.running import job, running
+from tests.support.running import job, plain, running
 from tests.support.user import LAST_APPLIED, eventually
 from tests.support.writes import items
 
@@ -73,6 +73,27 @@ def test_delete_runs_its_hooks_and_a_failed_one_stops_it(user_with_kubelet):
         "secret/shop pruned",
     ]
     assert user.read(f"/apis/batch/v1/namespaces/{user.namespace}/jobs")["items"] == []
+
+
+@pytest.mark.parametrize("flags", [[], ["--server-side"]])
+def test_delete_takes_what_its_hooks_need_after_them(user_with_kubelet, flags):
+    user = user_with_kubelet
+    files = [
+        *(plain("v1", "ServiceAccount", name) for name in ("early", "late")),
+        helm(secret(key="v"), "pre-install,post-delete"),
+        helm(pod("drain", serviceAccountName="early"), "pre-delete"),
+        helm(pod("sweep", serviceAccountName="late"), "post-delete"),
+    ]
+    release(user, files, *flags)
+
+    foreseen = user.run("delete", SET, "--dry-run=server").lines
+    lines = user.run("delete", SET, "--undo-file=shop.undo").lines
+
+    assert [each.removesuffix(" (server dry run)") for each in foreseen] == lines
+    assert lines[:2] == ["pod/drain created", "serviceaccount/early pruned"]
+    assert lines[-3:] == ["secret/login pruned", "serviceaccount/late pruned", "secret/shop pruned"]
+    user.run("undo", "shop.undo")
+    assert user.live("secret/login")
 
 
 def test_status_says_what_is_not_ready_and_why(user_with_kubelet):

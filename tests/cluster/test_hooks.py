@@ -6,7 +6,7 @@ import secrets
 import pytest
 
 from tests.support.hooks import SET, annotated, applying, argo, expire_lock, helm, hook_runs, pod
-from tests.support.objects import CustomKind, config_map, secret
+from tests.support.objects import CustomKind, claim, config_map, secret
 from tests.support.proxy import Proxy
 from tests.support.running import job, plain
 from tests.support.user import eventually
@@ -231,6 +231,13 @@ def test_a_rollback_keeps_a_failed_hook_and_reruns_none(user, runs):
     assert runs.taken() == ["migrate", "tidy", "smoke"] and version(user) == "1"
 
 
+def test_a_rollback_follows_the_policy_of_a_failed_hook(user, runs):
+    runs.failing = {"seed"}
+    release = [settings(1), helm("seed", "post-install", policy="hook-failed")]
+    run = user.apply(release, "--rollback-on-failure", code=1)
+    assert not user.live("pod/seed") and "more were not applied" not in run.err
+
+
 def test_an_install_that_was_rolled_back_is_an_install_again(user, runs):
     release = [settings(1), helm("seed", "post-install"), helm("migrate", "pre-upgrade")]
     runs.failing = {"seed"}
@@ -239,6 +246,25 @@ def test_an_install_that_was_rolled_back_is_an_install_again(user, runs):
     runs.failing = set()
     user.apply(release, *SET, "--rollback-on-failure")
     assert runs.taken() == ["seed", "seed"]
+
+
+def test_an_application_that_left_only_its_data_is_installed_again(user):
+    release = [settings(1), claim(), helm(secret(key="v"), "pre-install")]
+    user.apply(release, *SET)
+    user.run("delete", *SET[:2])
+    assert user.live("pvc/data") and not user.live("secret/login")
+    user.apply(release, *SET)
+    assert user.live("secret/login")
+
+
+def test_undo_brings_back_what_a_delete_policy_took(user):
+    user.apply([settings(1), secret(key="old")])
+    before = user.live("secret/login")["data"]
+    hooks = [helm(each, "pre-upgrade", 0, "hook-succeeded") for each in (secret(), config_map("x"))]
+    user.apply([settings(2), *hooks], "--undo-file=undo.jsonl")
+    assert not user.live("secret/login")
+    user.run("undo", "undo.jsonl")
+    assert user.live("secret/login")["data"] == before and not user.live("cm/x")
 
 
 def test_hooks_for_other_events_are_never_created(user, runs):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.objects import config_map, main_container, port, secret, service, workload
 from tests.support.releases import SET, release
-from tests.support.running import job, running
+from tests.support.running import job, plain, running
 
 MODES = pytest.mark.parametrize(
     "mode", [(), ("--server-side",), ("--server-side", "--field-manager=ci")]
@@ -80,6 +80,30 @@ def test_a_drifted_secret_value_is_a_masked_conflict(user, mode):
     assert "data.password" in run.err and "live (masked), file (masked)" in run.err
     user.apply(secret(password="by-hand", token="two"), "--keep-drift", *mode)
     assert user.live("secret/login")["data"] == {"password": "YnktaGFuZA==", "token": "dHdv"}
+
+
+@MODES
+def test_a_removed_map_and_a_change_inside_a_whole_list_outlast_later_runs(user, mode):
+    def files(version):
+        rules = {"podSelector": {}, "ingress": [{"ports": [{"port": 80}]}]}
+        limits = {"resources": {"limits": {"cpu": "1"}}}
+        return [
+            workload("web", container=limits, minReadySeconds=version, paused=False),
+            plain("networking.k8s.io/v1", "NetworkPolicy", "web", spec=rules),
+        ]
+
+    user.apply(files(1), *mode)
+    for name, change in [
+        ("deployment/web", {"op": "remove", "path": "/spec/template/spec/containers/0/resources"}),
+        ("netpol/web", {"op": "add", "path": "/spec/ingress/0/ports/0/port", "value": 81}),
+    ]:
+        user.kubectl("patch", name, "--type=json", "-p", json.dumps([change]))
+
+    user.apply(files(2), "--keep-drift", *mode)
+    user.apply(files(2), "--keep-drift", "--fail-when-unchanged", *mode, code=2)
+
+    assert drifted(user, "deployment/web") == {"resources.limits.cpu"}
+    assert drifted(user, "netpol/web") == {"port"}
 
 
 def test_a_choice_among_exclusive_fields_is_kept(user):

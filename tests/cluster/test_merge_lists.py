@@ -160,8 +160,9 @@ def test_a_custom_resource_merges_map_and_set_lists_and_warns_of_what_it_kept(us
 def test_a_first_apply_replaces_only_the_lists_that_are_one_value(user):
     kind = kettle_kind()
     user.apply([kind.definition, kind.resource("first")])
-    made = kind.resource(cups=[{"name": "a"}, {"name": "b"}], tags=["a", "b"])
+    made = kind.resource(cups=[{"name": "a"}, {"name": "b"}], tags=["a", "b"], steps=["a", "b"])
     user.lab.request("POST", f"/apis/{kind.group}/v1/namespaces/{user.namespace}/kettles", made)
-    user.apply(kind.resource(cups=[{"name": "b"}], tags=["b"]))
-    expected = {"cups": [{"name": "b", "size": "small"}], "tags": ["a", "b"]}
+    user.apply(kind.resource(cups=[{"name": "b"}], tags=["b"], steps=["b"]))
+    cups = [{"name": name, "size": "small"} for name in "ab"]
+    expected = {"cups": cups, "tags": ["a", "b"], "steps": ["b"]}
     assert user.live(f"{kind.plural}/office")["spec"] == expected

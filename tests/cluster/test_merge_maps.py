@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 from tests.support.objects import CustomKind, config_map, main_container, pod_spec, secret, workload
 from tests.support.user import LAST_APPLIED
@@ -19,7 +20,9 @@ def test_the_file_sets_and_drops_its_own_fields_and_leaves_the_rest(user):
     user.apply(config_map(changed="1", dropped="1", nulled="1", reverted="1"))
     patch(user, "cm/settings", {"data": {"reverted": "2", "theirs": "2", "unwanted": "2"}})
     run = user.apply(config_map(changed="3", added="3", nulled=None, reverted="1", unwanted=None))
-    assert (run.lines, run.err) == (["configmap/settings configured"], "")
+    assert run.lines == ["configmap/settings configured"]
+    overwritten = re.findall(r"^note: .* overwrote (\S+), which kubectl-patch set", run.err, re.M)
+    assert overwritten == ["data.reverted", "data.unwanted"] and run.err.count("\n") == 2
     expected = {"changed": "3", "added": "3", "reverted": "1", "theirs": "2"}
     assert user.live("cm/settings")["data"] == expected
 

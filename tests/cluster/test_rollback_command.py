@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.objects import CustomKind, claim, config_map, main_container, secret
+from tests.support.objects import CustomKind, claim, config_map, main_container, secret, workload
 from tests.support.releases import SET, annotated, history, release, statuses
 from tests.support.running import job, plain, running
 from tests.support.writes import uid
@@ -65,6 +65,23 @@ def test_it_runs_rollback_hooks_alone_and_no_old_job(user_with_kubelet):
     assert not user.live("job/once-1") and not user.live("job/once-2")
     assert statuses(user) == ["succeeded", "failed", "succeeded"]
     user.run("status", SET)
+
+
+def test_it_restores_the_hooks_that_the_old_pods_name(user):
+    def version(number):
+        sources = [{"configMapRef": {"name": "settings"}}, {"secretRef": {"name": f"v{number}"}}]
+        hooks = [config_map(v=str(number)), secret(f"v{number}"), config_map("x", v=str(number))]
+        return [
+            workload("web", container={"envFrom": sources}),
+            *(annotated(each, hook="pre-install,pre-upgrade") for each in hooks),
+        ]
+
+    release(user, version(1))
+    release(user, version(2))
+    user.run("rollback", SET, "--no-wait")
+
+    assert user.live("secret/v1") and not user.live("secret/v2")
+    assert [user.live(f"cm/{name}")["data"]["v"] for name in ("settings", "x")] == ["1", "2"]
 
 
 def test_it_narrows_no_crd_and_shrinks_no_pvc(user):

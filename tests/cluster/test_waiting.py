@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import re
 
 import pytest
 
@@ -173,8 +174,10 @@ def test_a_watch_may_drop_or_expire(user):
         run = user.apply(objects, "--wait", "--timeout=40s", "--server", proxy.url)
     reads = [path for method, path in proxy.requests if method == "GET" and "/deployments" in path]
     assert not faults and len(reads) <= 11, reads
-    assert f"ready: deployment.apps/web0 in {user.namespace}\n" in run.err
-    assert "waiting: deployment.apps/web0" in run.err and "\x1b" not in run.err
+    # Objects that change state together share a line.
+    for state in ("waiting", "ready"):
+        assert re.search(rf"^{state}: (\d objects \()?deployment.apps/web\d", run.err, re.M)
+    assert "\x1b" not in run.err
 
 
 def test_it_polls_without_the_right_to_watch_or_list(user):

@@ -10,7 +10,7 @@ from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.plan.hooks import Candidate, due_hooks, event_of, hash_of, name_of
 from tests.support.hooks import annotated, argo, helm, pod
-from tests.support.objects import config_map, namespace, secret
+from tests.support.objects import claim, config_map, namespace, secret
 from tests.support.running import job, plain
 
 BOTH = "pre-install,pre-upgrade"
@@ -110,7 +110,7 @@ KEY = helm(secret("key"), "pre-install")
 ACCOUNT = helm(plain("v1", "ServiceAccount", "account"), BOTH, policy="hook-succeeded")
 OBJECTS = {
     each["metadata"]["name"]: each
-    for each in (APP, namespace("home"), MIGRATE, BACKUP, SEED, GREET, KEY, ACCOUNT)
+    for each in (APP, claim(), namespace("home"), MIGRATE, BACKUP, SEED, GREET, KEY, ACCOUNT)
 }
 HASHES = {name_of(Ref.of(each)): hash_of(each) for each in OBJECTS.values()}
 GOOD = ReleaseState(hooks=HASHES)
@@ -152,6 +152,12 @@ UNFINISHED_INSTALL, UNFINISHED_UPGRADE = (
         (None, "settings:same migrate:same seed:same greet:absent key:changed", "upgrade", ""),
         (None, "settings:same migrate:failed backup:absent", "upgrade", "migrate backup"),
         (None, "settings:same seed:failed greet:absent backup:absent", "install", "seed greet"),
+        (GOOD, "settings:absent key:changed seed:same", "install", "seed"),
+        (None, "settings:absent data:same key:absent backup:absent", "install", "key"),
+        (ReleaseState(), "settings:absent data:same key:absent", "install", "key"),
+        (GOOD, "settings:absent data:same key:absent", "upgrade", ""),
+        (None, "settings:absent data:same seed:same backup:absent", "upgrade", "backup"),
+        (None, "data:same greet:absent", "upgrade", ""),
         (None, "settings:same seed:absent greet:absent key:changed", "upgrade", "seed greet"),
     ],
 )

@@ -11,7 +11,7 @@ _RANKS = {key: n - len(_FIRST) for n, key in enumerate(_FIRST)} | dict.fromkeys(
 
 
 class InOrder(dict[str, Json]):
-    """A manifest that is printed as it stands. Only plain dicts have their keys sorted."""
+    """A manifest that is printed as it stands: no keys are sorted in or below a dict subclass."""
 
 
 def ordered(fields: Object) -> Object:

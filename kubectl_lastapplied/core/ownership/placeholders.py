@@ -107,4 +107,9 @@ def leaving_alone(config: Config, paths: list[Path], live: Live, schema: Schema)
         if value_at(config, path[:-1], schema) is not MISSING:
             value = value_at(live, path, schema) if _is_needed(path, schema) else MISSING
             config = with_value(config, path, value, schema)
+        # The applier would own what is left of a removed map, which reads as never stored.
+        for holder in (path[:length] for length in range(len(path) - 1, 0, -1)):
+            is_emptied = value_at(config, holder, schema) in ({}, [])
+            if is_emptied and value_at(live, holder, schema) is MISSING:
+                config = with_value(config, holder, MISSING, schema)
     return config

@@ -199,7 +199,8 @@ def _merged(
     # As the very object, which makes each later comparison with it free.
     wanted = live if same(merged.wanted, live) else merged.wanted
     blanks = [] if wanted is live else left_to_others(last_applied, file, live, schema)
-    if blanks := [*blanks, *(row.path for row in kept)]:
+    kept_paths = tuple(drift.extent_of(row.path, last_applied, file, schema) for row in kept)
+    if blanks := [*blanks, *kept_paths]:
         last_applied, file = (leaving_alone(e, blanks, live, schema) for e in (last_applied, file))
         merged = merge(last_applied, file, live, schema)
         wanted = live if same(merged.wanted, live) else merged.wanted
@@ -213,7 +214,7 @@ def _merged(
     plan = ObjectPlan(
         *(intent, live, wanted, schema, last_applied, file, applier),
         left_alone=tuple(blanks),
-        kept_drift=tuple(row.path for row in kept),
+        kept_drift=kept_paths,
         clashes=facts.clashes,
         warnings=tuple(remarks.on_clashes(facts.clashes)),
         notes=tuple(notes),
@@ -285,7 +286,7 @@ def _for_server_side(
 
     # These requests would have the server rewrite a record that is right, and change nothing else.
     is_distorted = blanks or (manager == SERVER_SIDE_MANAGER and (intent.version or not is_ours))
-    if is_distorted and plan.wanted is live and owned_by(manager, live):
+    if is_distorted and not plan.effects and owned_by(manager, live):
         is_current = record and old and same(as_applied_on_server(old, unrecorded, schema), config)
         if is_current or not is_ours or record == old_text:
             return replace(plan, wanted=revised(live), applier=manager, warnings=tuple(warnings))

@@ -10,7 +10,9 @@ from kubectl_lastapplied.core.merge.recreate import has_succeeded
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import SECRET, Key, Ref
 from kubectl_lastapplied.core.model.values import Config, Live, as_map
+from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose, reason_to_keep
 from kubectl_lastapplied.core.plan.order import CONTAINERS, Slot, slots_of
+from kubectl_lastapplied.core.plan.references import needs_of
 
 
 @frozen
@@ -39,12 +41,25 @@ def event_of(objects: Sequence[Candidate], state: ReleaseState | None) -> str:
     """Says whether the run is an `install` or an `upgrade`. `state` is None without a set."""
     if not _exists(objects) or (state and state.unfinished == "install"):
         return "install"
+    if not (state and state.hooks) and _are_remains(objects):
+        return "install"
     failed = [each for each in objects if _is_for_install(each) and _has_not_succeeded(each)]
     return "install" if failed and state is None else "upgrade"
 
 
 def _exists(objects: Sequence[Candidate]) -> bool:
     return any(e.live and not e.hook and e.ref.group_kind not in CONTAINERS for e in objects)
+
+
+def _are_remains(objects: Sequence[Candidate]) -> bool:
+    """Whether an undo or a delete has taken the release and its install hooks, and kept data."""
+    gone = [each for each in objects if not each.live]
+    lives = (each.live for each in objects if each.live and not each.hook)
+    return (
+        any(map(_is_for_install, gone))
+        and not all(each.hook for each in gone)
+        and all(reason_to_keep(live, Deletion(Purpose.UNINSTALL), Dependents()) for live in lives)
+    )
 
 
 def _is_for_install(each: Candidate) -> bool:
@@ -62,6 +77,11 @@ def due_hooks(
     is_changed = prunes or any(each.is_changed for each in objects if not each.hook)
     is_owed = is_changed or bool(state and state.unfinished)
     slots = {e.ref.key: slots_of(e.ref, e.hook, event) for e in objects if e.hook}
+    if event == "rollback":
+        # The old pods need the ConfigMaps and Secrets that they had, hooks or not.
+        needs = {need for each in objects if not each.hook for need in needs_of(each.config)}
+        named = ((e.ref, e.hook) for e in objects if e.hook and e.ref.key in needs)
+        slots |= {ref.key: slots[ref.key] or slots_of(ref, hook, "upgrade") for ref, hook in named}
     due = {e.ref.key for e in objects if slots.get(e.ref.key) and (is_owed or _is_new(e, state))}
     absent = [(e, e.hook) for e in objects if e.hook and not e.live and _follows_install(e)]
     if state is None and not all(_may_be_cleaned_up(*each) for each in absent):
@@ -72,7 +92,7 @@ def due_hooks(
         # A Job needs the account or script that its policy deleted after the last run.
         supports = (e for e in objects if not e.live and not hooks.runs_once(e.config))
         due |= {each.ref.key for each in supports if slots.get(each.ref.key)}
-    if _exists(objects):
+    if _exists(objects) or (state and state.hooks):
         # A key that is random on each render may be in use as soon as the release is.
         keys = (e for e in objects if e.ref.group_kind == SECRET and e.live and _is_for_install(e))
         due -= {each.ref.key for each in keys}

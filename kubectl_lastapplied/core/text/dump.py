@@ -61,7 +61,7 @@ def to_yaml(value: Json) -> str:
     """The value in block style and kubectl's key order, with multi-line strings as `|` blocks."""
     block_lines: list[str] = []
     events: list[yaml.Event] = [yaml.StreamStartEvent(), yaml.DocumentStartEvent()]
-    _add_events(value, events, block_lines)
+    _add_events(value, events, block_lines, sorts=True)
     text = libyaml.emit([*events, yaml.DocumentEndEvent(), yaml.StreamEndEvent()])
     if block_lines:
         lines = iter(block_lines)
@@ -70,16 +70,17 @@ def to_yaml(value: Json) -> str:
     return _escaped(text[:-4] if text.endswith("\n...\n") else text)
 
 
-def _add_events(value: Json, events: list[yaml.Event], block_lines: list[str]) -> None:
+def _add_events(value: Json, events: list[yaml.Event], block_lines: list[str], sorts: bool) -> None:
     if isinstance(value, dict):
+        sorts = sorts and type(value) is dict
         events.append(_MASK_START if isinstance(value, Mask) else _MAP_START)
-        for key in _sorted(tuple(value)) if type(value) is dict else value:
+        for key in _sorted(tuple(value)) if sorts else value:
             item = value[key]
             if type(item) is str and "\n" not in item:
                 events += _string_event(key), _string_event(item)
             else:
                 events.append(_string_event(key))
-                _add_events(item, events, block_lines)
+                _add_events(item, events, block_lines, sorts)
         events.append(_MAP_END)
     elif isinstance(value, str):
         is_block = "\n" in value and not _UNFIT_FOR_BLOCK.search(value)
@@ -87,7 +88,7 @@ def _add_events(value: Json, events: list[yaml.Event], block_lines: list[str]) -
     elif isinstance(value, list):
         events.append(_LIST_START)
         for item in value:
-            _add_events(item, events, block_lines)
+            _add_events(item, events, block_lines, sorts)
         events.append(_LIST_END)
     else:
         events.append(yaml.ScalarEvent(None, None, (True, False), json.dumps(value)))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation, hooks
-from kubectl_lastapplied.core.config.applyset_parent import Contents
+from kubectl_lastapplied.core.config.applyset_parent import Contents, set_of
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.values import Object
@@ -14,6 +14,7 @@ from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
 from kubectl_lastapplied.core.plan.model import Operation
 from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.core.plan.order import Phase, slots_of, stages
+from kubectl_lastapplied.core.plan.references import needs_of
 from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.execution import Execution
 from kubectl_lastapplied.engine.plan import RunPlan, Stage, Task, planned
@@ -41,7 +42,7 @@ class DeletePlanner:
         with contextlib.suppress(Failure):
             newest = applyset.index.current
         manager = (newest and newest.field_manager) or options.write.on_server.manager
-        spared = {ref.key for ref in refs}
+        spared = {t.target.ref.key for t in tasks if t.hook and t.hook.is_deleted_on_success}
         found = leftovers_of_set(applyset, applyset.contents, spared, manager, ())
         # Members with a record show who applied the set, and so speak for those without one.
         found.present.extend(each for each in found.absent if annotation.read_own(each.existing))
@@ -50,13 +51,24 @@ class DeletePlanner:
         # A post-delete hook starts once the members are gone.
         waiting = replace(options, waits=options.waits or bool(after))
         waiting = replace(waiting, write=replace(options.write, field_manager=manager))
-        prunes = prune_stages(session, found, staying, waiting, deletion)
-        for task in (task for stage in prunes for task in stage.tasks):
-            if task.live and task.step and task.step.operation is Operation.KEEP:
-                staying[task.target.ref.key] = task.live
+        # The members that the post-delete hooks are, or that their pods name, go after them.
+        late = [task for stage in after for task in stage.tasks]
+        needed = {task.target.ref.key for task in late}
+        needed |= {need for task in late if task.step for need in needs_of(task.step.wanted)}
+
+        def prune(*, is_late: bool) -> list[Stage]:
+            members = [each for each in found.absent if (each.ref.key in needed) == is_late]
+            pruned = prune_stages(
+                session, found._replace(absent=members), staying, waiting, deletion
+            )
+            for task in (task for stage in pruned for task in stage.tasks):
+                if task.live and task.step and task.step.operation is Operation.KEEP:
+                    staying[task.target.ref.key] = task.live
+            return pruned
+
         return RunPlan(
             before,
-            [*prunes, *after],
+            [*prune(is_late=False), *after, *prune(is_late=True)],
             objects=staying,
             contents=Contents.of(refs, applyset.parent),
             state=applyset.state,
@@ -85,7 +97,9 @@ class DeletePlanner:
             hook = hooks.hook_of(target.config)
             how = planner.run_hook if hooks.runs_once(target.config) else planner.apply
             member = replace(target, applyset=applyset.id)
-            hook = hook and replace(hook, is_deleted_on_success=True)
+            # A Secret or account that is a member already goes with the other members.
+            is_pruned = set_of(target.live) == applyset.id and not hooks.runs_once(target.config)
+            hook = hook and replace(hook, is_deleted_on_success=not is_pruned)
             tasks.append(planned(session, member, how, hook))
         return tasks
 
