@@ -81,7 +81,8 @@ class Query:
         if found := [each for each in found if self._is_only(Ref.of(each.value), namespace)]:
             return found
         place = f" in namespace {namespace}" if namespace else ""
-        raise Failure(Code.NO_OBJECTS, f"the input has no {self.only}{place}")
+        hint = "--only takes the kind as the file has it, and no short name"
+        raise Failure(Code.NO_OBJECTS, f"the input has no {self.only}{place}; {hint}")
 
     def _is_only(self, ref: Ref, namespace: str | None) -> bool:
         kind, _, name = str(self.only).partition("/")

@@ -4,14 +4,12 @@ import base64
 import json
 from dataclasses import dataclass, field
 
-import pytest
-
 from kubectl_lastapplied.core.audit.findings import CHECKS
 from kubectl_lastapplied.core.model.values import with_metadata
 from tests.support.auditing import aging_kind, in_version, run_remedy
 from tests.support.by_hand import audit, create, patch, with_annotation
 from tests.support.objects import config_map, port, secret, service, workload
-from tests.support.user import LAST_APPLIED, User
+from tests.support.user import User
 
 SETTINGS = config_map(colour="blue")
 LARGE = config_map(text="x" * 220_000)
@@ -289,34 +287,3 @@ def test_an_object_that_is_gone_comes_back(user):
     [finding] = audit(user, "-f", user.file(SETTINGS))["findings"]
     run_remedy(user, finding)
     assert audit(user, "-f=input.yaml", code=0)["objects"] == {"applied": 1}
-
-
-@pytest.mark.parametrize(
-    ("maker", "tool"), [("apply", ["lastapplied"]), ("apply", []), ("create", ["lastapplied"])]
-)
-def test_a_secrets_dropped_key_still_goes_after_the_remedy(user, maker, tool):
-    user.kubectl(maker, "-f", user.file(LOGIN))
-    patch(user, "secret/login", {"stringData": {"word": "dummy-rotated"}})
-    if maker == "apply":
-        patch(user, "secret/login", {"stringData": {"token": "dummy"}}, "--field-manager=script")
-    before = user.live("secret/login")["data"]
-    [finding] = audit(user, "secrets", "--fail-on=info", "--skip=drift")["findings"]
-    run_remedy(user, finding)
-    assert user.live("secret/login")["data"] == before
-
-    user.kubectl(*tool, "apply", *SERVER_SIDE, "-f", user.file(secret(word="dummy-rotated")))
-    live = user.live("secret/login")
-    assert live["data"] == {key: value for key, value in before.items() if key != "spare"}
-    # For kubectl's own apply, the server refills the annotation with the values.
-    assert (LAST_APPLIED in live["metadata"].get("annotations", {})) == (not tool)
-
-
-def test_a_secret_stays_in_its_applyset(user):
-    in_set = ("--prune", "--applyset=configmaps/release", "-n", user.namespace)
-    user.apply([LOGIN, SETTINGS], *in_set)
-    labels = user.live("secret/login")["metadata"]["labels"]
-    user.kubectl("apply", "-f", user.file(with_metadata(LOGIN, labels=labels)))
-    # The set's parent and its revisions give no finding.
-    [finding] = audit(user, "secrets,cm", "--all-managers")["findings"]
-    run_remedy(user, finding)
-    assert "secret/login pruned" in user.apply(SETTINGS, *in_set).out

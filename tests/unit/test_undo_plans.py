@@ -11,7 +11,8 @@ from kubectl_lastapplied.core.outcome import Result
 from kubectl_lastapplied.core.plan.model import Operation, Written
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.plan.overwritten import overwritten
-from kubectl_lastapplied.core.plan.undo import ObjectUndo, UndoFacts, stuck_pods, undo_order
+from kubectl_lastapplied.core.plan.undo import ObjectUndo, UndoFacts, stuck_pods
+from kubectl_lastapplied.core.plan.undo_order import undo_order
 from kubectl_lastapplied.core.undo.history import History, Recorded
 from tests.support.objects import claim, config_map, namespace, service, workload
 from tests.support.running import job, plain

@@ -11,7 +11,7 @@ def frozen(cls: type[Fields]) -> type[Fields]:
     """Makes a dataclass that mypy holds frozen, and that compares by identity.
 
     A frozen dataclass compiles six methods on import. This compiles only `__init__`, and only for
-    the first instance, which saves about a sixth of the time of a run on one object.
+    the first instance, which matters because a run on one object is mostly imports.
     """
 
     def first_init(self: Fields, *values: object, **named: object) -> None:

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubectl_lastapplied.core.config import annotation, comments, secrets
-from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.config import comments, secrets
 from kubectl_lastapplied.core.config.applyset import PART_OF
 from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.diff import leftovers
@@ -18,7 +17,7 @@ from kubectl_lastapplied.core.merge.merge import (
     with_storable_nulls,
 )
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.fields import value_at, with_value, with_values
+from kubectl_lastapplied.core.model.fields import with_value, with_values
 from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, Ref
 from kubectl_lastapplied.core.model.schema import Schema
@@ -29,21 +28,13 @@ from kubectl_lastapplied.core.model.values import (
     Object,
     as_map,
     dig,
-    is_absent,
     is_terminating,
     omit,
     same,
-    without_metadata,
     without_nulls,
 )
-from kubectl_lastapplied.core.ownership import fieldset, migration, replicas, transfer
+from kubectl_lastapplied.core.ownership import replicas, transfer
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied
-from kubectl_lastapplied.core.ownership.managers import (
-    CLIENT_SIDE_MANAGER,
-    SERVER_SIDE_MANAGER,
-    may_record,
-    owned_by,
-)
 from kubectl_lastapplied.core.ownership.placeholders import (
     as_applied_on_server,
     leaving_alone,
@@ -51,7 +42,7 @@ from kubectl_lastapplied.core.ownership.placeholders import (
 )
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.core.ownership.secret_record import with_record
-from kubectl_lastapplied.core.plan import drift, remarks
+from kubectl_lastapplied.core.plan import drift, remarks, server_side
 from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
 from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.object_plan import Facts, Intent, ObjectPlan
@@ -122,9 +113,9 @@ def plan_creation(intent: Intent, schema: Schema, options: WriteOptions) -> Obje
     wanted, body = with_record(sent, config, None, applier), None
     if not options.server_side:
         wanted = comments.revise(wanted, config, schema, intent.comments, warnings.append)
-    if _goes_server_side(wanted, options, warnings):
-        text = _server_side_record(sent, as_applied_on_server(config, [], schema), options)
-        applier, body = options.on_server.manager, _body(sent, text)
+    if server_side.is_chosen(wanted, options, warnings):
+        text = server_side.record_for(sent, as_applied_on_server(config, [], schema), options)
+        applier, body = options.on_server.manager, server_side.body_of(sent, text)
         wanted = comments.revise(body, config, schema, intent.comments, warnings.append)
     return ObjectPlan(
         intent, None, wanted, schema, Config({}), config, applier, body, warnings=tuple(warnings)
@@ -151,8 +142,8 @@ def plan_update(
     if not options.server_side:
         wanted = with_record(wanted, intent.config, live, merged.applier)
         wanted = comments.revise(wanted, intent.config, schema, intent.comments, warnings.append)
-    if _goes_server_side(wanted, options, warnings):
-        plan = _for_server_side(replace(merged, warnings=()), intent, live, options)
+    if server_side.is_chosen(wanted, options, warnings):
+        plan = server_side.corrected(replace(merged, warnings=()), intent, live, options)
         warnings += plan.warnings
         if not on_record:
             held = leftovers.held_by_predecessor(plan.file, live, schema, plan.applier)
@@ -244,70 +235,3 @@ def _scaler(last_applied: Config, live: Live, wanted: Object, facts: Facts) -> s
     if dig(live, *REPLICAS) is None or not isinstance(spec, dict) or "replicas" in spec:
         return None
     return facts.autoscaler or replicas.last_scaler_of(live, last_applied)
-
-
-def _goes_server_side(wanted: Object, options: WriteOptions, warnings: list[str]) -> bool:
-    if options.server_side or annotation.fits(wanted):
-        return options.server_side
-    if not options.fallback:
-        raise annotation.too_large(wanted)
-    warnings.append("too large for the last-applied annotation (256 KiB), so applied server-side")
-    return True
-
-
-def _server_side_record(obj: Object, config: Config, options: WriteOptions) -> str | None:
-    """Returns the annotation's text. A Secret gets none, since the server would fill in values."""
-    if not (options.server_side and options.save_config) or secrets.is_secret(config):
-        return None
-    text = annotation.encode(config)
-    return text if annotation.fits(annotation.with_annotation(obj, LAST_APPLIED, text)) else None
-
-
-def _body(sent: Object, record: str | None) -> Object:
-    """An empty `annotations` can make every apply a write, so it is not sent."""
-    body = annotation.with_annotation(sent, LAST_APPLIED, record)
-    return body if annotations_of(body) else without_metadata(body, "annotations")
-
-
-def _for_server_side(
-    plan: ObjectPlan, intent: Intent, live: Live, options: WriteOptions
-) -> ObjectPlan:
-    """Corrects a plan for what the server's merge does otherwise, and for who owns what."""
-    last_applied, file, schema = plan.last_applied, plan.file, plan.schema
-    manager, blanks, warnings = options.on_server.manager, list(plan.left_alone), list[str]()
-    unrecorded = [path for path in blanks if path not in plan.kept_drift]
-    config = as_applied_on_server(intent.config, unrecorded, schema)
-    is_ours = may_record(manager, live) or secrets.is_secret(live)
-    record = _server_side_record(plan.wanted, config, options) if is_ours else None
-    old_text, old = annotations_of(live).get(LAST_APPLIED), annotation.read_own(live)
-
-    def revised(obj: Object) -> Object:
-        return comments.revise(obj, intent.config, schema, intent.comments, warnings.append)
-
-    # These requests would have the server rewrite a record that is right, and change nothing else.
-    is_distorted = blanks or (manager == SERVER_SIDE_MANAGER and (intent.version or not is_ours))
-    if is_distorted and not plan.effects and owned_by(manager, live):
-        is_current = record and old and same(as_applied_on_server(old, unrecorded, schema), config)
-        if is_current or not is_ours or record == old_text:
-            return replace(plan, wanted=revised(live), applier=manager, warnings=tuple(warnings))
-
-    unsent = [path for path in blanks if is_absent(value_at(file, path, schema))]
-    migrated = migration.migrate(live, last_applied, file, schema, manager, released=unsent)
-    shared = leftovers.held_by_others(last_applied, Live(migrated), plan.wanted, schema, manager)
-    wanted = with_values(plan.wanted, {p: value_at(live, p, schema) for p in shared}, schema)
-    wanted = annotation.with_annotation(wanted, LAST_APPLIED, record if is_ours else old_text)
-    body = _body(with_storable_nulls(as_sent(file), schema), record)
-    if held := migration.endangered(Live(migrated), body, wanted, schema, manager):
-        fields = fieldset.of_paths(held, live, schema)
-        migrated = transfer.with_owner(migrated, CLIENT_SIDE_MANAGER, fields)
-    if owned_by(manager, live) or leftovers.share_a_field(last_applied, file, schema):
-        warnings += remarks.on_held_fields(shared)
-    return replace(
-        plan,
-        wanted=revised(wanted),
-        applier=manager,
-        body=body,
-        migrated=None if same(migrated, live) else migrated,
-        held=tuple(held),
-        warnings=tuple(warnings),
-    )

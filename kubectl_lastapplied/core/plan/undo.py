@@ -1,7 +1,6 @@
-"""The step that undoes what a run did to one object, and the order of such steps."""
+"""The step that undoes what a run did to one object."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.config.annotation import annotations_of, with_annotation
@@ -14,13 +13,9 @@ from kubectl_lastapplied.core.model.fields import value_at, with_values
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, listed, overlap, spell
 from kubectl_lastapplied.core.model.ref import (
-    ADMISSION,
-    CONFIG_MAP,
     CRD,
     PERSISTENT_VOLUME,
     PVC,
-    SECRET,
-    SERVICE_ACCOUNT,
     GroupKind,
     Ref,
 )
@@ -44,7 +39,6 @@ from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose, reason_to_keep
 from kubectl_lastapplied.core.plan.model import Operation, Step, kept
 from kubectl_lastapplied.core.plan.options import WriteOptions
-from kubectl_lastapplied.core.plan.order import CONTAINERS, batches
 from kubectl_lastapplied.core.readiness.status import condition
 from kubectl_lastapplied.core.undo.history import History, Recorded
 from kubectl_lastapplied.core.undo.owners import with_former_owners
@@ -242,52 +236,6 @@ def _one_way(causes: list[Object], live: Live, wanted: Object, schema: Schema) -
     ]
     changed = [each.path for each in changes_between(live, wanted, schema)]
     return [path for path in changed if any(place and overlap(path, place) for place in places)]
-
-
-def undo_order(histories: Sequence[History]) -> list[list[int]]:
-    """Sorts the objects of a run, last written first, into the batches of its undo.
-
-    The run's own admission rules go first, since they may deny the old version. Changed CRDs and
-    pruned objects follow, which the others may need. What pods may name is deleted last, once it
-    is known which workloads stay.
-    """
-    refs = dict(enumerate(each.ref for each in histories))
-    admission, needed, rest, named, containers = (dict[int, Ref]() for _ in range(5))
-    for index, each in enumerate(histories):
-        kind, group = each.ref.group_kind, rest
-        if each.ref.group == ADMISSION and each.since_deletion:
-            group = admission
-        elif each.before and (kind == CRD or not each.since_deletion):
-            group = needed
-        elif each.before is None and kind in CONTAINERS:
-            group = containers
-        elif each.before is None and kind in (CONFIG_MAP, SECRET, SERVICE_ACCOUNT):
-            group = named
-        group[index] = refs[index]
-    in_reverse = [list(same_kind) for _, same_kind in groupby(rest, lambda i: refs[i].group_kind)]
-    found = [*batches(admission), *batches(needed), *in_reverse, list(named), list(containers)]
-    return _owners_first(list(filter(None, found)), histories)
-
-
-def _owners_first(found: list[list[int]], histories: Sequence[History]) -> list[list[int]]:
-    """Moves each owner into a batch in front of what is to come back under it."""
-    by_uid = {uid_of(each.before): i for i, each in enumerate(histories) if each.was_deleted}
-    ordered: list[list[int]] = []
-    placed: set[int] = set()
-
-    def place_owners(index: int) -> None:
-        for owner in (by_uid.get(each["uid"]) for each in histories[index].former_owners):
-            if owner is not None and owner not in placed:
-                placed.add(owner)
-                place_owners(owner)
-                ordered.append([owner])
-
-    for batch in found:
-        for index in batch:
-            place_owners(index)
-        ordered.append([index for index in batch if index not in placed])
-        placed.update(batch)
-    return list(filter(None, ordered))
 
 
 def stuck_pods(stateful_set: Live, pods: Iterable[Live]) -> list[Live]:

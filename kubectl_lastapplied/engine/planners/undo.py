@@ -16,28 +16,27 @@ from kubectl_lastapplied.core.config.applyset_parent import Contents, contents_o
 from kubectl_lastapplied.core.config.release_state import ReleaseState
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
-from kubectl_lastapplied.core.model.ref import STATEFUL_SET, Key, Ref
+from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import Live, dig, is_terminating, uid_of
 from kubectl_lastapplied.core.outcome import Amendment, Kept, Outcome, Result, failed
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
-from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
 from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import RunOptions
-from kubectl_lastapplied.core.plan.references import has_come_to_need, pod_selector
+from kubectl_lastapplied.core.plan.references import has_come_to_need
 from kubectl_lastapplied.core.plan.undo import (
     ACCOUNT_UID,
     ObjectUndo,
     UndoFacts,
-    stuck_pods,
-    undo_order,
 )
+from kubectl_lastapplied.core.plan.undo_order import undo_order
 from kubectl_lastapplied.core.readiness import rules
 from kubectl_lastapplied.core.undo.history import History, histories
 from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.dependents import owned_pvcs
 from kubectl_lastapplied.engine.execution import Execution
 from kubectl_lastapplied.engine.plan import RunPlan, Stage, Task
+from kubectl_lastapplied.engine.planners.stuck_pods import stuck_pod_stages
 from kubectl_lastapplied.engine.step import Done
 from kubectl_lastapplied.local.journal import UndoFile
 from kubectl_lastapplied.targets.autoscalers import autoscaler_of
@@ -45,8 +44,6 @@ from kubectl_lastapplied.targets.context import ObjectContext, attempt
 from kubectl_lastapplied.targets.select import Selected, Target, with_live
 
 _ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts", True)
-_PODS = Resource("v1", "Pod", "pods", True)
-_CONTROLLER_SECONDS = 10
 
 
 class UndoPlanner:
@@ -106,8 +103,9 @@ class UndoPlanner:
         others = self._failed_plan.tasks if self._failed_plan else []
         objects = {t.target.ref.key: t.live for t in [*others, *tasks] if t.live}
         state = applyset.state if applyset else ReleaseState()
+        stuck_pods = partial(stuck_pod_stages, self._session, self._options.write)
         return RunPlan(
-            [self._follow, Stage(tasks=tasks, order=lambda _: batches), self._stuck_pods],
+            [self._follow, Stage(tasks=tasks, order=lambda _: batches), stuck_pods],
             checks=[self._waits] if self._options.waits else [],
             objects={key: obj for key, obj in objects.items() if not is_terminating(obj)},
             notes=[] if self._file.writes else ["the run changed nothing"],
@@ -200,44 +198,6 @@ class UndoPlanner:
                 else None
             )
         return None
-
-    def _stuck_pods(self, execution: Execution) -> list[Stage]:
-        """Deletes the pods that a StatefulSet made from the undone template, and cannot replace."""
-        tasks = []
-        for key, done in list(execution.done.items()):
-            is_changed = key[:2] == STATEFUL_SET and done.result in (
-                Result.CONFIGURED,
-                Result.REPLACED,
-            )
-            if (
-                is_changed
-                and dig(done.before, "status", "observedGeneration")
-                and not self._options.write.is_dry
-            ):
-                with contextlib.suppress(Failure):
-                    tasks += self._deletions_for(execution.targets[key])
-        return [Stage(tasks=tasks)]
-
-    def _deletions_for(self, target: Target) -> list[Task]:
-        api = self._session.api(target.resource, target.ref)
-
-        def observed() -> Live | None:
-            live = api.get()
-            seen = dig(live, "status", "observedGeneration")
-            return live if seen == dig(live, "metadata", "generation") else None
-
-        if (live := poll_until(observed, _CONTROLLER_SECONDS)) is None:
-            return []
-
-        def planner(_: ObjectContext, pod: Live | None, __: Sequence[Path]) -> Step:
-            if pod is None or not stuck_pods(live, [pod]):
-                return Step(Operation.NONE, pod)
-            note = "deleted, since it is stuck on the template that was undone"
-            return Step(Operation.DELETE, pod, notes=(note,), deletion=Deletion(Purpose.PRUNE))
-
-        pods = self._session.objects(_PODS, target.ref.namespace, pod_selector(live))
-        found = (Target(_PODS, Ref.of(pod), live=pod) for pod in stuck_pods(live, pods))
-        return [Task(each, planner, is_cleanup=True) for each in found]
 
     def _waits(self, execution: Execution) -> list[Stage]:
         """An undo waits for what it put back, and a rollback for all that had been ready."""
