@@ -60,8 +60,8 @@ class ApplyFlags:
         bool,
         flag(
             "--no-fallback",
-            "Never retry a refused patch with PUT, remove a live field that "
-            "excludes one in the file, or switch to server-side apply.",
+            "Turn off three fallbacks: PUT after a refused patch, the removal of an "
+            "incompatible live field, and the switch to server-side apply.",
         ),
     ] = False
     server_side: Annotated[bool, flag("--server-side", "Let the server merge.")] = False

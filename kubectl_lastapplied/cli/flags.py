@@ -176,7 +176,7 @@ class CommonFlags:
     warnings_as_errors: Annotated[
         bool, _messages("--warnings-as-errors", "Fail if there is a warning.")
     ] = False
-    verbosity: Annotated[int, _messages("--v -v", "From 6, log each request.", "LEVEL")] = 0
+    verbosity: Annotated[int, _messages("--v -v", "At 6 or more, log each request.", "LEVEL")] = 0
 
     namespace: Annotated[Text, _connection("--namespace -n", "The namespace.", "NAME")] = None
     context: Annotated[Texts, _connection("--context", "A kubeconfig context.", "NAME")] = None

@@ -48,7 +48,9 @@ class ScanFlags:
         False
     )
     local: Annotated[bool, flag("--local", "Read the dump or manifests of -f, no cluster.")] = False
-    shard: Annotated[Text, flag("--shard", "Only share I of N, from 0.", "I/N")] = None
+    shard: Annotated[Text, flag("--shard", "Scan only shard I of N, counting from 0.", "I/N")] = (
+        None
+    )
 
     def options(self, query: Query, ignoring: IgnoreFlags, *, shows_values: bool) -> "AuditOptions":
         from kubectl_lastapplied.commands.audit.options import AuditOptions
@@ -110,7 +112,11 @@ def audit(
     ] = "table",
     fail_on: Annotated[
         Literal["info", "warning", "error", "never"],
-        flag("--fail-on", "Exit 1 from info, warning (default), error or never.", "LEVEL"),
+        flag(
+            "--fail-on",
+            "The lowest severity that exits 1: info, warning (default), error or never.",
+            "LEVEL",
+        ),
     ] = "warning",
     baseline: Annotated[Text, flag("--baseline", "Accept the findings in it.", "FILE")] = None,
     write_baseline: Annotated[

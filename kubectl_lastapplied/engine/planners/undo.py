@@ -24,11 +24,7 @@ from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.core.plan.references import has_come_to_need
-from kubectl_lastapplied.core.plan.undo import (
-    ACCOUNT_UID,
-    ObjectUndo,
-    UndoFacts,
-)
+from kubectl_lastapplied.core.plan.undo import ACCOUNT_UID, ObjectUndo, UndoFacts
 from kubectl_lastapplied.core.plan.undo_order import undo_order
 from kubectl_lastapplied.core.readiness import rules
 from kubectl_lastapplied.core.undo.history import History, histories
