@@ -89,7 +89,8 @@ class Members:
         """Says which members have been applied since the newest revision, if any have."""
         if not self._snapshots:
             return None
-        since = f"since revision {max(self._snapshots)}, something else was applied"
+        number = self.revision.number if self.revision else max(self._snapshots)
+        since = f"since revision {number}, something else was applied"
         if self._index.is_behind:
             return f"{since}, and could not be recorded"
         names = [

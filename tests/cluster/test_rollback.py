@@ -68,7 +68,8 @@ def test_the_lines_say_what_was_undone_and_what_was_kept(user):
     user.apply(secret(a="hunter2"))
     disk = claim()
     run = user.apply([secret(a="swordfish"), disk, BROKEN], *ROLLBACK, code=1)
-    assert run.lines[3:] == [
+    # The Secret and the claim were written at the same time, so either may be undone first.
+    assert [run.lines[3], *sorted(run.lines[4:])] == [
         "job.batch/migrate pruned (rollback)",
         "persistentvolumeclaim/data kept (rollback)",
         "secret/login configured (rollback)",
