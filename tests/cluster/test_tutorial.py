@@ -25,7 +25,9 @@ def test_the_tutorial_does_what_it_shows(user_with_kubelet):
         pattern = ".*".join(map(re.escape, shown.split("…")))
         assert re.fullmatch(pattern, out, re.DOTALL), f"$ {command}\n{out}"
 
+    # The tutorial ends on its first revision.
     container = main_container(user.live("deployment/web"))
-    assert container["image"] == "nginx:1.28" and not user.live("configmap/banner")
+    assert (container["image"], container["resources"]) == ("nginx:1.27", {})
     assert container == container | main_container(user.last_applied("deployment/web"))
-    assert container["resources"] == {"limits": {"memory": "512Mi"}}
+    assert user.live("configmap/banner")["data"] == {"text": "Sale"}
+    assert user.live("service/web")["metadata"]["labels"]["app"] == "web"
