@@ -157,6 +157,8 @@ def test_a_rollback_outlasts_an_autoscaler_and_an_outage(user_with_kubelet):
 
 def test_a_rollback_is_not_denied_by_the_releases_own_policy(user_with_kubelet):
     user, name = user_with_kubelet, user_with_kubelet.namespace
+    if int(user.read("/version")["minor"]) < 30:
+        pytest.skip("Kubernetes serves ValidatingAdmissionPolicy from 1.30 on")
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"]}
     constraints = {
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}},
