@@ -6,7 +6,7 @@ from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.forget import find_field
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.fields import children, is_inside_whole_value, value_at
+from kubectl_lastapplied.core.model.fields import children, value_at, whole_value_of
 from kubectl_lastapplied.core.model.paths import Item, Path, is_within, listed, overlap, spell
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Config, Json, Live, as_list, as_map, same
@@ -77,15 +77,9 @@ def still_drifted(
 
 def wholly_resolved(chosen: list[Change], drift: list[Change], schema: Schema) -> list[Path]:
     """The chosen paths, less those in an indivisible value that still has other drift in it."""
-
-    def unit(path: Path) -> Path:
-        while is_inside_whole_value(path, schema):
-            path = path[:-1]
-        return path
-
     paths = [change.path for change in chosen]
-    open_units = {unit(change.path) for change in drift if change.path not in paths}
-    return [path for path in paths if unit(path) not in open_units]
+    open_units = {whole_value_of(each.path, schema) for each in drift if each.path not in paths}
+    return [path for path in paths if whole_value_of(path, schema) not in open_units]
 
 
 def placed(value: Json, path: Path, new: Json, model: Json, schema: Schema) -> Json:

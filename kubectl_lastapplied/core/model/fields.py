@@ -127,6 +127,13 @@ def is_inside_whole_value(path: Path, schema: Schema) -> bool:
     )
 
 
+def whole_value_of(path: Path, schema: Schema) -> Path:
+    """Returns the path of the whole value that the field is inside, or else the field's own."""
+    while is_inside_whole_value(path, schema):
+        path = path[:-1]
+    return path
+
+
 def leaves(value: Json, schema: Schema, path: Path = ()) -> Iterator[tuple[Path, Json]]:
     """Yields every value that holds no other, an empty map or list included, with its path."""
     held = children(value, schema)

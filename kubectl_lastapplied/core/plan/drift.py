@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.diff.rows import Action, Row
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.fields import is_inside_whole_value, value_at
+from kubectl_lastapplied.core.model.fields import value_at, whole_value_of
 from kubectl_lastapplied.core.model.paths import Path, listed, spell
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
@@ -41,9 +41,7 @@ def keepable(rows: Iterable[Row]) -> list[Row]:
 
 def extent_of(path: Path, last_applied: Config, file: Config, schema: Schema) -> Path:
     """Widens a kept field to the unchanged list around it, which has but one owner."""
-    whole = path
-    while is_inside_whole_value(whole, schema):
-        whole = whole[:-1]
+    whole = whole_value_of(path, schema)
     return whole if same(*(value_at(e, whole, schema) for e in (last_applied, file))) else path
 
 
