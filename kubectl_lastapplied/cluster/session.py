@@ -14,7 +14,7 @@ from kubectl_lastapplied.cluster.http.messages import Request
 from kubectl_lastapplied.cluster.http.transport import Transport
 from kubectl_lastapplied.cluster.objects import ObjectApi, pages
 from kubectl_lastapplied.cluster.openapi import Schemas
-from kubectl_lastapplied.core.config.applyset import is_history
+from kubectl_lastapplied.core.config.bookkeeping import is_bookkeeping
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.model.ref import GroupKind, Key, Ref, group_of, is_valid_name
@@ -82,7 +82,7 @@ class Session:
             metadata_only=metadata_only,
             quiet=quiet,
         ):
-            yield from itertools.filterfalse(is_history, page.items)
+            yield from itertools.filterfalse(is_bookkeeping, page.items)
 
     def serves(self, api_version: str, kind: str) -> bool:
         try:

@@ -27,7 +27,7 @@ from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.core.plan.order import prune_batches
 from kubectl_lastapplied.core.readiness.status import waiting
 from kubectl_lastapplied.core.undo.history import Recorded
-from kubectl_lastapplied.engine.plan import LateStages, RunPlan, Stage, Task
+from kubectl_lastapplied.engine.plan import LateStages, Role, RunPlan, Stage, Task
 from kubectl_lastapplied.engine.step import Done
 from kubectl_lastapplied.engine.task import WEBHOOK_RETRY_SECONDS, Started, TaskRunner
 from kubectl_lastapplied.targets.context import ObjectContext
@@ -71,7 +71,7 @@ class Execution:
         return not self.failed
 
     def _run_stage(self, stage: Stage) -> None:
-        tasks = [task for task in stage.tasks if not (task.is_cleanup and self._write.is_dry)]
+        tasks = [t for t in stage.tasks if not (t.role is Role.CLEANUP and self._write.is_dry)]
         self._runner.began = time.monotonic()
         self._run_tasks(tasks, stage)
         self._retry_deferred(stage)
@@ -84,7 +84,7 @@ class Execution:
             self._clean_up_hooks(helms_only=True)
 
     def _give_up(self, rest: list[Stage]) -> None:
-        changes = (t for stage in rest for t in stage.tasks if t.is_change and not t.is_cleanup)
+        changes = (t for stage in rest for t in stage.tasks if t.is_change and t.is_item)
         left = [task for task in changes if not _deletes(task)]
         for task in self._deferred:
             error = Failure(Code.NOT_READY, "not applied, since its webhook is not up")
@@ -97,11 +97,13 @@ class Execution:
         listener = self.session.listener
         listener.expect(len(tasks))
         if self._is_stale:
-            self._read_again(tasks, [i for i, task in enumerate(tasks) if not _deletes(task)])
+            # An object whose CRD may be in this very stage is read in its own batch.
+            is_read = [not (_deletes(each) or self._is_redefined(each.target)) for each in tasks]
+            self._read_again(tasks, [index for index in range(len(tasks)) if is_read[index]])
         waiting: dict[int, Outcome | None] = {}
         position = 0
         for batch in stage.order({index: task.target.ref for index, task in enumerate(tasks)}):
-            if self._has_stopped and not tasks[batch[0]].is_cleanup:
+            if self._has_stopped and tasks[batch[0]].role is not Role.CLEANUP:
                 break
             self._runner.crds.await_schemas()
             self._read_again(tasks, [i for i in batch if self._is_redefined(tasks[i].target)])
@@ -163,19 +165,21 @@ class Execution:
             return None
         outcome = started if isinstance(started, Outcome) else self._runner.finish(task, *started)
         ref = outcome.ref
-        if task.is_cleanup:
+        if task.role is Role.CLEANUP or not (task.is_item or outcome.error):
             self.session.unreported.pop(ref.key, None)
             for remark in (
                 [f"not deleted: {outcome.error.message}"] if outcome.error else outcome.notes
             ):
                 self.session.listener.note(f"{ref.described}: {remark}")
             return None
-        if outcome.error:
+        if error := outcome.error:
+            if task.hint:
+                outcome = failed(ref, Failure(error.code, f"{error.message}; {task.hint}"))
             self.failed.add(ref.key)
             self.done.pop(ref.key, None)
             self.remaining.put(ref.key, task.live or self.remaining.objects.get(ref.key))
-            if outcome.error.code is Code.LOCKED:
-                raise outcome.error
+            if error.code is Code.LOCKED:
+                raise error
         elif task.hook:
             self._hooks.append(task)
             if self._write.is_dry and runs_once(self.targets[ref.key].config):
@@ -199,6 +203,13 @@ class Execution:
             self._run_tasks(due, stage)
         listener.awaiting({})
 
+    def retry_meanwhile(self, stage: Stage) -> None:
+        """Tries the deferred objects during a wait, since a post hook may be waiting for them."""
+        is_due = time.monotonic() >= self._runner.began + WEBHOOK_RETRY_SECONDS
+        if self._deferred and is_due and not self.failed:
+            due, self._deferred, self._runner.began = self._deferred, [], time.monotonic()
+            self._run_tasks(due, stage)
+
     def _clean_up_hooks(self, *, helms_only: bool = False) -> None:
         """Deletes the hooks whose policy asks for that, last first."""
         ended = [t for t in self._hooks if t.hook and (t.hook.is_helms or not helms_only)]
@@ -218,11 +229,16 @@ def _deletes(task: Task) -> bool:
 
 
 def hook_deletion(target: Target, instance: Live | None = None) -> Task:
-    """Returns the task that deletes this run of a hook, or with none whichever is there."""
+    """Returns the task that deletes a hook. An undo brings it back, unless it would run again."""
+    return cleanup_of(target, instance, is_journaled=not runs_once(target.config))
+
+
+def cleanup_of(target: Target, instance: Live | None = None, *, is_journaled: bool) -> Task:
+    """Returns the task that deletes this instance of an object, or with none whichever is there."""
 
     def planner(_: ObjectContext, live: Live | None, __: Sequence[Path]) -> Step:
         if live is None or not is_intact(live, instance or live):
             return Step(Operation.NONE, live)
         return Step(Operation.DELETE, live, deletion=Deletion(Purpose.PRUNE))
 
-    return Task(target, planner, is_cleanup=True)
+    return Task(target, planner, role=Role.CLEANUP, is_journaled=is_journaled)

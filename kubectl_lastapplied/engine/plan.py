@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from itertools import groupby
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -13,7 +14,7 @@ from kubectl_lastapplied.core.config.release_state import ReleaseState
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Key, Ref
-from kubectl_lastapplied.core.model.values import Live, Object
+from kubectl_lastapplied.core.model.values import Config, Live, Object
 from kubectl_lastapplied.core.outcome import Result, StageSummary
 from kubectl_lastapplied.core.plan.digest import digest_of
 from kubectl_lastapplied.core.plan.history import Draft
@@ -29,6 +30,15 @@ Planner: TypeAlias = Callable[[ObjectContext, Live | None, Sequence[Path]], Step
 """From an object as it is now, and the fields that the server has refused, to its step."""
 
 
+class Role(Enum):
+    ITEM = auto()
+    """The object is an item of the plan and of the report."""
+    BOOKKEEPING = auto()
+    """It is reported only if it fails."""
+    CLEANUP = auto()
+    """Its failure is only a note, and a dry run leaves it out."""
+
+
 @dataclass(eq=False)
 class Task:
     """One object's part in a run. A conflict, or a new CRD, has it planned again."""
@@ -38,8 +48,19 @@ class Task:
     step: Step | None = None
     """None if it is planned late, or could not be planned."""
     hook: Hook | None = None
-    is_cleanup: bool = False
-    """It is no item of the report and no part of an undo, and its failure is only a note."""
+    role: Role = Role.ITEM
+    is_journaled: bool = True
+    hint: str = ""
+    """What to add to the message if it fails."""
+
+    @property
+    def is_item(self) -> bool:
+        return self.role is Role.ITEM
+
+    @property
+    def config(self) -> Config:
+        """What applying it records. It is empty for an object that could not be read."""
+        return self.target.config if isinstance(self.target, Target) else Config({})
 
     @property
     def live(self) -> Live | None:
@@ -80,9 +101,9 @@ class RunPlan:
     prunes: Sequence[Stage | LateStages] = ()
     """They follow once the release is known to be good, and are never rolled back."""
     checks: Sequence[Stage | LateStages] = ()
-    """Waits that follow the last write."""
+    """They follow the last write to an object of the release."""
     home: Stage = field(default_factory=Stage)
-    """The Namespace of the ApplySet's parent, which has to be there before the lock."""
+    """The Namespace of the ApplySet's parent or the install's record, which has to come first."""
     objects: Mapping[Key, Object] = field(default_factory=dict)
     """The objects that stay, for the guards to go by."""
     notes: Sequence[str] = ()
@@ -109,7 +130,7 @@ class RunPlan:
 
     @property
     def tasks(self) -> list[Task]:
-        return [task for stage in self.known() for task in stage.tasks if not task.is_cleanup]
+        return [task for stage in self.known() for task in stage.tasks if task.is_item]
 
     @property
     def doomed(self) -> list[Live]:
@@ -123,7 +144,7 @@ class RunPlan:
             (stage.name, task.target.ref, task.step)
             for stage in self.known()
             for task in stage.tasks
-            if not task.is_cleanup
+            if task.is_item
         )
 
     @property
@@ -134,7 +155,7 @@ class RunPlan:
             (stage.name, task.target.ref)
             for stage in stages
             for task in stage.tasks
-            if not task.is_cleanup and (task.is_change or task.hook)
+            if task.is_item and (task.is_change or task.hook)
         ]
         return [
             StageSummary(name, tuple(ref for _, ref in group))

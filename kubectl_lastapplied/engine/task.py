@@ -13,7 +13,6 @@ from typing import TypeAlias
 
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import Session, is_outage
-from kubectl_lastapplied.core.config.hooks import runs_once
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import ADMISSION, Key
 from kubectl_lastapplied.core.model.server_messages import DENIAL, WEBHOOK_DOWN
@@ -66,9 +65,7 @@ class TaskRunner:
         target = task.target
         if isinstance(target, Outcome):
             return target
-        # No undo brings a Job or Pod hook back. Another hook may be older than the run.
-        is_final = task.is_cleanup and (not target.manifest or runs_once(target.config))
-        options = replace(self._write, journal=None) if is_final else self._write
+        options = self._write if task.is_journaled else replace(self._write, journal=None)
         expected = None if task.hook else self._expected.get(target.ref.key)
         context = ObjectContext(self.session, target)
         runner = StepRunner(context, task.planner, options, self.remaining, expected)
@@ -87,7 +84,7 @@ class TaskRunner:
             result = self._persevering(runner, step, may_replace=False)
         except Exception as error:
             return self._after_error(task, runner, error)
-        if isinstance(result, Done) and not (self._write.is_dry or task.is_cleanup):
+        if isinstance(result, Done) and task.is_item and not self._write.is_dry:
             # Ctrl-C may come before this object's turn.
             self.keep_for_report(self._outcome(runner.context, result))
         return runner, result
@@ -182,7 +179,7 @@ class TaskRunner:
                 else context.failure(error)
             )
         self.remaining.put(ref.key, None if is_gone else result.after)
-        if not task.is_cleanup:
+        if task.is_item:
             self.done[ref.key], self.targets[ref.key] = result, context.target
         if self._write.is_dry:
             self.unwritten.add(ref, result)

@@ -171,7 +171,8 @@ class Console:
             return
         with self._lock:
             self._done += 1
-            if self._steps > 1 and time.monotonic() >= self._next_drawing:
+            is_due = time.monotonic() >= self._next_drawing
+            if self._steps > 1 and is_due and not self._awaited:
                 self._next_drawing = time.monotonic() + 0.05
                 filled = _BAR_WIDTH * self._done // self._steps
                 self._bar = (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from kubectl_lastapplied.core.audit.scan import digest
-from kubectl_lastapplied.core.config.applyset import is_history
+from kubectl_lastapplied.core.config.bookkeeping import is_bookkeeping
 from kubectl_lastapplied.core.config.raw_dump import is_raw_dump
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
@@ -76,7 +76,7 @@ class Dump:
             if isinstance(each, Failure):
                 yield each
                 continue
-            if is_history(each):
+            if is_bookkeeping(each):
                 continue
             ref = Ref.of(each)
             meant = words_for(ref.api_version, ref.kind)

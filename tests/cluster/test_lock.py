@@ -71,10 +71,10 @@ def test_the_wait_for_the_lock_does_not_count_against_readiness(user):
     with holding(user) as first:
         await_holder(user)
         objects = [config_map("late", a="1")]
-        with applying(user, "second.json", objects, *SET, *WAIT, "--timeout=4s") as second:
+        with applying(user, "second.json", objects, *SET, *WAIT, "--timeout=12s") as second:
             second.stderr.readline()
-            deadline = time.monotonic() + 4.2
-            time.sleep(2)
+            deadline = time.monotonic() + 12.2
+            time.sleep(6)
             let_finish(user)
             finished(first)
             eventually(lambda: user.live("cm/late") and time.monotonic() > deadline)

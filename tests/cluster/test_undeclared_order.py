@@ -4,7 +4,7 @@ import base64
 import contextlib
 import json
 
-from tests.support.hooks import SET, applying, finished, helm, hook_runs, lock_of
+from tests.support.hooks import SET, applying, argo, finished, helm, hook_runs, lock_of
 from tests.support.objects import CustomKind, config_map, service
 from tests.support.proxy import Proxy
 from tests.support.running import plain, running
@@ -83,6 +83,27 @@ def test_a_post_hook_may_be_what_brings_the_webhook_up(user_with_controllers):
         run = user.apply([*release, helm("certify", "post-install")], *SET, "--preflight", *flags)
     assert sum("office" in line for line in run.lines) == 1
     assert user.read(f"{kettles(user, kind)}/office")
+
+
+def test_a_post_hook_may_wait_for_an_object_that_the_webhook_refused(user_with_controllers):
+    user = user_with_controllers
+    with (
+        hook_runs(user) as runs,
+        operator(user, lambda: runs.started) as (kind, release, flags),
+        runs.holding("check") as finish,
+        applying(user, "release.json", [*release, helm("check", "post-install")], *flags) as run,
+    ):
+        eventually(lambda: user.read(f"{kettles(user, kind)}/office"))
+        finish()
+        assert sum("office" in line for line in finished(run).lines) == 1
+
+
+def test_a_wave_does_not_overtake_an_object_that_the_webhook_refused(user_with_kubelet):
+    user = user_with_kubelet
+    later = [argo(config_map(), wave=1), helm(config_map("last"), "post-install")]
+    with operator(user, lambda: False) as (_, release, flags):
+        run = user.apply([*release, *later], "--timeout=3s", *flags, code=1)
+    assert "failed calling webhook" in run.err and not user.live("cm/settings")
 
 
 def test_an_operator_is_pruned_only_once_its_resources_are_gone(user):

@@ -97,6 +97,13 @@ def test_a_hook_gets_its_namespace_and_crd_first(user):
     ]
 
 
+@pytest.mark.parametrize("earlier", [helm(secret(), "pre-install"), argo(secret(), wave=-1)])
+def test_a_crd_and_its_resource_may_share_a_later_stage(user, earlier):
+    kind = CustomKind()
+    user.apply([earlier, kind.resource(), kind.definition], "--preflight")
+    assert user.read(f"/apis/{kind.group}/v1/namespaces/{user.namespace}/kettles/office")
+
+
 def test_a_prune_goes_through_the_waves_in_reverse(user):
     waves = [argo(config_map(f"wave{number}"), wave=number) for number in (1, -1, 2)]
     user.apply([config_map(), *waves], *SET)

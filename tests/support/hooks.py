@@ -66,7 +66,7 @@ class HookRuns:
         gate = threading.Event()
         self._gates[name].append(gate)
         try:
-            yield
+            yield gate.set
         finally:
             gate.set()
 

@@ -158,7 +158,7 @@ UNFINISHED_INSTALL, UNFINISHED_UPGRADE = (
         (GOOD, "settings:absent data:same key:absent", "upgrade", ""),
         (None, "settings:absent data:same seed:same backup:absent", "upgrade", "backup"),
         (None, "data:same greet:absent", "upgrade", ""),
-        (None, "settings:same seed:absent greet:absent key:changed", "upgrade", "seed greet"),
+        (None, "settings:same seed:absent greet:absent key:changed", "upgrade", ""),
     ],
 )
 def test_the_event_and_the_hooks_that_are_due(state, objects, event, due):
@@ -167,6 +167,18 @@ def test_the_event_and_the_hooks_that_are_due(state, objects, event, due):
     assert event_of(candidates, state) == event
     found = due_hooks(candidates, event, state, prunes=False)
     assert [each.ref.name for each in candidates if found.get(each.ref.key)] == due.split()
+
+
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [
+        *((each, True) for each in ("post-install", "pre-upgrade", "post-upgrade")),
+        ("pre-install,post-upgrade", True),
+        *((each, False) for each in ("pre-install", BOTH, "post-install,post-upgrade", "test")),
+    ],
+)
+def test_the_hooks_for_which_an_install_has_to_be_remembered(events, expected):
+    assert hook_of(helm("a", events)).depends_on_event is expected
 
 
 def test_a_prune_is_a_change():

@@ -16,7 +16,7 @@ from kubectl_lastapplied.commands.audit.tally import Tally
 from kubectl_lastapplied.core.audit.inspection import Inspected
 from kubectl_lastapplied.core.audit.scan import type_of
 from kubectl_lastapplied.core.audit.subject import Unanswerable
-from kubectl_lastapplied.core.config.applyset import is_history
+from kubectl_lastapplied.core.config.bookkeeping import is_bookkeeping
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.model.errors import Code, Failure, as_failure
 from kubectl_lastapplied.core.model.ref import Ref
@@ -113,7 +113,7 @@ class ClusterSource:
             if isinstance(target, Outcome):
                 self._tally.unreadable[target.ref.described] = target.error or not_found()
                 continue
-            if is_history(target.live or {}):
+            if is_bookkeeping(target.live or {}):
                 continue
             try:
                 yield examine(target)
@@ -163,7 +163,7 @@ class ClusterSource:
                     listener.expect(more)
                 is_first = False
                 for live in page.items:
-                    if not settings.leaves_out(ref := Ref.of(live)) and not is_history(live):
+                    if not settings.leaves_out(ref := Ref.of(live)) and not is_bookkeeping(live):
                         found.append(examine(Target(resource, ref, live=live)))
                         if settings.selector:
                             self._scan.see(ref)

@@ -44,6 +44,16 @@ class Hook:
     def runs_on(self, *events: str) -> bool:
         return any(time.partition("-")[2] in events for time in self.times)
 
+    @property
+    def depends_on_event(self) -> bool:
+        """Whether the retry of an install would go wrong if it were taken for an upgrade.
+
+        A `pre-install` hook alone does not count, since it has succeeded once any object exists.
+        """
+        times = self.times
+        is_for_upgrades = "pre-upgrade" in times and "pre-install" not in times
+        return is_for_upgrades or ("post-install" in times) != ("post-upgrade" in times)
+
 
 def is_hook(obj: Object) -> bool:
     annotations = annotations_of(obj)

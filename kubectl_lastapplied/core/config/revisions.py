@@ -14,8 +14,8 @@ from dataclasses import asdict, replace
 from typing import NamedTuple, cast
 
 from kubectl_lastapplied.core.config import annotation, secrets
-from kubectl_lastapplied.core.config.applyset import HISTORY_OF
 from kubectl_lastapplied.core.config.applyset_parent import id_of
+from kubectl_lastapplied.core.config.bookkeeping import HISTORY_OF
 from kubectl_lastapplied.core.config.release_state import encoded, read_versioned, unreadable
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.frozen import frozen

@@ -1,4 +1,4 @@
-"""Which hooks a run owes, from its input, the live objects and what its ApplySet remembers."""
+"""Which hooks a run owes, from its input, the live objects and what earlier runs recorded."""
 
 import hashlib
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from kubectl_lastapplied.core.config.release_state import ReleaseState
 from kubectl_lastapplied.core.merge.recreate import has_succeeded
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import SECRET, Key, Ref
-from kubectl_lastapplied.core.model.values import Config, Live, as_map
+from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose, reason_to_keep
 from kubectl_lastapplied.core.plan.order import CONTAINERS, Slot, slots_of
 from kubectl_lastapplied.core.plan.references import needs_of
@@ -38,7 +38,7 @@ def name_of(ref: Ref) -> str:
 
 
 def event_of(objects: Sequence[Candidate], state: ReleaseState | None) -> str:
-    """Says whether the run is an `install` or an `upgrade`. `state` is None without a set."""
+    """Says whether the run is an `install` or an `upgrade`. `state` is None if none is stored."""
     if not _exists(objects) or (state and state.unfinished == "install"):
         return "install"
     if not (state and state.hooks) and _are_remains(objects):
@@ -83,11 +83,6 @@ def due_hooks(
         named = ((e.ref, e.hook) for e in objects if e.hook and e.ref.key in needs)
         slots |= {ref.key: slots[ref.key] or slots_of(ref, hook, "upgrade") for ref, hook in named}
     due = {e.ref.key for e in objects if slots.get(e.ref.key) and (is_owed or _is_new(e, state))}
-    absent = [(e, e.hook) for e in objects if e.hook and not e.live and _follows_install(e)]
-    if state is None and not all(_may_be_cleaned_up(*each) for each in absent):
-        # The install did not reach its end, so none of them is known to have run.
-        slots |= {each.ref.key: slots_of(each.ref, hook, "install") for each, hook in absent}
-        due |= {each.ref.key for each, _ in absent}
     if any(hooks.runs_once(each.config) for each in objects if each.ref.key in due):
         # A Job needs the account or script that its policy deleted after the last run.
         supports = (e for e in objects if not e.live and not hooks.runs_once(e.config))
@@ -105,12 +100,3 @@ def _is_new(each: Candidate, state: ReleaseState | None) -> bool:
     if known is None or (each.live and not hooks.runs_once(each.config)):
         return each.is_changed or _has_not_succeeded(each)
     return known != hash_of(each.config)
-
-
-def _follows_install(each: Candidate) -> bool:
-    return bool(each.hook and "pre-install" not in each.hook.times and _is_for_install(each))
-
-
-def _may_be_cleaned_up(each: Candidate, hook: Hook) -> bool:
-    has_ttl = "ttlSecondsAfterFinished" in as_map(each.config.get("spec"))
-    return hook.is_deleted_on_success or has_ttl

@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import hooks, revisions
@@ -17,11 +18,14 @@ from kubectl_lastapplied.core.plan.history import Draft, is_news
 from kubectl_lastapplied.core.plan.model import Step
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
 from kubectl_lastapplied.engine.applyset import ApplySet
-from kubectl_lastapplied.engine.plan import RunPlan, Stage, Task, planned
+from kubectl_lastapplied.engine.plan import Planner, RunPlan, Stage, Task, planned
 from kubectl_lastapplied.engine.planners.apply_prune import Prune, is_new_namespace
 from kubectl_lastapplied.engine.planners.objects import ObjectPlanner
 from kubectl_lastapplied.engine.planners.release import Release
 from kubectl_lastapplied.targets.select import Selected, Target, targets_of, with_live
+
+if TYPE_CHECKING:
+    from kubectl_lastapplied.engine.planners.install import InstallRecords
 
 
 class ApplyPlanner:
@@ -44,7 +48,7 @@ class ApplyPlanner:
         self._is_staged = any(
             hooks.is_hook(each.value) or hooks.wave_of(each.value) for each in self._chosen
         )
-        self._left_out = len(chosen) - len(self._chosen)
+        self._selected, self._left_out = chosen, len(chosen) - len(self._chosen)
         if how.prune and not self._chosen:
             raise Failure(Code.NO_OBJECTS, "the input holds only hooks that an apply does not run")
         self.applyset = applyset or (ApplySet(session, how.applyset) if how.applyset else None)
@@ -86,9 +90,9 @@ class ApplyPlanner:
             *(applyset, tasks, contents, self._spare),
         )
         prunes = prune.stages(objects) if self._how.prune else []
-        home = [
-            task for task in tasks if applyset and is_new_namespace(task, applyset.parent.namespace)
-        ]
+        records = self._install_records(tasks, planner.apply)
+        keeper = applyset.parent if applyset else records
+        home = [task for task in tasks if keeper and is_new_namespace(task, keeper.namespace)]
         state = applyset.state if applyset else None
         rest = [task for task in tasks if task not in home] if home else tasks
         release = Release(
@@ -100,13 +104,16 @@ class ApplyPlanner:
             event=self.event,
             prunes=prune.deletes,
             is_staged=self._is_staged,
+            continues_install=bool(records and records.continued),
         )
+        is_recorded = release.event == "install" and self._how.runs_hooks and not applyset
         plan = RunPlan(
-            release.stages(),
+            release.stages(records.opening() if records and is_recorded else []),
             prunes,
+            checks=[records.closing] if records else [],
             home=Stage(tasks=home),
             objects=objects | prune.kept,
-            notes=self._notes(),
+            notes=[*self._notes(), *(records.notes if records else ())],
             warnings=list(self._options.wait.warnings([t.ref for t in targets], self._schema)),
             contents=contents,
             state=release.state,
@@ -117,6 +124,21 @@ class ApplyPlanner:
             finish=prune.finish,
         )
         return self._with_draft(plan, applyset, prune.leftovers) if applyset else plan
+
+    def _install_records(self, tasks: list[Task], apply: Planner) -> "InstallRecords | None":
+        """Reads them if they can matter. A set needs them only to take over such an install."""
+        found = {
+            Ref.of(each.value): hook
+            for each in self._selected
+            if (hook := hooks.hook_of(each.value)) and hook.depends_on_event
+        }
+        if not found or self.event or (self.applyset and self.applyset.state.hooks):
+            return None
+        from kubectl_lastapplied.engine.planners.install import InstallRecords
+
+        selected = set(map(id, self._selected))
+        unselected = [each for each in self._manifests if id(each) not in selected]
+        return InstallRecords(self._session, tasks, apply, found, unselected)
 
     def _with_draft(self, plan: RunPlan, applyset: ApplySet, leftovers: list[Key]) -> RunPlan:
         """Adds the revision that the run records."""

@@ -1,9 +1,10 @@
 """The stages of an apply: pre hooks, the waves, post hooks, and the waits between them."""
 
+from dataclasses import replace
+
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.config.release_state import ReleaseState
-from kubectl_lastapplied.core.model.values import Config
 from kubectl_lastapplied.core.plan.hooks import Candidate, due_hooks, event_of, hash_of, name_of
 from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import RunOptions
@@ -26,43 +27,48 @@ class Release:
         event: str | None,
         prunes: bool,
         is_staged: bool,
+        continues_install: bool,
     ) -> None:
         """`state` is what the ApplySet remembers, and None without a set.
 
-        `is_staged` says that the input has hooks or waves.
+        `is_staged` says that the input has hooks or waves, and `continues_install` that a run
+        without a set has recorded an unfinished install.
         """
         # An object that could not be read has no known place, so it fails before all the others.
         self._unread = [t for t in tasks if is_staged and not isinstance(t.target, Target)]
         tasks = [task for task in tasks if task not in self._unread]
         self._session, self._tasks, self._planner, self._options = session, tasks, planner, options
         self._prunes, self._has_set = prunes, state is not None
-        self._hooks = {t: hook for t in tasks if (hook := hooks.hook_of(_config(t)))}
+        self._hooks = {t: hook for t in tasks if (hook := hooks.hook_of(t.config))}
         candidates = [self._candidate(task) for task in tasks]
-        event = event or event_of(candidates, state)
+        if continues_install:
+            state = replace(state or ReleaseState(), unfinished="install")
+        self.event = event = event or event_of(candidates, state)
         self._due = due_hooks(candidates, event, state, prunes=prunes) if self._hooks else {}
         before = state or ReleaseState()
         is_remembered = bool(self._due) or (event == "install" and any(t.is_change for t in tasks))
         unfinished = event if is_remembered and not self._unread else before.unfinished
         self.state = ReleaseState(unfinished, None, before.hooks)
         self.final_state = ReleaseState(
-            hooks={name_of(task.target.ref): hash_of(_config(task)) for task in self._hooks}
+            hooks={name_of(task.target.ref): hash_of(task.config) for task in self._hooks}
         )
 
     def _candidate(self, task: Task) -> Candidate:
         hook, merge = self._hooks.get(task), task.step.merge if task.step else None
         is_changed = bool(self._hooks and (merge is None or task.live is None or merge.effects))
-        return Candidate(task.target.ref, _config(task), task.live, hook, is_changed)
+        return Candidate(task.target.ref, task.config, task.live, hook, is_changed)
 
-    def stages(self) -> list[Stage | LateStages]:
+    def stages(self, records: list[Stage]) -> list[Stage | LateStages]:
+        """`records` are written after the pre hooks, and before the other objects."""
         placed = [each for task in self._tasks for each in self._placed(task)]
-        slots = stages([(slot, task.target.ref, _config(task)) for slot, task in placed])
+        slots = stages([(slot, task.target.ref, task.config) for slot, task in placed])
         groups = [(slot, [placed[index][1] for index in indices]) for slot, indices in slots]
         objects = [task.target.ref for task in self._tasks if task not in self._hooks]
         is_staged = len(groups) > 1 or bool(self._due)
         found: list[Stage | LateStages] = [Stage(tasks=self._unread)] if self._unread else []
         for index, (slot, tasks) in enumerate(groups):
             if slot.phase > Phase.PRE and not any(s.phase > Phase.PRE for s, _ in groups[:index]):
-                found += self._forgetting_later_hooks()
+                found += [*records, *self._forgetting_later_hooks()]
             if slot.phase is Phase.READY and not any(
                 s.phase is Phase.READY for s, _ in groups[:index]
             ):
@@ -76,11 +82,11 @@ class Release:
 
     def _placed(self, task: Task) -> list[tuple[Slot, Task]]:
         """Gives the task its place, or a hook each of its places."""
-        hook, config = self._hooks.get(task), _config(task)
+        hook, config = self._hooks.get(task), task.config
         if hook is None:
             return [(Slot(Phase.SYNC, hooks.wave_of(config)), task)]
         if not (slots := self._due.get(task.target.ref.key)):
-            waves = [hooks.wave_of(_config(t)) for t in self._tasks if t not in self._hooks]
+            waves = [hooks.wave_of(t.config) for t in self._tasks if t not in self._hooks]
             unchanged = planned(
                 self._session, task.target, lambda _, live, __: Step(Operation.NONE, live)
             )
@@ -100,14 +106,15 @@ class Release:
         )
         has_later_waves = any(each.phase is Phase.SYNC for each, _ in later)
         is_awaited = slot.phase is not Phase.SYNC or (has_later_waves and is_followed)
-        awaited = [t for t in tasks if t.hook or (is_awaited and not hooks.is_hook(_config(t)))]
+        precedes_post_hooks = any(each.phase is Phase.POST for each, _ in later)
+        awaited = [t for t in tasks if t.hook or (is_awaited and not hooks.is_hook(t.config))]
         return Stage(
             slot.name if is_staged else "",
             tasks,
             awaits=[task.target.ref for task in awaited],
             ends_hooks=not later or later[0][0].phase is not slot.phase,
-            # A post hook may be what gives the webhook its certificate.
-            defers=slot.phase is Phase.POST or any(each.phase is Phase.POST for each, _ in later),
+            # A post hook may give the webhook its certificate, but no wave starts before its time.
+            defers=slot.phase is Phase.POST or (precedes_post_hooks and not is_awaited),
         )
 
     def _forgetting_later_hooks(self) -> list[Stage]:
@@ -116,11 +123,7 @@ class Release:
             hook_deletion(task.target)
             for task in ([] if self._has_set else self._hooks)
             if isinstance(task.target, Target)
-            and hooks.runs_once(_config(task))
+            and hooks.runs_once(task.config)
             and any(slot.phase > Phase.PRE for slot in self._due.get(task.target.ref.key, ()))
         ]
         return [Stage(tasks=owed)] if owed else []
-
-
-def _config(task: Task) -> Config:
-    return task.target.config if isinstance(task.target, Target) else Config({})

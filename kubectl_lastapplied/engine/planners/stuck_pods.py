@@ -17,7 +17,7 @@ from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.plan.references import pod_selector
 from kubectl_lastapplied.core.plan.undo import stuck_pods
 from kubectl_lastapplied.engine.execution import Execution
-from kubectl_lastapplied.engine.plan import Stage, Task
+from kubectl_lastapplied.engine.plan import Role, Stage, Task
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.select import Target
 
@@ -56,4 +56,4 @@ def _deletions_for(session: Session, target: Target) -> list[Task]:
 
     pods = session.objects(_PODS, target.ref.namespace, pod_selector(live))
     found = (Target(_PODS, Ref.of(pod), live=pod) for pod in stuck_pods(live, pods))
-    return [Task(each, planner, is_cleanup=True) for each in found]
+    return [Task(each, planner, role=Role.CLEANUP, is_journaled=False) for each in found]

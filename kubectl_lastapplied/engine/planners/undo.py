@@ -11,8 +11,8 @@ from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.session import Session, is_outage
 from kubectl_lastapplied.core.config import hooks, secrets
 from kubectl_lastapplied.core.config.annotation import annotations_of
-from kubectl_lastapplied.core.config.applyset import is_history
 from kubectl_lastapplied.core.config.applyset_parent import Contents, contents_of, is_parent
+from kubectl_lastapplied.core.config.bookkeeping import is_bookkeeping, is_install_record
 from kubectl_lastapplied.core.config.release_state import ReleaseState
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
@@ -23,6 +23,7 @@ from kubectl_lastapplied.core.outcome import Amendment, Kept, Outcome, Result, f
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import RunOptions
+from kubectl_lastapplied.core.plan.order import CONTAINERS
 from kubectl_lastapplied.core.plan.references import has_come_to_need
 from kubectl_lastapplied.core.plan.undo import ACCOUNT_UID, ObjectUndo, UndoFacts
 from kubectl_lastapplied.core.plan.undo_order import undo_order
@@ -30,8 +31,8 @@ from kubectl_lastapplied.core.readiness import rules
 from kubectl_lastapplied.core.undo.history import History, histories
 from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.dependents import owned_pvcs
-from kubectl_lastapplied.engine.execution import Execution
-from kubectl_lastapplied.engine.plan import RunPlan, Stage, Task
+from kubectl_lastapplied.engine.execution import Execution, cleanup_of
+from kubectl_lastapplied.engine.plan import Role, RunPlan, Stage, Task
 from kubectl_lastapplied.engine.planners.stuck_pods import stuck_pod_stages
 from kubectl_lastapplied.engine.step import Done
 from kubectl_lastapplied.local.journal import UndoFile
@@ -60,7 +61,9 @@ class UndoPlanner:
         self._needed: set[Key] = set()
         found = histories(file.writes)
         self._parent = next((h for h in found if is_parent(h.writes[0].wanted or {})), None)
-        self._members = [each for each in found if each is not self._parent]
+        records = [each for each in found if is_install_record(each.writes[0].wanted)]
+        self._own_records = [each for each in records if each.before is None]
+        self._members = [each for each in found if each is not self._parent and each not in records]
         parent = file.applyset or (self._parent.ref if self._parent else None)
         if parent and not applyset:
             applyset = ApplySet(session, parent)
@@ -89,7 +92,9 @@ class UndoPlanner:
         self.before_planning()
         applyset, members = self.applyset, self._members
         tasks = [
-            Task(target, partial(self._step, history), is_cleanup=is_history(history.before or {}))
+            Task(target, partial(self._step, history), role=Role.CLEANUP, is_journaled=False)
+            if is_bookkeeping(history.before or {})
+            else Task(target, partial(self._step, history))
             for history, target in zip(members, self._read(members), strict=True)
         ]
         order = undo_order(members)
@@ -101,7 +106,7 @@ class UndoPlanner:
         state = applyset.state if applyset else ReleaseState()
         stuck_pods = partial(stuck_pod_stages, self._session, self._options.write)
         return RunPlan(
-            [self._follow, Stage(tasks=tasks, order=lambda _: batches), stuck_pods],
+            [self._follow, Stage(tasks=tasks, order=lambda _: batches), stuck_pods, self._records],
             checks=[self._waits] if self._options.waits else [],
             objects={key: obj for key, obj in objects.items() if not is_terminating(obj)},
             notes=[] if self._file.writes else ["the run changed nothing"],
@@ -160,6 +165,19 @@ class UndoPlanner:
     def _follow(self, execution: Execution) -> list[Stage]:
         self._execution = execution
         return []
+
+    def _records(self, execution: Execution) -> list[Stage]:
+        """Deletes the record of an install, unless an object stays that a retry would find."""
+        stays = any(
+            history.before is None
+            and history.ref.group_kind not in CONTAINERS
+            and not hooks.is_hook(history.writes[0].wanted or {})
+            and execution.remaining.objects.get(history.ref.key)
+            for history in self._members
+        )
+        found = [] if stays or execution.failed else self._read(self._own_records)
+        tasks = [cleanup_of(e, is_journaled=False) for e in found if isinstance(e, Target)]
+        return [Stage(tasks=tasks)] if tasks else []
 
     def _user_of(self, live: Live) -> str | None:
         """Finds an object that could not go back and needs this one, or is in turn needed so."""

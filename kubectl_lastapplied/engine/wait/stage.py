@@ -57,7 +57,8 @@ def _readiness(execution: "Execution", stage: Stage) -> list[Amendment]:
         is_decisive &= not stage.awaits_all
         holds = partial(_overwritten, session, target, done) if is_changed else None
         awaited.append(Awaited(target.resource, target.ref, live, is_changed, is_decisive, holds))
-    found, latest = await_ready(session, awaited, options.wait) if awaited else ([], [])
+    retry = partial(execution.retry_meanwhile, stage)
+    found, latest = await_ready(session, awaited, options.wait, retry) if awaited else ([], [])
     for each, live in zip(awaited, latest, strict=True):
         if has_finished(live):
             # Its TTL may remove it before a later wait, and it needs nothing any more.

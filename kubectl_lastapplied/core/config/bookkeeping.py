@@ -1,0 +1,15 @@
+"""The labels of the objects that the plugin keeps for itself. No command shows such an object."""
+
+from kubectl_lastapplied.core.model.values import Object, as_map, dig
+
+HISTORY_OF = "kubectl-lastapplied/history-of"
+UNFINISHED_INSTALL = "kubectl-lastapplied/unfinished-install"
+
+
+def is_bookkeeping(obj: Object) -> bool:
+    labels = as_map(dig(obj, "metadata", "labels"))
+    return HISTORY_OF in labels or UNFINISHED_INSTALL in labels
+
+
+def is_install_record(obj: Object | None) -> bool:
+    return dig(obj, "metadata", "labels", UNFINISHED_INSTALL) is not None
