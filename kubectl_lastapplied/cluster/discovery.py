@@ -97,6 +97,10 @@ class Discovery:
         self._version.forget()
         self._kind.forget()
 
+    def forget(self) -> None:
+        self._listing.forget()
+        self.refresh()
+
     def forget_failures(self) -> None:
         self._listing.forget_failures()
         self.refresh()

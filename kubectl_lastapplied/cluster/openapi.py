@@ -39,6 +39,10 @@ class Schemas:
         """The schemas that have been asked for so far."""
         return self._schema.answers()
 
+    def forget(self) -> None:
+        for each in (self._hashes, self._document, self._schema):
+            each.forget()
+
     def forget_failures(self) -> None:
         for each in (self._hashes, self._document, self._schema):
             each.forget_failures()

@@ -119,6 +119,11 @@ class Session:
             if self.api(NAMESPACES, ref, metadata_only=True).get() is None:
                 raise Failure(Code.NOT_FOUND, f'namespace "{self.namespace}" not found')
 
+    def forget(self) -> None:
+        """Has everything read again, since another run may have changed it."""
+        for each in (self.discovery, self.schemas, self.scale_targets, self.owner_references):
+            each.forget()
+
     def await_server(self, seconds: float) -> bool:
         """Waits until the server answers, and says whether it was away."""
 

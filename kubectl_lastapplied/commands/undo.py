@@ -27,6 +27,8 @@ def undo(
     journals = Journals(file.server)
 
     def check_current() -> None:
+        if planner.applyset:
+            planner.applyset.require()
         if (
             journals.holds(path)
             and not options.write.force_conflicts

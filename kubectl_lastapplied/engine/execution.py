@@ -12,6 +12,7 @@ from dataclasses import replace
 from kubectl_lastapplied.cluster.concurrency import completed
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config.hooks import runs_once
+from kubectl_lastapplied.core.merge.recreate import has_succeeded
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Key, Ref
@@ -48,11 +49,16 @@ class Execution:
         self._write = options.write
         self._runner = runner = TaskRunner(session, plan, options, expected or {})
         self._deferred: list[Task] = []
+        self._stage_names: dict[Key, str] = {}
+        """The stage that each deferred object belongs to."""
         self._hooks: list[Task] = []
+        self.check_lock: Callable[[], None] = lambda: None
         self._is_stale = False
         self.unwritten, self.remaining = runner.unwritten, runner.remaining
         self.targets, self.done = runner.targets, runner.done
         """What became of each object that did not fail."""
+        self.resolved: dict[Ref, Ref] = {}
+        """A plan has to guess the scope of a kind whose CRD a hook installs."""
         self.failed: set[Key] = set()
         self.is_blameless = False
         """All that failed is unchanged, and was not ready before the run either."""
@@ -71,7 +77,7 @@ class Execution:
         return not self.failed
 
     def _run_stage(self, stage: Stage) -> None:
-        tasks = [t for t in stage.tasks if not (t.role is Role.CLEANUP and self._write.is_dry)]
+        tasks = [t for t in stage.tasks if not (t.role is Role.OPTIONAL and self._write.is_dry)]
         self._runner.began = time.monotonic()
         self._run_tasks(tasks, stage)
         self._retry_deferred(stage)
@@ -103,7 +109,7 @@ class Execution:
         waiting: dict[int, Outcome | None] = {}
         position = 0
         for batch in stage.order({index: task.target.ref for index, task in enumerate(tasks)}):
-            if self._has_stopped and tasks[batch[0]].role is not Role.CLEANUP:
+            if self._has_stopped and tasks[batch[0]].role is not Role.OPTIONAL:
                 break
             self._runner.crds.await_schemas()
             self._read_again(tasks, [i for i in batch if self._is_redefined(tasks[i].target)])
@@ -145,6 +151,7 @@ class Execution:
             task = tasks[index]
             is_redefined = self._is_redefined(task.target)
             tasks[index] = new = replace(task, target=now)
+            self.resolved[task.target.ref] = now.ref
             if is_redefined or task.live != new.live:
                 new.step = None
                 self._journal_erased_fields(task.live, new.live)
@@ -162,19 +169,20 @@ class Execution:
         """Finishes a task on the main thread, and returns its outcome if that is to be reported."""
         if started is None:
             self._deferred.append(replace(task, step=None))
+            self._stage_names.setdefault(task.target.ref.key, stage.name)
             return None
         outcome = started if isinstance(started, Outcome) else self._runner.finish(task, *started)
         ref = outcome.ref
-        if task.role is Role.CLEANUP or not (task.is_item or outcome.error):
+        if task.role is Role.OPTIONAL or not (task.is_item or outcome.error):
             self.session.unreported.pop(ref.key, None)
             for remark in (
-                [f"not deleted: {outcome.error.message}"] if outcome.error else outcome.notes
+                [f"{task.hint}: {outcome.error.message}"] if outcome.error else outcome.notes
             ):
                 self.session.listener.note(f"{ref.described}: {remark}")
             return None
         if error := outcome.error:
             if task.hint:
-                outcome = failed(ref, Failure(error.code, f"{error.message}; {task.hint}"))
+                outcome = failed(ref, Failure(error.code, f"{task.hint}: {error.message}"))
             self.failed.add(ref.key)
             self.done.pop(ref.key, None)
             self.remaining.put(ref.key, task.live or self.remaining.objects.get(ref.key))
@@ -184,9 +192,8 @@ class Execution:
             self._hooks.append(task)
             if self._write.is_dry and runs_once(self.targets[ref.key].config):
                 self.remaining.put(ref.key, None)  # It would have finished, and need nothing.
-        outcome = self._runner.keep_for_report(
-            replace(outcome, stage=stage.name) if stage.name else outcome
-        )
+        name = self._stage_names.pop(ref.key, stage.name)
+        outcome = self._runner.keep_for_report(replace(outcome, stage=name) if name else outcome)
         if report:
             self.report(outcome)
         return outcome
@@ -203,8 +210,9 @@ class Execution:
             self._run_tasks(due, stage)
         listener.awaiting({})
 
-    def retry_meanwhile(self, stage: Stage) -> None:
-        """Tries the deferred objects during a wait, since a post hook may be waiting for them."""
+    def meanwhile(self, stage: Stage) -> None:
+        """Ends a wait whose lock is lost. Tries the deferred objects, which a hook may wait for."""
+        self.check_lock()
         is_due = time.monotonic() >= self._runner.began + WEBHOOK_RETRY_SECONDS
         if self._deferred and is_due and not self.failed:
             due, self._deferred, self._runner.began = self._deferred, [], time.monotonic()
@@ -214,12 +222,22 @@ class Execution:
         """Deletes the hooks whose policy asks for that, last first."""
         ended = [t for t in self._hooks if t.hook and (t.hook.is_helms or not helms_only)]
         self._hooks = [task for task in self._hooks if task not in ended]
+        keys = (task.target.ref.key for task in ended)
+        lives = {key: self.done[key].after for key in keys if key in self.done}
+        # After another's failure, one may still be at work, and need the rest.
+        is_running = any(
+            runs_once(live) and not has_succeeded(live) and key not in self.failed
+            for key, live in lives.items()
+        )
         tasks = []
         for task in reversed(ended):
             key, hook = task.target.ref.key, task.hook
             assert hook
-            if hook.is_deleted_on_failure if key in self.failed else hook.is_deleted_on_success:
-                tasks.append(hook_deletion(self.targets[key], self.done[key].after))
+            is_tidied = hook.is_deleted_on_success and not is_running
+            if key in lives and (hook.is_deleted_on_failure if key in self.failed else is_tidied):
+                # An undo brings it back, unless it would run again.
+                target, live = self.targets[key], lives[key]
+                tasks.append(cleanup_of(target, live, is_journaled=not runs_once(live)))
         if tasks and not self._write.is_dry:
             self._run_tasks(tasks, Stage(order=prune_batches))
 
@@ -228,17 +246,18 @@ def _deletes(task: Task) -> bool:
     return task.step is not None and task.step.operation is Operation.DELETE
 
 
-def hook_deletion(target: Target, instance: Live | None = None) -> Task:
-    """Returns the task that deletes a hook. An undo brings it back, unless it would run again."""
-    return cleanup_of(target, instance, is_journaled=not runs_once(target.config))
-
-
-def cleanup_of(target: Target, instance: Live | None = None, *, is_journaled: bool) -> Task:
+def cleanup_of(
+    target: Target,
+    instance: Live | None = None,
+    *,
+    is_journaled: bool = False,
+    deletion: Deletion | None = None,
+) -> Task:
     """Returns the task that deletes this instance of an object, or with none whichever is there."""
 
     def planner(_: ObjectContext, live: Live | None, __: Sequence[Path]) -> Step:
         if live is None or not is_intact(live, instance or live):
             return Step(Operation.NONE, live)
-        return Step(Operation.DELETE, live, deletion=Deletion(Purpose.PRUNE))
+        return Step(Operation.DELETE, live, deletion=deletion or Deletion(Purpose.PRUNE))
 
-    return Task(target, planner, role=Role.CLEANUP, is_journaled=is_journaled)
+    return Task(target, planner, role=Role.OPTIONAL, is_journaled=is_journaled, hint="not deleted")

@@ -14,16 +14,15 @@ from kubectl_lastapplied.core.config import revisions
 from kubectl_lastapplied.core.config.revisions import FAILED, INDEX, SUCCEEDED, Index, Revision
 from kubectl_lastapplied.core.merge import json_patch
 from kubectl_lastapplied.core.model.errors import Code, Failure, as_failure
-from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.model.values import Live, is_terminating, uid_of
+from kubectl_lastapplied.core.model.values import is_terminating, uid_of
 from kubectl_lastapplied.core.outcome import Result
-from kubectl_lastapplied.core.plan.history import Draft, has_room
+from kubectl_lastapplied.core.plan.history import Draft
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.plan.parameters import WriteParameters
 from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.execution import Execution
 from kubectl_lastapplied.engine.lock import Lock
-from kubectl_lastapplied.engine.plan import Task
+from kubectl_lastapplied.targets.quotas import check_room
 
 _PARAMETERS = WriteParameters("kubectl-lastapplied-history")
 
@@ -51,7 +50,8 @@ class Recorder:
             return
         index = applyset.index
         with self._noting("no revision was recorded"):
-            self._leave_room(applyset, execution.plan.tasks)
+            new = (t.target.ref for t in execution.plan.tasks if t.is_change and not t.live)
+            check_room(self._session, applyset.parent, new)
             self._add(applyset, draft, execution.options.write)
         if applyset.index.last == index.last and index.revisions and not index.is_behind:
             with self._noting("the history does not show this run"):
@@ -75,18 +75,6 @@ class Recorder:
             yield
         except Failure as error:
             self._session.listener.note(f"{consequence}: {error.message}")
-
-    def _leave_room(self, applyset: ApplySet, tasks: list[Task]) -> None:
-        """Fails if a slot would take a place in a quota that a member needs."""
-        session, parent = self._session, applyset.parent
-        new = (task.target.ref for task in tasks if task.is_change and not task.live)
-        needed = sum(ref._replace(name=parent.name) == parent for ref in new)
-        quotas: list[Live] = []
-        with contextlib.suppress(Failure):
-            resource = session.discovery.for_kind("v1", "ResourceQuota")
-            quotas += session.objects(resource, parent.namespace) if needed else ()
-        if full := next((q for q in quotas if not has_room(q, parent, needed + 1)), None):
-            raise Failure(Code.REVISION, f"the members need what is left of {Ref.of(full).label}")
 
     def _add(self, applyset: ApplySet, draft: Draft, options: WriteOptions) -> None:
         index = applyset.index

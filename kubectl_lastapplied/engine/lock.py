@@ -90,7 +90,7 @@ class Lock:
         """Takes the lock and stores the state. A new parent gets the contents.
 
         Returns False if the parent has changed since it was read. The plan may then be stale, so
-        its state is not stored.
+        its state is not stored. A parent that has been deleted since is not created again.
         """
         applyset, self.state = self._set, state
         if applyset is None:
@@ -100,10 +100,13 @@ class Lock:
                 self._write_own(self._text(), state)
                 return True
             deadline, is_current = time.monotonic() + self._timeout, True
+            has_existed = applyset.live is not None
             while True:
                 is_current &= not lock_on(applyset.live)
                 self.state = state if is_current else None
                 self._await_free(applyset, deadline)
+                if has_existed and applyset.live is None:
+                    return False
                 if self._try_to_take(applyset, contents, options):
                     break
                 is_current = False
@@ -120,10 +123,7 @@ class Lock:
         """Returns once it is safe to write, and raises if it never will be."""
         deadline = time.monotonic() + self._timeout
         while self._held and self._set and not self._set.is_deleted:
-            name = f"the lock on the ApplySet {self._set.parent.described}"
-            if self._loss or self._released.is_set():
-                cause = self._loss or "has been released"
-                raise Failure(Code.LOCKED, f"{name} {cause}, so nothing more is written or pruned")
+            self.check_not_lost()
             # The monotonic clock stands still while the machine sleeps.
             if (
                 max(now - then for now, then in zip(_clocks(), self._renewed, strict=True))
@@ -133,6 +133,13 @@ class Lock:
             if time.monotonic() > deadline:
                 self._loss = f"could not be renewed for {self._timeout:g}s"
             time.sleep(_POLL_SECONDS)
+
+    def check_not_lost(self) -> None:
+        if self._held and self._set and not self._set.is_deleted:
+            name = f"the lock on the ApplySet {self._set.parent.described}"
+            if self._loss or self._released.is_set():
+                cause = self._loss or "has been released"
+                raise Failure(Code.LOCKED, f"{name} {cause}, so nothing more is written or pruned")
 
     def _await_free(self, applyset: ApplySet, deadline: float) -> None:
         """Returns once the parent has no lock, or one that has expired."""

@@ -35,8 +35,8 @@ class Role(Enum):
     """The object is an item of the plan and of the report."""
     BOOKKEEPING = auto()
     """It is reported only if it fails."""
-    CLEANUP = auto()
-    """Its failure is only a note, and a dry run leaves it out."""
+    OPTIONAL = auto()
+    """It waits for no webhook, its failure is only a note, and a dry run leaves it out."""
 
 
 @dataclass(eq=False)
@@ -51,7 +51,7 @@ class Task:
     role: Role = Role.ITEM
     is_journaled: bool = True
     hint: str = ""
-    """What to add to the message if it fails."""
+    """What to say in front of the error, if it is no item."""
 
     @property
     def is_item(self) -> bool:

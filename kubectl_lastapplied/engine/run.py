@@ -49,7 +49,10 @@ def run(session: Session, planner: RunPlanner, options: RunOptions, sink: Sink) 
             if expected is None:
                 return False
             execution = Execution(session, plan, options, events.report, expected)
-            execution.run([plan.home])
+            execution.check_lock = lock.check_not_lost
+            if not (execution.run([plan.home]) or options.write.is_dry):
+                session.listener.note("after that failure, nothing more was applied")
+                return False
             if options.write.is_dry or not (
                 applyset and needs_lock(session, plan, applyset, options)
             ):
@@ -58,6 +61,7 @@ def run(session: Session, planner: RunPlanner, options: RunOptions, sink: Sink) 
             if lock.take(plan.contents, state, options.write):
                 recorder.begin(execution)
                 break
+            session.forget()
         _announce(session, plan, options, sink)
 
         # Hooks, waves and the wait. If these fail or are interrupted, the run is rolled back.
@@ -73,6 +77,7 @@ def run(session: Session, planner: RunPlanner, options: RunOptions, sink: Sink) 
         # The release is good. What goes wrong from here on leaves it in place.
         session.owner_references.forget()
         execution.run(plan.prunes)
+        lock.check()
         plan.finish(execution)
         if not execution.failed:
             lock.state = plan.final_state

@@ -15,25 +15,23 @@ from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import Session, is_outage
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import ADMISSION, Key
-from kubectl_lastapplied.core.model.server_messages import DENIAL, WEBHOOK_DOWN
+from kubectl_lastapplied.core.model.server_messages import DENIAL, MISSING, WEBHOOK_DOWN
 from kubectl_lastapplied.core.model.values import (
-    as_list,
-    dig,
     is_terminating,
 )
 from kubectl_lastapplied.core.outcome import Kept, Outcome, Result
 from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import DryRun, RunOptions
 from kubectl_lastapplied.core.plan.preview import planned_from
-from kubectl_lastapplied.core.plan.references import in_the_way
+from kubectl_lastapplied.core.plan.references import in_the_way, is_own_webhook_down
 from kubectl_lastapplied.engine.crds import Crds
 from kubectl_lastapplied.engine.dependents import Remaining
 from kubectl_lastapplied.engine.dry_run import Unwritten
-from kubectl_lastapplied.engine.plan import RunPlan, Task
+from kubectl_lastapplied.engine.plan import Role, RunPlan, Task
 from kubectl_lastapplied.engine.result import write_of
 from kubectl_lastapplied.engine.step import Done, StepRunner
 from kubectl_lastapplied.targets.context import ObjectContext
-from kubectl_lastapplied.targets.select import Target
+from kubectl_lastapplied.targets.select import Target, in_other_version
 
 WEBHOOK_RETRY_SECONDS = 0.5
 _POLICY_RELOAD_SECONDS = 10
@@ -57,6 +55,8 @@ class TaskRunner:
         self.remaining = Remaining(session, plan.objects)
         self.targets: dict[Key, Target] = {}
         self.done: dict[Key, Done] = {}
+        self._refused: set[Key] = set()
+        """The objects that wait for a webhook of the run."""
         self.began = time.monotonic()
         """The time from which retries are limited."""
 
@@ -115,7 +115,7 @@ class TaskRunner:
         context = runner.context
         try:
             if isinstance(error, Failure):
-                is_waiting = self._is_own_webhook_down(error)
+                is_waiting = task.role is not Role.OPTIONAL and self._awaits_webhook(task, error)
                 cause = "webhook" if is_waiting else self.unwritten.behind(error, context.target)
                 if cause and self._write.is_dry:
                     return runner, self._unchecked(runner, runner.plan(context.target.live), cause)
@@ -127,11 +127,14 @@ class TaskRunner:
             error = another
         return self.keep_for_report(context.failure(error))
 
-    def _is_own_webhook_down(self, error: Failure) -> bool:
-        names = WEBHOOK_DOWN.findall(error.message)
-        configurations = (obj for key, obj in self.plan.objects.items() if key[0] == ADMISSION)
-        webhooks = (each for obj in configurations for each in as_list(obj.get("webhooks")))
-        return not self.plan.is_undo and any(dig(each, "name") in names for each in webhooks)
+    def _awaits_webhook(self, task: Task, error: Failure) -> bool:
+        """Whether the run's own webhook is down, for this object or for one that it may need."""
+        key = task.target.ref.key
+        if not self.plan.is_undo and is_own_webhook_down(error.message, self.plan.objects):
+            self._refused |= set() if self._write.is_dry else {key}
+            return True
+        self._refused.discard(key)
+        return bool(self._refused and isinstance(error, ApiError) and MISSING.search(error.message))
 
     def _with_obstacle(self, error: Failure, target: Target) -> Failure:
         is_refusal = isinstance(error, ApiError) and target.manifest
@@ -148,13 +151,8 @@ class TaskRunner:
         """Predicts what the server cannot judge before this run has written the `cause`."""
         context = runner.context
         done = runner.predict(step, validate=cause != "CRD")
-        resource = (
-            None
-            if context.target.is_served
-            else self.session.resource_of(context.target.ref.group_kind)
-        )
-        if resource and self.session.api(resource, context.target.ref, metadata_only=True).get():
-            done = replace(done, result=Result.CONFIGURED)  # It exists in another API version.
+        if in_other_version(self.session, context.target):
+            done = replace(done, result=Result.CONFIGURED)
         return self._marked_unchecked(context, done, cause)
 
     def _marked_unchecked(self, context: ObjectContext, done: Done, cause: str) -> Done:
@@ -178,6 +176,7 @@ class TaskRunner:
                 if isinstance(started, tuple)
                 else context.failure(error)
             )
+        self._refused.discard(ref.key)
         self.remaining.put(ref.key, None if is_gone else result.after)
         if task.is_item:
             self.done[ref.key], self.targets[ref.key] = result, context.target

@@ -141,6 +141,14 @@ def resolved(session: Session, target: Selected) -> Selected:
     return replace(target, resource=resource, is_served=True)
 
 
+def in_other_version(session: Session, target: Selected) -> Live | None:
+    """Reads the metadata of an object whose API version only this run will add."""
+    if isinstance(target, Outcome) or target.is_served:
+        return None
+    resource = session.resource_of(target.ref.group_kind)
+    return session.api(resource, target.ref, metadata_only=True).get() if resource else None
+
+
 def targets_of(
     session: Session, manifests: list[Manifest], *, crds_may_appear: bool = False
 ) -> list[Selected]:

@@ -4,8 +4,8 @@ import base64
 import contextlib
 import json
 
-from tests.support.hooks import SET, applying, argo, finished, helm, hook_runs, lock_of
-from tests.support.objects import CustomKind, config_map, service
+from tests.support.hooks import SET, applying, argo, finished, helm, hook_runs, lock_of, pod
+from tests.support.objects import CustomKind, config_map, namespace, service
 from tests.support.proxy import Proxy
 from tests.support.running import plain, running
 from tests.support.user import eventually
@@ -86,16 +86,63 @@ def test_a_post_hook_may_be_what_brings_the_webhook_up(user_with_controllers):
 
 
 def test_a_post_hook_may_wait_for_an_object_that_the_webhook_refused(user_with_controllers):
-    user = user_with_controllers
+    user, hook = user_with_controllers, helm("check", "post-install")
     with (
         hook_runs(user) as runs,
         operator(user, lambda: runs.started) as (kind, release, flags),
         runs.holding("check") as finish,
-        applying(user, "release.json", [*release, helm("check", "post-install")], *flags) as run,
+        applying(user, "release.json", [*release, hook], *flags, "-o=report") as run,
     ):
         eventually(lambda: user.read(f"{kettles(user, kind)}/office"))
         finish()
-        assert sum("office" in line for line in finished(run).lines) == 1
+        items = finished(run).json["items"]
+    assert [each["stage"] for each in items if each["name"] == "office"] == ["wave 0"]
+
+
+def test_the_objects_of_a_namespace_that_the_webhook_refused_wait_with_it(user):
+    home, name = f"{user.namespace}-new", f"{user.namespace}.example.com"
+    refusals = [f'failed calling webhook "{name}": connection refused'] * 2
+    hook = {"name": name, "admissionReviewVersions": ["v1"], "sideEffects": "None"}
+    hook["clientConfig"] = {"service": {"namespace": user.namespace, "name": "hook"}}
+    configuration = plain(ADMISSION, "ValidatingWebhookConfiguration", name, webhooks=[hook])
+
+    def refuse(exchange):
+        if exchange.is_write and exchange.path.startswith("/api/v1/namespaces?") and refusals:
+            exchange.refuse(500, reason="InternalError", message=refusals.pop())
+
+    with Proxy(user.lab, refuse) as proxy:
+        release = [namespace(home), config_map(metadata={"namespace": home}), configuration]
+        user.apply(release, "-s", proxy.url)
+    assert not refusals and user.live("cm/settings", "-n", home)
+
+
+def test_a_resource_waits_for_the_conversion_webhook_of_its_own_release(user_with_kubelet):
+    user, kind = user_with_kubelet, CustomKind()
+
+    def convert(exchange):
+        if not (user.live("deployment/hook") or {}).get("status", {}).get("availableReplicas"):
+            return exchange.drop()
+        body = json.loads(exchange.body)
+        request = body.pop("request")
+        objects = [
+            each | {"apiVersion": request["desiredAPIVersion"]} for each in request["objects"]
+        ]
+        response = {"uid": request["uid"], "result": {"status": "Success"}}
+        body["response"] = response | {"convertedObjects": objects}
+        headers = [("Content-Type", "application/json")]
+        return exchange.answer(200, headers, json.dumps(body).encode())
+
+    with Proxy(user.lab, convert) as webhook:
+        spec, bundle = kind.definition["spec"], base64.b64encode(user.lab.certificate.read_bytes())
+        spec["versions"] = [spec["versions"][0] | e for e in ({"storage": False}, {"name": "v2"})]
+        client = {"url": webhook.url, "caBundle": bundle.decode()}
+        settings = {"conversionReviewVersions": ["v1"], "clientConfig": client}
+        spec["conversion"] = {"strategy": "Webhook", "webhook": settings}
+        try:
+            user.apply([kind.definition, kind.resource(), running("hook")])
+            assert user.read(f"{kettles(user, kind)}/office")
+        finally:
+            user.kubectl("delete", "crd", kind.plural)
 
 
 def test_a_wave_does_not_overtake_an_object_that_the_webhook_refused(user_with_kubelet):
@@ -121,6 +168,40 @@ def test_an_operator_is_pruned_only_once_its_resources_are_gone(user):
         meddle(user, path, {"metadata": {"finalizers": None}})
         finished(run)
     assert not user.read(path) and not user.live("deployment/operator")
+
+
+def test_a_finalizer_that_comes_after_the_plan_holds_the_operator_too(user):
+    kind = CustomKind()
+    path = f"{kettles(user, kind)}/office"
+    user.apply(kind.definition)
+    user.apply([config_map(), running("operator"), kind.resource()], *SET)
+
+    def finalize(exchange):
+        if exchange.is_write and "/configmaps/" in exchange.path:
+            meddle(user, path, {"metadata": {"finalizers": ["example.com/clean-up"]}})
+
+    with Proxy(user.lab, finalize) as proxy:
+        user.apply(config_map(v="2"), *SET, "--timeout=1s", "-s", proxy.url, code=1)
+    assert user.read(path)["metadata"]["deletionTimestamp"] and user.live("deployment/operator")
+
+
+def test_an_undo_deletes_an_operator_only_once_its_resources_are_gone(user):
+    kind = CustomKind()
+    resource = kind.resource(metadata={"finalizers": ["example.com/clean-up"]})
+    user.apply([kind.definition, config_map(v="1")])
+    user.apply([config_map(v="2"), running("operator"), resource], "--undo-file=undo.jsonl")
+    assert "may need it" in user.run("undo", "undo.jsonl", "--timeout=1s", code=1).err
+    assert user.live("deployment/operator") and user.live("cm/settings")["data"] == {"v": "1"}
+    meddle(user, f"{kettles(user, kind)}/office", {"metadata": {"finalizers": None}})
+    user.run("undo", "undo.jsonl")
+    assert not user.live("deployment/operator")
+
+
+def test_a_pod_in_its_grace_period_stays_a_member(user):
+    user.kubectl("create", "serviceaccount", "default")
+    user.apply([config_map(), pod("slow", nodeName="away")], *SET)
+    user.apply(config_map(), *SET)
+    assert "pod/slow" in user.apply(config_map(), *SET, "--wait", "--timeout=1s", code=1).err
 
 
 def test_a_member_that_is_still_terminating_is_no_success_under_wait(user):

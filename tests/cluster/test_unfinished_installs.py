@@ -8,11 +8,11 @@ import pytest
 
 from dev.lab.binaries import ROOT
 from tests.support.cutting import cut_short
-from tests.support.hooks import SET, helm, hook_runs, pod
+from tests.support.hooks import SET, argo, helm, hook_runs, pod
 from tests.support.objects import claim, config_map, namespace, secret
 from tests.support.proxy import Proxy
 from tests.support.running import plain
-from tests.support.user import User
+from tests.support.user import User, eventually
 from tests.support.writes import deny
 
 LABEL = "kubectl-lastapplied/unfinished-install"
@@ -63,11 +63,27 @@ def test_the_retry_of_a_failed_install_runs_the_hook_that_deletes_itself(user, r
 def test_a_retry_with_other_objects_and_a_renamed_hook_is_still_the_install(user, runs):
     user.apply([*release(), BROKEN], code=1)
     user.apply([config_map(), secret(), BROKEN, helm("seed-2", "post-install")], code=1)
-    assert runs.taken() == [] and len(records(user)) == 2
-    user.apply([secret(), config_map("new"), helm("seed-3", "post-install"), HOOKS[1]])
-    assert runs.taken() == ["seed-3"]
-    user.apply([config_map(), *HOOKS], "--no-hooks")
-    assert not records(user)
+    assert runs.taken() == [] and len(records(user)) == 1
+    user.apply([secret(key="2"), config_map("new"), helm("seed-3", "post-install"), HOOKS[1]])
+    assert runs.taken() == ["seed-3"] and not records(user)
+
+
+def test_a_retry_gets_a_pre_install_hook_that_was_added(user, runs):
+    user.apply([config_map(), BROKEN, helm("first", "pre-install")], code=1)
+    user.apply([config_map(), helm("first", "pre-install"), helm("second", "pre-install")])
+    assert runs.taken() == ["first", "first", "second"]
+
+
+@pytest.mark.parametrize("by", ["a run without hooks", "kubectl"])
+def test_once_another_run_has_built_on_it_no_hook_of_either_event_is_skipped(user, runs, by):
+    user.apply([*release(), BROKEN], code=1)
+    if by == "kubectl":
+        user.kubectl("apply", "-f", user.file([config_map(version="1"), HOOKS[1]]))
+        eventually(runs.taken)
+    else:
+        user.apply(config_map(version="2"))
+    user.apply([*release(3), helm("welcome", "post-install")])
+    assert runs.taken() == ["migrate", "seed"] and not records(user)
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGINT])
@@ -79,16 +95,14 @@ def test_an_install_that_is_cut_at_any_write_gets_its_hook(user, fault):
         file, seeds = own.file([config_map("a"), config_map("b"), *hooks]), []
         if not cut_short(own, position, fault, "apply", "-f", file):
             break
-        is_finished = own.live("cm/b") and not records(own)
 
         def watch(exchange, seeds=seeds):
             seeds += [exchange.command] if "/serviceaccounts" in exchange.path else []
 
         with Proxy(user.lab, watch) as proxy:
             own.run("apply", "-f", file, "-s", proxy.url)
-        # Only the last write, which deletes the record, ends the install.
-        assert bool(is_finished) == (position == 5) == bool(own.live("secret/up"))
-        assert ("DELETE" in seeds) == (position < 5)
+        # The write that deletes the record ends the install.
+        assert ("DELETE" in seeds) == (position < 5) == (not own.live("secret/up"))
         assert not own.live("sa/seed") and not records(own)
     assert position == 6
 
@@ -107,6 +121,7 @@ def test_another_application_in_the_namespace_is_not_affected(user, runs):
     user.apply(other)
     user.apply([*release(), BROKEN], code=1)
     user.apply(other)
+    user.apply([*other, config_map(version="1")])
     assert runs.taken() == ["other-seed", "other-up"] and len(records(user)) == 1
 
 
@@ -168,6 +183,54 @@ def test_the_record_goes_into_a_namespace_that_the_input_creates(user):
     assert user.live("secret/login", "-n", home) and not records(user, home)
 
 
+def test_the_record_waits_for_the_wave_that_makes_its_namespace(user):
+    home, inside = f"{user.namespace}-new", {"namespace": f"{user.namespace}-new"}
+    objects = [config_map(metadata=inside), helm(secret(metadata=inside), "post-install")]
+    user.apply([argo(namespace(home), "Sync", -1), *objects])
+    assert user.live("secret/login", "-n", home)
+
+    def make_namespace(exchange):
+        if exchange.is_write and "/secrets" in exchange.path and not user.live(f"ns/{home}2"):
+            user.kubectl("create", "namespace", f"{home}2")
+
+    objects = [config_map(metadata={"namespace": f"{home}2"}), helm(secret("up"), "post-install")]
+    with Proxy(user.lab, make_namespace) as proxy:
+        user.apply([argo(secret(), "Sync", -1), *objects], "-s", proxy.url)
+    assert user.live("secret/up")
+
+
+def test_a_retry_gets_on_though_it_cannot_write_the_record(user, runs):
+    user.apply([*release(), BROKEN], code=1)
+    path = f"/configmaps/{records(user)[0]['metadata']['name']}"
+    refusals = [deny]
+
+    def refuse(exchange):
+        if exchange.is_write and path in exchange.path and refusals:
+            refusals.pop()(exchange)
+
+    with Proxy(user.lab, refuse) as proxy:
+        assert "is not recorded" in user.apply(release(2), "-s", proxy.url).err
+    assert runs.taken() == ["seed"] and not records(user)
+
+
+def test_the_record_takes_no_place_in_a_quota_that_the_input_needs(user):
+    eventually(lambda: user.live("cm/kube-root-ca.crt"))
+    user.kubectl("create", "quota", "tight", "--hard=count/configmaps=2")
+    eventually(lambda: user.live("resourcequota/tight")["status"].get("used"))
+    assert "without --applyset" in user.apply(release(), code=1).err
+    assert not user.live("cm/settings")
+    assert "is not recorded" in user.apply([config_map(), HOOKS[1]]).err
+    assert user.live("cm/settings")
+
+
+def test_undoing_an_earlier_attempt_leaves_the_record_to_the_later_one(user, runs):
+    user.apply([*release(), BROKEN], "--undo-file=undo.jsonl", code=1)
+    user.apply([*release(), secret(), BROKEN], code=1)
+    user.run("undo", "undo.jsonl")
+    user.apply([*release(), secret()])
+    assert runs.taken() == ["seed"]
+
+
 def test_no_other_command_shows_or_prunes_the_record(user):
     user.apply([*release(), BROKEN], code=1)
     user.apply(config_map(), "--prune", "--all")
@@ -205,5 +268,5 @@ def test_a_stored_record_opens_and_a_newer_one_is_refused(user):
     user.kubectl("create", "-f", user.file(stored | {"data": {"version": "2"}}))
     assert "upgrade the plugin" in user.apply([config_map(), seed], *here, code=1).err
     user.kubectl("replace", "-f", user.file(stored))
-    user.apply([config_map(), seed], *here)
+    assert "continues" in user.apply([config_map(), seed], *here).err
     assert user.live("secret/seed", *here) and not records(user, "installing")

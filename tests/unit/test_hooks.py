@@ -37,7 +37,8 @@ def test_events_and_weights(obj, times, weight):
         (helm("a", BOTH), False, False),
         (helm("a", BOTH, policy="before-hook-creation, hook-succeeded"), True, False),
         (helm("a", BOTH, policy="hook-failed"), False, True),
-        (argo("a", "Sync", policy="HookSucceeded,HookFailed"), True, True),
+        (helm("a", BOTH, policy=""), False, False),
+        (argo("a", "Sync", policy="HookSucceeded,HookFailed,"), True, True),
         (argo(helm("a", BOTH, policy="hook-succeeded"), "Sync"), False, False),
     ],
 )
@@ -151,7 +152,8 @@ UNFINISHED_INSTALL, UNFINISHED_UPGRADE = (
         (UNFINISHED_INSTALL, "settings:same key:absent", "install", "key"),
         (None, "settings:same migrate:same seed:same greet:absent key:changed", "upgrade", ""),
         (None, "settings:same migrate:failed backup:absent", "upgrade", "migrate backup"),
-        (None, "settings:same seed:failed greet:absent backup:absent", "install", "seed greet"),
+        (None, "settings:same seed:failed greet:absent backup:absent", "upgrade", "backup"),
+        (GOOD, "settings:same migrate:same account:changed", "upgrade", "migrate account"),
         (GOOD, "settings:absent key:changed seed:same", "install", "seed"),
         (None, "settings:absent data:same key:absent backup:absent", "install", "key"),
         (ReleaseState(), "settings:absent data:same key:absent", "install", "key"),
@@ -173,8 +175,8 @@ def test_the_event_and_the_hooks_that_are_due(state, objects, event, due):
     ("events", "expected"),
     [
         *((each, True) for each in ("post-install", "pre-upgrade", "post-upgrade")),
-        ("pre-install,post-upgrade", True),
-        *((each, False) for each in ("pre-install", BOTH, "post-install,post-upgrade", "test")),
+        ("pre-install", True),
+        *((each, False) for each in (BOTH, "post-install,post-upgrade", "test")),
     ],
 )
 def test_the_hooks_for_which_an_install_has_to_be_remembered(events, expected):

@@ -9,12 +9,14 @@ from kubectl_lastapplied.cli.flags import (
     MembersOf,
     Names,
     ObjectFlags,
+    Text,
     Texts,
     WriteBack,
     WriteFlags,
     flag,
 )
 from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.cli.wait_flags import WaitFlags
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.output.console import Console
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 _Output = Annotated[
     Literal["name", "report"] | None, flag("--output -o", "name or report.", "FORMAT")
 ]
+
+_Timeout = Annotated[Text, flag("--timeout", "Wait this long for the set's lock (5m).", "TIME")]
 
 
 @frozen
@@ -54,6 +58,7 @@ def accept(
     output: _Output = None,
     write_back: WriteBack = False,
     applyset: MembersOf = None,
+    timeout: _Timeout = None,
     all_namespaces: AllNamespaces = False,
 ) -> int:
     """Keep what others changed: record the live values as applied.
@@ -70,7 +75,8 @@ def accept(
     from kubectl_lastapplied.commands.drift.accept import accept
 
     sink = run.sink_for(writing.format(run.console, output))
-    accept(connection, query, run.console, sink, writing.options(), choice, to_file=write_back)
+    options = WaitFlags(timeout=timeout).options(writing.options())
+    accept(connection, query, run.console, sink, options, choice, to_file=write_back)
     return writing.exit_code(sink.verdict())
 
 
@@ -85,6 +91,7 @@ def revert(
     output: _Output = None,
     remove_added: Annotated[bool, flag("--remove-added", "Also remove what was added.")] = False,
     applyset: MembersOf = None,
+    timeout: _Timeout = None,
     all_namespaces: AllNamespaces = False,
 ) -> int:
     """Undo what others changed: restore the last-applied values.
@@ -100,6 +107,7 @@ def revert(
     choice = choosing.choice(ignoring, run.console, "revert")
     from kubectl_lastapplied.commands.drift.revert import revert
 
-    sink, options = run.sink_for(writing.format(run.console, output)), writing.options()
+    sink = run.sink_for(writing.format(run.console, output))
+    options = WaitFlags(timeout=timeout).options(writing.options())
     revert(connection, query, run.console, sink, options, choice, remove_added=remove_added)
     return writing.exit_code(sink.verdict())

@@ -23,7 +23,7 @@ from kubectl_lastapplied.core.model.values import Config, Live, Object, same
 from kubectl_lastapplied.core.outcome import Outcome, Result, Write
 from kubectl_lastapplied.core.ownership.handover import hand_over
 from kubectl_lastapplied.core.plan.model import Written
-from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.core.plan.options import RunOptions, WriteOptions
 from kubectl_lastapplied.engine.annotation import recorded, with_annotation_returned
 from kubectl_lastapplied.engine.result import annotation_outcome_of
 from kubectl_lastapplied.engine.writer import update
@@ -39,11 +39,12 @@ def accept(
     query: Query,
     listener: Listener,
     sink: Sink,
-    options: WriteOptions,
+    run_options: RunOptions,
     choice: Choice,
     *,
     to_file: bool,
 ) -> None:
+    options = run_options.write
     overlay: Overlay | None = None
 
     def resolve(drifted: Drifted) -> Outcome:
@@ -54,7 +55,7 @@ def accept(
             return context.outcome(Result.UNCHANGED)
         return _Acceptance(drifted, chosen, options).carry_out(overlay, to_file=to_file)
 
-    with opened(connection, query, listener, options, choice) as (session, targets, _):
+    with opened(connection, query, listener, run_options, choice) as (session, targets, _):
         if to_file:
             is_accepted = partial(_is_accepted_too, session, targets, choice)
             overlay = prepare_write_back(query, targets, options, is_accepted)

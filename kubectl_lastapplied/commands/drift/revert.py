@@ -47,12 +47,12 @@ def revert(
     query: Query,
     listener: Listener,
     sink: Sink,
-    options: WriteOptions,
+    run_options: RunOptions,
     choice: Choice,
     *,
     remove_added: bool,
 ) -> None:
-
+    options = run_options.write
     removes = remove_added or bool(choice.fields or choice.ask)
 
     def resolve(drifted: Drifted) -> Outcome:
@@ -61,7 +61,7 @@ def revert(
             return drifted.context.outcome(Result.UNCHANGED)
         return outcome_of(drifted.context, _write(drifted, chosen, options, remove_added=removes))
 
-    with opened(connection, query, listener, options, choice) as (session, targets, members):
+    with opened(connection, query, listener, run_options, choice) as (session, targets, members):
         if members:
             deleted = [each for each in targets if isinstance(each, Target) and not each.live]
             targets = [each for each in targets if each not in deleted]

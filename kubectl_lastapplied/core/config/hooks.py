@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from kubectl_lastapplied.core.config.annotation import annotations_of
 from kubectl_lastapplied.core.model.frozen import frozen
-from kubectl_lastapplied.core.model.ref import JOB, POD, Ref
+from kubectl_lastapplied.core.model.ref import CRD, JOB, NAMESPACE, POD, Ref
 from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Json, Object, dig, with_metadata
 
@@ -46,18 +46,25 @@ class Hook:
 
     @property
     def depends_on_event(self) -> bool:
-        """Whether the retry of an install would go wrong if it were taken for an upgrade.
+        """Whether an install and an upgrade treat it differently."""
+        return any(
+            (f"{phase}-install" in self.times) != (f"{phase}-upgrade" in self.times)
+            for phase in ("pre", "post")
+        )
 
-        A `pre-install` hook alone does not count, since it has succeeded once any object exists.
-        """
-        times = self.times
-        is_for_upgrades = "pre-upgrade" in times and "pre-install" not in times
-        return is_for_upgrades or ("post-install" in times) != ("post-upgrade" in times)
+    @property
+    def only_follows_install(self) -> bool:
+        return "post-install" in self.times and "post-upgrade" not in self.times
 
 
 def is_hook(obj: Object) -> bool:
     annotations = annotations_of(obj)
     return _HELM_HOOK in annotations or _ARGO_HOOK in annotations
+
+
+def is_ordinary(ref: Ref, obj: Object) -> bool:
+    """Whether its existence shows that the release is installed."""
+    return ref.group_kind not in (NAMESPACE, CRD) and not is_hook(obj)
 
 
 def runs_once(obj: Object) -> bool:
@@ -76,7 +83,8 @@ def hook_of(obj: Object) -> Hook | None:
     key, events = (_HELM_HOOK, _HELM_EVENTS) if is_helms else (_ARGO_HOOK, _ARGO_EVENTS)
     names = _words(obj, key, events)
     known = _HELM_POLICIES if is_helms else _ARGO_POLICIES
-    policies = _words(obj, f"{key}-delete-policy", known)
+    # A template leaves the policy blank where a value is not set.
+    policies = _words(obj, f"{key}-delete-policy", known, may_be_blank=True)
     times = [time for name in names if "Skip" not in names for time in events[name]]
     weight = _integer(obj, "helm.sh/hook-weight") if is_helms else wave_of(obj)
     return Hook(frozenset(times), weight, is_helms, known[1] in policies, known[2] in policies)
@@ -86,11 +94,14 @@ def wave_of(obj: Object) -> int:
     return _integer(obj, _ARGO + "sync-wave")
 
 
-def _words(obj: Object, key: str, known: Collection[str]) -> list[str]:
+def _words(
+    obj: Object, key: str, known: Collection[str], *, may_be_blank: bool = False
+) -> list[str]:
     if key not in annotations_of(obj):
         return []
     by_lower_case = {each.lower(): each for each in known}
     words = [each.strip() for each in str(annotations_of(obj)[key] or "").split(",")]
+    words = list(filter(None, words)) if may_be_blank else words
     if unknown := [each for each in words if each.lower() not in by_lower_case]:
         raise ValueError(f'{key} has "{unknown[0]}", which is none of {", ".join(known)}')
     return [by_lower_case[each.lower()] for each in words]

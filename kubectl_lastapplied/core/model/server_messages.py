@@ -13,6 +13,8 @@ MAY_NOT_UPDATE = regex(r"cannot (patch|update) resource")
 LACKS_A_RIGHT = regex(r"cannot \w+ resource|not currently held")
 DENIAL = regex(r'admission webhook ".*?" denied the request|AdmissionPolicy .* denied request')
 WEBHOOK_DOWN = regex(r'failed calling webhook "(.*?)"')
+CONVERSION_DOWN = regex(r"conversion webhook for (.*?)/\S*, Kind=(\w+) failed")
+MISSING = regex(r'"[^"]*" not found')
 POD_SECURITY = regex("PodSecurity")
 LIMITS = {("", "ResourceQuota"): regex("quota"), ("", "LimitRange"): regex(" per ")}
 

@@ -10,7 +10,8 @@ from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import MISSING, Json, dig
-from kubectl_lastapplied.core.plan.model import Step
+from kubectl_lastapplied.core.outcome import Result
+from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
 
 
@@ -29,7 +30,9 @@ def _summary(step: Step) -> tuple[str, ...]:
     how = "server-side" if step.merge.is_server_side else "client-side"
     # Under --force, this turns the same change into a replace.
     is_immutable = str(dig(step.live, "immutable") is True)
-    return step.result, how, is_immutable, fingerprint(step.merge)
+    # A hook runs alike whether or not its TTL has removed its last run.
+    result = Result.CREATED if step.operation is Operation.RERUN else step.result
+    return result, how, is_immutable, fingerprint(step.merge)
 
 
 def fingerprint(plan: ObjectPlan) -> str:

@@ -1,7 +1,8 @@
 """Which hooks a run owes, from its input, the live objects and what earlier runs recorded."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from kubectl_lastapplied.core.config import annotation, hooks, secrets
 from kubectl_lastapplied.core.config.hooks import Hook
@@ -9,9 +10,9 @@ from kubectl_lastapplied.core.config.release_state import ReleaseState
 from kubectl_lastapplied.core.merge.recreate import has_succeeded
 from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import SECRET, Key, Ref
-from kubectl_lastapplied.core.model.values import Config, Live
+from kubectl_lastapplied.core.model.values import Config, Live, is_terminating
 from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose, reason_to_keep
-from kubectl_lastapplied.core.plan.order import CONTAINERS, Slot, slots_of
+from kubectl_lastapplied.core.plan.order import Slot, slots_of
 from kubectl_lastapplied.core.plan.references import needs_of
 
 
@@ -39,16 +40,14 @@ def name_of(ref: Ref) -> str:
 
 def event_of(objects: Sequence[Candidate], state: ReleaseState | None) -> str:
     """Says whether the run is an `install` or an `upgrade`. `state` is None if none is stored."""
+    objects = [replace(e, live=None) if is_terminating(e.live) else e for e in objects]
     if not _exists(objects) or (state and state.unfinished == "install"):
         return "install"
-    if not (state and state.hooks) and _are_remains(objects):
-        return "install"
-    failed = [each for each in objects if _is_for_install(each) and _has_not_succeeded(each)]
-    return "install" if failed and state is None else "upgrade"
+    return "install" if not (state and state.hooks) and _are_remains(objects) else "upgrade"
 
 
 def _exists(objects: Sequence[Candidate]) -> bool:
-    return any(e.live and not e.hook and e.ref.group_kind not in CONTAINERS for e in objects)
+    return any(each.live and hooks.is_ordinary(each.ref, each.config) for each in objects)
 
 
 def _are_remains(objects: Sequence[Candidate]) -> bool:
@@ -71,9 +70,17 @@ def _has_not_succeeded(each: Candidate) -> bool:
 
 
 def due_hooks(
-    objects: Sequence[Candidate], event: str, state: ReleaseState | None, *, prunes: bool
+    objects: Sequence[Candidate],
+    event: str,
+    state: ReleaseState | None,
+    *,
+    prunes: bool,
+    owed: Collection[str] = (),
 ) -> dict[Key, list[Slot]]:
-    """Finds the hooks to run, and when. `prunes` says that the run deletes something."""
+    """Finds the hooks to run, and when. `prunes` says that the run deletes something.
+
+    `owed` are the hooks of an unfinished install, on which another run may have built since.
+    """
     is_changed = prunes or any(each.is_changed for each in objects if not each.hook)
     is_owed = is_changed or bool(state and state.unfinished)
     slots = {e.ref.key: slots_of(e.ref, e.hook, event) for e in objects if e.hook}
@@ -82,16 +89,27 @@ def due_hooks(
         needs = {need for each in objects if not each.hook for need in needs_of(each.config)}
         named = ((e.ref, e.hook) for e in objects if e.hook and e.ref.key in needs)
         slots |= {ref.key: slots[ref.key] or slots_of(ref, hook, "upgrade") for ref, hook in named}
-    due = {e.ref.key for e in objects if slots.get(e.ref.key) and (is_owed or _is_new(e, state))}
-    if any(hooks.runs_once(each.config) for each in objects if each.ref.key in due):
-        # A Job needs the account or script that its policy deleted after the last run.
-        supports = (e for e in objects if not e.live and not hooks.runs_once(e.config))
-        due |= {each.ref.key for each in supports if slots.get(each.ref.key)}
+    for each in objects if event == "upgrade" else ():
+        hook, is_left = each.hook, each.ref.label in owed and _is_new(each, None)
+        if hook and hook.only_follows_install and is_left:
+            slots[each.ref.key] += slots_of(each.ref, hook, "install")[-1:]
     if _exists(objects) or (state and state.hooks):
         # A key that is random on each render may be in use as soon as the release is.
         keys = (e for e in objects if e.ref.group_kind == SECRET and e.live and _is_for_install(e))
-        due -= {each.ref.key for each in keys}
+        slots |= {each.ref.key: [] for each in keys}
+    possible = [each for each in objects if slots.get(each.ref.key)]
+    is_owed = is_owed or any(_is_changed_support(each, state) for each in possible)
+    due = {each.ref.key for each in possible if is_owed or _is_new(each, state)}
+    if any(hooks.runs_once(each.config) for each in possible if each.ref.key in due):
+        # A Job needs the account or script that its policy deleted after the last run.
+        due |= {e.ref.key for e in possible if not e.live and not hooks.runs_once(e.config)}
     return {key: slots[key] for key in due}
+
+
+def _is_changed_support(each: Candidate, state: ReleaseState | None) -> bool:
+    """Whether a hook such as a migration's script has changed, which changes the release."""
+    is_known = bool(each.live or (state and name_of(each.ref) in state.hooks))
+    return is_known and not hooks.runs_once(each.config) and _is_new(each, state)
 
 
 def _is_new(each: Candidate, state: ReleaseState | None) -> bool:

@@ -1,11 +1,13 @@
-"""What a workload's pods need: the ConfigMaps, Secrets, ServiceAccounts and PVCs that they name."""
+"""How objects depend on each other: what a workload's pods name, and what explains a refusal."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from kubectl_lastapplied.core.merge.recreate import has_finished
 from kubectl_lastapplied.core.model.ref import (
+    ADMISSION,
     CONFIG_MAP,
+    CRD,
     PVC,
     SECRET,
     SERVICE_ACCOUNT,
@@ -13,7 +15,7 @@ from kubectl_lastapplied.core.model.ref import (
     Key,
     Ref,
 )
-from kubectl_lastapplied.core.model.server_messages import LIMITS
+from kubectl_lastapplied.core.model.server_messages import CONVERSION_DOWN, LIMITS, WEBHOOK_DOWN
 from kubectl_lastapplied.core.model.values import Json, Object, as_list, as_map, dig, omit
 
 NAMED_BY_PODS = (CONFIG_MAP, SECRET, SERVICE_ACCOUNT, PVC)
@@ -109,3 +111,14 @@ def _addresses(service: Object) -> set[str]:
     ports = [dig(each, "nodePort") for each in as_list(spec.get("ports"))]
     found = [*ports, spec.get("healthCheckNodePort"), spec.get("clusterIP")]
     return {str(each) for each in found if each and each != "None"}
+
+
+def is_own_webhook_down(message: str, objects: Mapping[Key, Object]) -> bool:
+    """Whether a refusal comes from a webhook that one of these objects configures."""
+    names, kinds = WEBHOOK_DOWN.findall(message), CONVERSION_DOWN.findall(message)
+    configurations = (obj for key, obj in objects.items() if key[0] == ADMISSION)
+    webhooks = (each for obj in configurations for each in as_list(obj.get("webhooks")))
+    specs = (obj.get("spec") for key, obj in objects.items() if key[:2] == CRD)
+    return any(dig(each, "name") in names for each in webhooks) or any(
+        (dig(each, "group"), dig(each, "names", "kind")) in kinds for each in specs
+    )

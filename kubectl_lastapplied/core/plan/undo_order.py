@@ -5,16 +5,16 @@ from itertools import groupby
 
 from kubectl_lastapplied.core.model.ref import (
     ADMISSION,
+    BUILT_IN_GROUPS,
     CONFIG_MAP,
     CRD,
     SECRET,
     SERVICE_ACCOUNT,
     Ref,
 )
-from kubectl_lastapplied.core.model.values import (
-    uid_of,
-)
+from kubectl_lastapplied.core.model.values import Live, dig, uid_of
 from kubectl_lastapplied.core.plan.order import CONTAINERS, batches
+from kubectl_lastapplied.core.plan.references import pod_spec_of
 from kubectl_lastapplied.core.undo.history import History
 
 
@@ -41,6 +41,21 @@ def undo_order(histories: Sequence[History]) -> list[list[int]]:
     in_reverse = [list(same_kind) for _, same_kind in groupby(rest, lambda i: refs[i].group_kind)]
     found = [*batches(admission), *batches(needed), *in_reverse, list(named), list(containers)]
     return _owners_first(list(filter(None, found)), histories)
+
+
+def held_by_finalizers(
+    histories: Sequence[History], lives: Sequence[Live | None], order: list[list[int]]
+) -> tuple[list[int], set[int]]:
+    """Finds the new custom resources that have finalizers, and what is to go only after them.
+
+    That is the new built-in objects, provided that a workload is among them to be the operator.
+    """
+    created = [i for batch in order for i in batch if histories[i].before is None and lives[i]]
+    custom = [i for i in created if histories[i].ref.group not in BUILT_IN_GROUPS]
+    held = [i for i in custom if dig(lives[i], "metadata", "finalizers")]
+    others = {i for i in created if histories[i].ref.group != ADMISSION} - set(custom)
+    has_operator = any(pod_spec_of(lives[i] or {}) for i in others)
+    return (held, others) if held and has_operator else ([], set())
 
 
 def _owners_first(found: list[list[int]], histories: Sequence[History]) -> list[list[int]]:

@@ -29,8 +29,8 @@ def status_of(obj: Object, ready_when: Sequence[ReadyWhen] = ()) -> Status:
     ref = Ref.of(obj)
     rule = _RULES.get(ref.group_kind) or (_stored if ref.group in BUILT_IN_GROUPS else custom)
     status = rule(obj)
-    if ref.group_kind == POD and status.is_ready and hooks.is_hook(obj) and not has_finished(obj):
-        status = waiting("it is still running")
+    if status.is_ready and hooks.runs_once(obj) and not has_finished(obj):
+        status = waiting("it is still running" if ref.group_kind == POD else "it is suspended")
     has_run = ref.group_kind == JOB and status.state is not State.WAITING
     if dig(obj, "metadata", "deletionTimestamp") and not has_run:
         return Status(State.FAILED, "it is being deleted")

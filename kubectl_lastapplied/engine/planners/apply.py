@@ -48,6 +48,8 @@ class ApplyPlanner:
         self._is_staged = any(
             hooks.is_hook(each.value) or hooks.wave_of(each.value) for each in self._chosen
         )
+        if self._is_staged:
+            _check_hook_names(self._chosen, session.namespace)
         self._selected, self._left_out = chosen, len(chosen) - len(self._chosen)
         if how.prune and not self._chosen:
             raise Failure(Code.NO_OBJECTS, "the input holds only hooks that an apply does not run")
@@ -104,7 +106,7 @@ class ApplyPlanner:
             event=self.event,
             prunes=prune.deletes,
             is_staged=self._is_staged,
-            continues_install=bool(records and records.continued),
+            records=records,
         )
         is_recorded = release.event == "install" and self._how.runs_hooks and not applyset
         plan = RunPlan(
@@ -201,3 +203,15 @@ def _as_planned(task: Task) -> Object:
     return task.live or (
         task.target.config if isinstance(task.target, Target) else {"kind": task.target.ref.kind}
     )
+
+
+def _check_hook_names(manifests: list[Manifest], namespace: str) -> None:
+    """Of two objects with one name the last counts, which must not drop a hook or an object."""
+    first: dict[Key, Manifest] = {}
+    for each in manifests:
+        ref = Ref.of(each.value)
+        other = first.setdefault(ref._replace(namespace=ref.namespace or namespace).key, each)
+        times = {hook.times if (hook := hooks.hook_of(m.value)) else None for m in (each, other)}
+        if len(times) > 1:
+            cause = f"{ref.label} is also at {other.place} with other hook annotations"
+            raise InputError(each.place, f"{cause}; give the hook a name of its own")

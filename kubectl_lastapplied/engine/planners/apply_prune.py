@@ -6,7 +6,7 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config.applyset_parent import Contents, check_no_move, set_of
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.model.errors import Failure
-from kubectl_lastapplied.core.model.ref import NAMESPACE, Key
+from kubectl_lastapplied.core.model.ref import NAMESPACE, POD, Key, Ref
 from kubectl_lastapplied.core.model.values import Live, Object, dig, is_terminating
 from kubectl_lastapplied.core.outcome import Result
 from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
@@ -27,6 +27,10 @@ from kubectl_lastapplied.targets.select import ref_of
 def is_new_namespace(task: Task, name: str | None = None) -> bool:
     ref = task.target.ref
     return ref.group_kind == NAMESPACE and task.live is None and name in (None, ref.name)
+
+
+def _may_linger(live: Live) -> bool:
+    return bool(dig(live, "metadata", "finalizers")) or Ref.of(live).group_kind in (NAMESPACE, POD)
 
 
 class Prune:
@@ -129,12 +133,12 @@ class Prune:
         options = execution.options
         if self._set is None or self._found is None or options.write.is_dry:
             return
-        # An object with finalizers stays listed, so that a later run can wait for it.
+        # An object that takes its time to go stays listed, so that a later run can wait for it.
         gone = {
             key
             for key, done in execution.done.items()
             if (done.result is Result.PRUNED or is_terminating(done.after) or done.step.leaves_set)
             and key not in execution.failed
-            and (options.waits or not dig(done.after, "metadata", "finalizers"))
+            and (options.waits or done.step.leaves_set or not _may_linger(done.after))
         }
         self._set.shrink_to(self._remainder(gone), self._searched, options.write)

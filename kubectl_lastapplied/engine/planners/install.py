@@ -1,31 +1,31 @@
 """The part of an apply's plan that remembers an unfinished install without an ApplySet."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.objects import pages
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.config.bookkeeping import UNFINISHED_INSTALL
-from kubectl_lastapplied.core.config.hooks import Hook
+from kubectl_lastapplied.core.config.hooks import Hook, is_ordinary, wave_of
 from kubectl_lastapplied.core.config.install_record import InstallRecord, namespace_for
 from kubectl_lastapplied.core.config.manifests import Document, Manifest, Source
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.model.values import Live
+from kubectl_lastapplied.core.model.values import Live, dig, is_terminating
 from kubectl_lastapplied.core.plan.model import Operation, Step
-from kubectl_lastapplied.core.plan.order import CONTAINERS
+from kubectl_lastapplied.core.undo.history import History
 from kubectl_lastapplied.engine.execution import Execution, cleanup_of
 from kubectl_lastapplied.engine.plan import Planner, Role, Stage, Task, planned
 from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.targets.quotas import check_room
 from kubectl_lastapplied.targets.select import Target, with_live
 
 _CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps", True)
-_PURPOSE = (
-    "without --applyset, an install with such hooks is recorded in a ConfigMap until it succeeds"
-)
+_REQUIRED = "without --applyset, a post-install hook needs a ConfigMap that records the install"
+_OPTIONAL = "this attempt at the install is not recorded"
 
 
 class InstallRecords:
@@ -34,60 +34,87 @@ class InstallRecords:
         session: Session,
         tasks: Sequence[Task],
         apply: Planner,
-        found: Mapping[Ref, Hook],
+        hooks: Mapping[Ref, Hook],
         unselected: Sequence[Manifest],
     ) -> None:
-        """Reads the records about these objects. `found` has the hooks that depend on the event."""
-        self._session, self._apply, self._hooks = session, apply, found
+        """Reads the records about these objects. `hooks` are those that depend on the event."""
+        self._session, self._tasks, self._apply, self._hooks = session, tasks, apply, hooks
         self._unselected = {Ref.of(each.value).label for each in unselected}
-        ordinary = [
-            task
-            for task in tasks
-            if task.target.ref.group_kind not in CONTAINERS and not hooks.is_hook(task.config)
-        ]
-        self._objects = [task.target.ref for task in ordinary]
-        self._absent = [task.target.ref for task in ordinary if task.live is None]
-        refs = [task.target.ref for task in tasks]
-        self.namespace = namespace_for(self._objects) or namespace_for(refs) or session.namespace
+        self._ordinary = [task for task in tasks if is_ordinary(task.target.ref, task.config)]
+        self._objects, refs = ([t.target.ref for t in each] for each in (self._ordinary, tasks))
+        # A wave may be what makes the namespace of the later ones.
+        wave = min((wave_of(task.config) for task in self._ordinary), default=0)
+        first = [task.target.ref for task in self._ordinary if wave_of(task.config) == wave]
+        self.namespace = namespace_for(first) or namespace_for(refs) or session.namespace
+        self.notes: list[str] = []
         self._refusal: ApiError | None = None
         namespaces = sorted({self.namespace, *(each.namespace for each in refs)} - {""})
         records = (record for namespace in namespaces for record in self._read(namespace))
-        self._records = [each for each in records if each.lists_any(self._objects)]
-        existing = [task.target.ref for task in ordinary if task.live]
-        continued = (e for e in self._records if e.is_continued_by(existing, self._hooks))
-        self.continued = next(continued, None)
+        self._records = [each for each in records if each.is_about(self._objects, hooks)]
+        self.continued = next(filter(self._is_continued, self._records), None)
         """The record of the install of which this run is a retry."""
-
-    @property
-    def notes(self) -> list[str]:
-        if self.continued is None:
-            return []
-        return [f"this run continues an unfinished install (see {self.continued.ref.described})"]
+        if self.continued:
+            name = self.continued.ref.described
+            self.notes.append(f"this run continues an unfinished install (see {name})")
+        self.owed = {label for each in self._records for label in each.hooks}
+        """An upgrade runs the install hooks among these too, unless they have succeeded."""
 
     def _read(self, namespace: str) -> list[InstallRecord]:
-        listing = pages(
-            self._session.transport, _CONFIG_MAPS, namespace, selector=UNFINISHED_INSTALL
-        )
+        transport = self._session.transport
         try:
+            listing = pages(transport, _CONFIG_MAPS, namespace, selector=UNFINISHED_INSTALL)
             return [InstallRecord.of(live) for page in listing for live in page.items]
         except ApiError as error:
             if error.status != 403:
                 raise
-            # An upgrade may go on, since `opening` has refused any install by this user.
+            # An upgrade may go on, since this user cannot have left a record.
             self._refusal = error if namespace == self.namespace else self._refusal
             return []
 
+    @property
+    def _may_owe_hook(self) -> bool:
+        """Whether a retry that is taken for an upgrade could skip a hook that has never run."""
+        return any(each.only_follows_install for each in self._hooks.values())
+
+    def _is_continued(self, record: InstallRecord) -> bool:
+        """Input with none of its hooks is a later release, unless an install hook is renamed."""
+        existing = [t.live for t in self._ordinary if t.live and not is_terminating(t.live)]
+        upgrades = {ref.label for ref, hook in self._hooks.items() if not hook.runs_on("install")}
+        upgrade_hooks = [t.live for t in self._tasks if t.live and t.target.ref.label in upgrades]
+        return (
+            any(record.lists(Ref.of(each)) for each in existing)
+            and (self._may_owe_hook or any(ref.label in record.hooks for ref in self._hooks))
+            and not record.is_overtaken(existing, upgrade_hooks)
+        )
+
     def opening(self) -> list[Stage]:
-        """Returns what has to be written before an install creates its first object."""
-        if not self._absent:
+        """Returns what has to be written before an install writes its objects."""
+        session, old = self._session, self.continued
+        if not any(task.is_change for task in self._ordinary):
             return []
-        if self._refusal:
-            raise Failure(self._refusal.code, f"{self._refusal.message}; {_PURPOSE}")
-        record = InstallRecord.new(self.namespace, self._objects, self._absent, self._hooks)
+        record = (old or InstallRecord.new(self.namespace, self._objects)).with_attempt(
+            datetime.now(UTC).isoformat(timespec="milliseconds"),
+            self._objects,
+            (task.step.wanted for task in self._ordinary if task.step),
+            self._hooks,
+        )
+        [target] = with_live(session, [_target_of(record)])
+        task = planned(session, target, self._apply)
+        # A retry must get on without it, since it may be what repairs a webhook that refuses it.
+        is_required = self._may_owe_hook and not old
+        task.role = Role.BOOKKEEPING if is_required else Role.OPTIONAL
+        task.hint, task.is_journaled = _REQUIRED if is_required else _OPTIONAL, not old
+        try:
+            if self._refusal:
+                raise self._refusal
+            if not task.live:
+                check_room(session, record.ref, (t.target.ref for t in self._tasks if not t.live))
+        except Failure as error:
+            if is_required:
+                raise Failure(error.code, f"{task.hint}: {error.message}") from None
+            self.notes.append(f"{task.hint}: {error.message}")
+            return []
         self._records = [*(each for each in self._records if each.ref != record.ref), record]
-        [target] = with_live(self._session, [_target_of(record)])
-        task = planned(self._session, target, self._apply)
-        task.role, task.hint = Role.BOOKKEEPING, _PURPOSE
         return [Stage(tasks=[task])]
 
     def closing(self, execution: Execution) -> list[Stage]:
@@ -99,12 +126,30 @@ class InstallRecords:
         def empty(context: ObjectContext, live: Live | None, refused: Sequence[Path]) -> Step:
             return self._apply(context, live, refused) if live else Step(Operation.NONE, None)
 
-        targets = [_target_of(each.emptied()) for each in ended]
-        hint = "the install has succeeded, but counts as unfinished until you delete this ConfigMap"
-        return [
-            Stage(tasks=[cleanup_of(each, is_journaled=False) for each in targets]),
-            Stage(tasks=[Task(e, empty, role=Role.BOOKKEEPING, hint=hint) for e in targets]),
+        targets = [_target_of(InstallRecord(each.ref)) for each in ended]
+        hint = "the apply has succeeded, but the next is an install too unless you delete this"
+        tasks = [
+            Task(e, empty, role=Role.BOOKKEEPING, is_journaled=False, hint=hint) for e in targets
         ]
+        return [Stage(tasks=[cleanup_of(each) for each in targets]), Stage(tasks=tasks)]
+
+
+def deleting_records(
+    session: Session, records: Sequence[History], others: Sequence[History], undo: Execution
+) -> list[Stage]:
+    """Ends an undo. A record stays with any of its objects, or if a retry has written it since."""
+    created = ((h.ref, h.writes[0].wanted or {}) for h in others if h.before is None)
+    stays = any(is_ordinary(*each) and each[0].key in undo.remaining.objects for each in created)
+    if stays or undo.failed:
+        return []
+    found = with_live(session, [Target(_CONFIG_MAPS, each.ref) for each in records])
+    tasks = [
+        cleanup_of(now)
+        for history, now in zip(records, found, strict=True)
+        if isinstance(now, Target)
+        and dig(now.live, "data") == dig(history.writes[0].wanted, "data")
+    ]
+    return [Stage(tasks=tasks)] if tasks else []
 
 
 def _target_of(record: InstallRecord) -> Target:

@@ -9,7 +9,7 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config.applyset_parent import Contents
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.paths import Path
-from kubectl_lastapplied.core.model.ref import PVC, Key, Ref
+from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, PVC, Key, Ref
 from kubectl_lastapplied.core.model.values import Live, Object, dig, is_terminating
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.ownership.authors import labellers
@@ -117,8 +117,10 @@ def prune_stages(
 
     def awaits_deletion(index: int) -> bool:
         """Finalizers need their operator, which a later stage may delete."""
+        # An operator may yet give a custom resource its finalizer.
         is_held = any(
-            dig(task.live, "metadata", "finalizers") and task.target.ref.group_kind != PVC
+            (dig(task.live, "metadata", "finalizers") and task.target.ref.group_kind != PVC)
+            or task.target.ref.group not in BUILT_IN_GROUPS
             for task in groups[index]
         )
         is_followed = any(task.is_change for group in groups[index + 1 :] for task in group)

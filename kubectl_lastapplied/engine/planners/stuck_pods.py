@@ -56,4 +56,7 @@ def _deletions_for(session: Session, target: Target) -> list[Task]:
 
     pods = session.objects(_PODS, target.ref.namespace, pod_selector(live))
     found = (Target(_PODS, Ref.of(pod), live=pod) for pod in stuck_pods(live, pods))
-    return [Task(each, planner, role=Role.CLEANUP, is_journaled=False) for each in found]
+    return [
+        Task(each, planner, role=Role.OPTIONAL, is_journaled=False, hint="not deleted")
+        for each in found
+    ]

@@ -23,16 +23,16 @@ from kubectl_lastapplied.core.outcome import Amendment, Kept, Outcome, Result, f
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import RunOptions
-from kubectl_lastapplied.core.plan.order import CONTAINERS
 from kubectl_lastapplied.core.plan.references import has_come_to_need
 from kubectl_lastapplied.core.plan.undo import ACCOUNT_UID, ObjectUndo, UndoFacts
-from kubectl_lastapplied.core.plan.undo_order import undo_order
+from kubectl_lastapplied.core.plan.undo_order import held_by_finalizers, undo_order
 from kubectl_lastapplied.core.readiness import rules
 from kubectl_lastapplied.core.undo.history import History, histories
 from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.dependents import owned_pvcs
-from kubectl_lastapplied.engine.execution import Execution, cleanup_of
+from kubectl_lastapplied.engine.execution import Execution
 from kubectl_lastapplied.engine.plan import Role, RunPlan, Stage, Task
+from kubectl_lastapplied.engine.planners.install import deleting_records
 from kubectl_lastapplied.engine.planners.stuck_pods import stuck_pod_stages
 from kubectl_lastapplied.engine.step import Done
 from kubectl_lastapplied.local.journal import UndoFile
@@ -59,6 +59,9 @@ class UndoPlanner:
         self._seen: dict[Key, tuple[Live, Live | None]] = {}
         """Each object as its step found it, and as it was before the run."""
         self._needed: set[Key] = set()
+        self._held: list[Ref] = []
+        self._postponed: set[Key] = set()
+        """What is deleted only once the `_held` objects are gone."""
         found = histories(file.writes)
         self._parent = next((h for h in found if is_parent(h.writes[0].wanted or {})), None)
         records = [each for each in found if is_install_record(each.writes[0].wanted)]
@@ -92,21 +95,28 @@ class UndoPlanner:
         self.before_planning()
         applyset, members = self.applyset, self._members
         tasks = [
-            Task(target, partial(self._step, history), role=Role.CLEANUP, is_journaled=False)
-            if is_bookkeeping(history.before or {})
-            else Task(target, partial(self._step, history))
+            Task(target, partial(self._step, history))
             for history, target in zip(members, self._read(members), strict=True)
         ]
+        for history, task in zip(members, tasks, strict=True):
+            if is_bookkeeping(history.before or {}):
+                task.role, task.is_journaled, task.hint = Role.OPTIONAL, False, "not undone"
         order = undo_order(members)
-        tasks = [tasks[index] for batch in order for index in batch]
-        positions = itertools.count()
-        batches = [[next(positions) for _ in batch] for batch in order]
+        held, postponed = held_by_finalizers(members, [task.live for task in tasks], order)
+        self._held = [members[index].ref for index in held]
+        self._postponed = {members[index].ref.key for index in postponed}
+        first, last = (
+            _stage([[tasks[i] for i in batch if (i in postponed) is is_late] for batch in order])
+            for is_late in (False, True)
+        )
+        finalizers = Stage(awaits=self._held, awaits_deletion=bool(held))
         others = self._failed_plan.tasks if self._failed_plan else []
         objects = {t.target.ref.key: t.live for t in [*others, *tasks] if t.live}
         state = applyset.state if applyset else ReleaseState()
         stuck_pods = partial(stuck_pod_stages, self._session, self._options.write)
+        records = partial(deleting_records, self._session, self._own_records, members)
         return RunPlan(
-            [self._follow, Stage(tasks=tasks, order=lambda _: batches), stuck_pods, self._records],
+            [self._follow, first, stuck_pods, finalizers, last, records],
             checks=[self._waits] if self._options.waits else [],
             objects={key: obj for key, obj in objects.items() if not is_terminating(obj)},
             notes=[] if self._file.writes else ["the run changed nothing"],
@@ -145,6 +155,10 @@ class UndoPlanner:
         self, history: History, context: ObjectContext, live: Live | None, refused: Sequence[Path]
     ) -> Step:
         context.api.hide(live, history.before, *(each.wanted for each in history.writes))
+        failures = self._execution.failed if self._execution else set()
+        stuck = [each.label for each in self._held if each.key in failures]
+        if live and stuck and history.ref.key in self._postponed:
+            raise Failure(Code.TERMINATING, f"not deleted, since {stuck[0]} may need it to go away")
         is_scaled = live is not None and dig(live, *REPLICAS) is not None
         self._seen |= {history.ref.key: (live, history.before)} if live else {}
         facts = UndoFacts(
@@ -165,19 +179,6 @@ class UndoPlanner:
     def _follow(self, execution: Execution) -> list[Stage]:
         self._execution = execution
         return []
-
-    def _records(self, execution: Execution) -> list[Stage]:
-        """Deletes the record of an install, unless an object stays that a retry would find."""
-        stays = any(
-            history.before is None
-            and history.ref.group_kind not in CONTAINERS
-            and not hooks.is_hook(history.writes[0].wanted or {})
-            and execution.remaining.objects.get(history.ref.key)
-            for history in self._members
-        )
-        found = [] if stays or execution.failed else self._read(self._own_records)
-        tasks = [cleanup_of(e, is_journaled=False) for e in found if isinstance(e, Target)]
-        return [Stage(tasks=tasks)] if tasks else []
 
     def _user_of(self, live: Live) -> str | None:
         """Finds an object that could not go back and needs this one, or is in turn needed so."""
@@ -215,7 +216,7 @@ class UndoPlanner:
 
     def _waits(self, execution: Execution) -> list[Stage]:
         """An undo waits for what it put back, and a rollback for all that had been ready."""
-        refs = [execution.targets[key].ref for key in execution.done]
+        refs = [execution.targets[key].ref for key in execution.done if key not in execution.failed]
         if self._failed_plan is None:
             return [Stage(awaits=refs, is_verdict=True, awaits_deletion=True)]
         ready_when = self._options.wait.ready_when
@@ -276,3 +277,9 @@ class UndoPlanner:
             outcome = attempt(self._session, applyset.context.target, work)
         execution.failed |= {outcome.ref.key} if outcome.error else set()
         execution.report(outcome)
+
+
+def _stage(batches: list[list[Task]]) -> Stage:
+    positions = itertools.count()
+    order = [[next(positions) for _ in batch] for batch in batches if batch]
+    return Stage(tasks=[task for batch in batches for task in batch], order=lambda _: order)

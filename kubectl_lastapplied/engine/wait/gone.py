@@ -1,7 +1,7 @@
 """Waiting until deleted objects have disappeared."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.cluster.watch import Feed, Watcher
@@ -19,7 +19,9 @@ from kubectl_lastapplied.engine.wait.awaited import (
 )
 
 
-def await_gone(session: Session, deleted: Sequence[Awaited], timeout: float) -> list[Amendment]:
+def await_gone(
+    session: Session, deleted: Sequence[Awaited], timeout: float, meanwhile: Callable[[], None]
+) -> list[Amendment]:
     """Returns a failure for each object that is still there. A new one of its name is another."""
     deadline = time.monotonic() + timeout
     with Watcher(session) as watcher:
@@ -33,6 +35,7 @@ def await_gone(session: Session, deleted: Sequence[Awaited], timeout: float) -> 
         try:
             watcher.await_answers(LAST_LOOK_SECONDS)
             while (left := look()) and time.monotonic() < deadline:
+                meanwhile()
                 watcher.await_change(TICK_SECONDS)
             if left:
                 watcher.renew()

@@ -41,7 +41,7 @@ def _readiness(execution: "Execution", stage: Stage) -> list[Amendment]:
     session, options = execution.session, execution.options
     first = {task.target.ref.key: task.live for task in execution.plan.tasks}
     awaited = []
-    for ref in stage.awaits:
+    for ref in (execution.resolved.get(each, each) for each in stage.awaits):
         done = execution.done.get(ref.key)
         if not done or not done.after or done.step.operation in (Operation.KEEP, Operation.DELETE):
             continue
@@ -57,8 +57,8 @@ def _readiness(execution: "Execution", stage: Stage) -> list[Amendment]:
         is_decisive &= not stage.awaits_all
         holds = partial(_overwritten, session, target, done) if is_changed else None
         awaited.append(Awaited(target.resource, target.ref, live, is_changed, is_decisive, holds))
-    retry = partial(execution.retry_meanwhile, stage)
-    found, latest = await_ready(session, awaited, options.wait, retry) if awaited else ([], [])
+    meanwhile = partial(execution.meanwhile, stage)
+    found, latest = await_ready(session, awaited, options.wait, meanwhile) if awaited else ([], [])
     for each, live in zip(awaited, latest, strict=True):
         if has_finished(live):
             # Its TTL may remove it before a later wait, and it needs nothing any more.
@@ -95,4 +95,4 @@ def _deletions(execution: "Execution", stage: Stage) -> list[Amendment]:
         if done and done.after and (done.result is Result.PRUNED or is_terminating(done.after)):
             deleted.append(Awaited(execution.targets[ref.key].resource, ref, done.after))
     timeout = execution.options.write.timeout
-    return await_gone(execution.session, deleted, timeout) if deleted else []
+    return await_gone(execution.session, deleted, timeout, execution.check_lock) if deleted else []
