@@ -185,6 +185,15 @@ def test_a_finalizer_that_comes_after_the_plan_holds_the_operator_too(user):
     assert user.read(path)["metadata"]["deletionTimestamp"] and user.live("deployment/operator")
 
 
+def test_a_finalizer_holds_the_operator_of_a_later_wave(user):
+    kind = CustomKind()
+    resource = argo(kind.resource(metadata={"finalizers": ["example.com/clean-up"]}), wave=-1)
+    user.apply(kind.definition)
+    user.apply([config_map(), running("operator"), resource], *SET)
+    user.apply(config_map(), *SET, "--timeout=1s", code=1)
+    assert user.live("deployment/operator")
+
+
 def test_an_undo_deletes_an_operator_only_once_its_resources_are_gone(user):
     kind = CustomKind()
     resource = kind.resource(metadata={"finalizers": ["example.com/clean-up"]})

@@ -62,7 +62,7 @@ def test_the_retry_of_a_failed_install_runs_the_hook_that_deletes_itself(user, r
 
 def test_a_retry_with_other_objects_and_a_renamed_hook_is_still_the_install(user, runs):
     user.apply([*release(), BROKEN], code=1)
-    user.apply([config_map(), secret(), BROKEN, helm("seed-2", "post-install")], code=1)
+    user.apply([config_map(), secret(), BROKEN, helm("seed-2", "post-install"), HOOKS[1]], code=1)
     assert runs.taken() == [] and len(records(user)) == 1
     user.apply([secret(key="2"), config_map("new"), helm("seed-3", "post-install"), HOOKS[1]])
     assert runs.taken() == ["seed-3"] and not records(user)
@@ -137,11 +137,16 @@ def test_a_run_that_selects_a_part_leaves_the_other_hooks_owed(user, runs):
     assert "seed" in runs.taken() and not records(user)
 
 
-def test_a_later_release_does_not_take_up_an_install_that_dropped_its_hooks(user, runs):
+def test_input_with_none_of_the_recorded_hooks_skips_none_of_its_own(user, runs):
     user.apply([config_map(), HOOKS[0], BROKEN], code=1)
-    user.apply(config_map())
-    user.apply([config_map(v="2"), HOOKS[1]])
-    assert runs.taken() == ["migrate"] and not records(user)
+    user.apply([config_map(v="2"), HOOKS[1], helm("seed-2", "post-install")])
+    assert runs.taken() == ["migrate", "seed-2"] and not records(user)
+
+
+def test_an_install_that_failed_without_its_hooks_is_unfinished_too(user, runs):
+    user.apply([*release(), BROKEN], "--no-hooks", code=1)
+    user.apply(release())
+    assert runs.taken() == ["seed"]
 
 
 def test_a_set_takes_the_install_over(user, runs):

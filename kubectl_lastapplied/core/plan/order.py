@@ -23,7 +23,7 @@ from kubectl_lastapplied.core.model.ref import (
     Ref,
     kinds_defined_by,
 )
-from kubectl_lastapplied.core.model.values import Object
+from kubectl_lastapplied.core.model.values import Object, dig
 
 CONTAINERS = (NAMESPACE, CRD)
 """The kinds whose objects hold others, and so come first and go last."""
@@ -108,13 +108,22 @@ def stages(placed: Sequence[tuple[Slot, Ref, Object]]) -> list[tuple[Slot, list[
 def prune_order(objects: Sequence[Object]) -> list[list[int]]:
     """Sorts what is to be deleted into stages, in the reverse of an apply's order.
 
-    Custom resources come first in each wave, so that their operator is there to finalize them.
+    Custom resources come first in each wave, so that their operator is there to finalize them. One
+    with a finalizer goes before the workloads also if all of those are in later waves.
     """
 
-    def place(obj: Object) -> tuple[bool, int, bool]:
-        ref, wave = Ref.of(obj), 0
+    def wave_of(obj: Object) -> int:
         with contextlib.suppress(ValueError):
-            wave = hooks.wave_of(obj)
+            return hooks.wave_of(obj)
+        return 0
+
+    workloads = [wave_of(each) for each in objects if Ref.of(each).group == "apps"]
+
+    def place(obj: Object) -> tuple[bool, int, bool]:
+        ref, wave = Ref.of(obj), wave_of(obj)
+        is_held = ref.group not in BUILT_IN_GROUPS and dig(obj, "metadata", "finalizers")
+        if is_held and wave < min(workloads, default=wave):
+            wave = max(workloads)
         return ref.group_kind in CONTAINERS, -wave, ref.group in BUILT_IN_GROUPS
 
     found: dict[tuple[bool, int, bool], list[int]] = {}

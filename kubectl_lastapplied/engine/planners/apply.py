@@ -108,9 +108,12 @@ class ApplyPlanner:
             is_staged=self._is_staged,
             records=records,
         )
-        is_recorded = release.event == "install" and self._how.runs_hooks and not applyset
+        is_recorded = release.event == "install" and not applyset
+        opening = (
+            records.opening(runs_hooks=self._how.runs_hooks) if records and is_recorded else []
+        )
         plan = RunPlan(
-            release.stages(records.opening() if records and is_recorded else []),
+            release.stages(opening),
             prunes,
             checks=[records.closing] if records else [],
             home=Stage(tasks=home),

@@ -51,12 +51,17 @@ class InstallRecords:
         namespaces = sorted({self.namespace, *(each.namespace for each in refs)} - {""})
         records = (record for namespace in namespaces for record in self._read(namespace))
         self._records = [each for each in records if each.is_about(self._objects, hooks)]
-        self.continued = next(filter(self._is_continued, self._records), None)
+        labels, current = (
+            {ref.label for ref in hooks},
+            list(filter(self._is_current, self._records)),
+        )
+        self.continued = next((each for each in current if each.hooks & labels), None)
         """The record of the install of which this run is a retry."""
         if self.continued:
             name = self.continued.ref.described
             self.notes.append(f"this run continues an unfinished install (see {name})")
-        self.owed = {label for each in self._records for label in each.hooks}
+        # With none of its hooks, this may be a later release, or a retry that has renamed them.
+        self.owed = labels if current else {name for each in self._records for name in each.hooks}
         """An upgrade runs the install hooks among these too, unless they have succeeded."""
 
     def _read(self, namespace: str) -> list[InstallRecord]:
@@ -71,23 +76,16 @@ class InstallRecords:
             self._refusal = error if namespace == self.namespace else self._refusal
             return []
 
-    @property
-    def _may_owe_hook(self) -> bool:
-        """Whether a retry that is taken for an upgrade could skip a hook that has never run."""
-        return any(each.only_follows_install for each in self._hooks.values())
-
-    def _is_continued(self, record: InstallRecord) -> bool:
-        """Input with none of its hooks is a later release, unless an install hook is renamed."""
+    def _is_current(self, record: InstallRecord) -> bool:
+        """Whether the objects are as the attempts at the install have left them."""
         existing = [t.live for t in self._ordinary if t.live and not is_terminating(t.live)]
         upgrades = {ref.label for ref, hook in self._hooks.items() if not hook.runs_on("install")}
         upgrade_hooks = [t.live for t in self._tasks if t.live and t.target.ref.label in upgrades]
-        return (
-            any(record.lists(Ref.of(each)) for each in existing)
-            and (self._may_owe_hook or any(ref.label in record.hooks for ref in self._hooks))
-            and not record.is_overtaken(existing, upgrade_hooks)
+        return any(record.lists(Ref.of(each)) for each in existing) and not record.is_overtaken(
+            existing, upgrade_hooks
         )
 
-    def opening(self) -> list[Stage]:
+    def opening(self, *, runs_hooks: bool) -> list[Stage]:
         """Returns what has to be written before an install writes its objects."""
         session, old = self._session, self.continued
         if not any(task.is_change for task in self._ordinary):
@@ -100,8 +98,9 @@ class InstallRecords:
         )
         [target] = with_live(session, [_target_of(record)])
         task = planned(session, target, self._apply)
+        may_be_skipped = runs_hooks and any(e.only_follows_install for e in self._hooks.values())
         # A retry must get on without it, since it may be what repairs a webhook that refuses it.
-        is_required = self._may_owe_hook and not old
+        is_required = may_be_skipped and not old
         task.role = Role.BOOKKEEPING if is_required else Role.OPTIONAL
         task.hint, task.is_journaled = _REQUIRED if is_required else _OPTIONAL, not old
         try:
