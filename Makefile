@@ -2,25 +2,35 @@ PYTHON ?= python3
 KUBERNETES ?= 1.34
 DIST ?= dist
 # Many tests wait for a controller or a timeout, so there are more workers than cores.
-WORKERS ?= 4
+WORKERS ?= 6
 BIN := .venv/bin
 MANIFEST = $(BIN)/python -m dev.release manifest --dist "$(DIST)" \
 	--download-url "$(DOWNLOAD_URL)" --homepage "$(HOMEPAGE)"
 export LASTAPPLIED_KUBERNETES := $(KUBERNETES)
 
-.PHONY: test test-release test-unit lint reference demo lab bench kinds dist manifest krew-install clean
+.PHONY: test test-browser test-archive test-release test-unit programs lint reference demo lab \
+	bench kinds dist manifest krew-install clean
 
-test: lint
-	$(BIN)/python -m dev.lab install
-	$(BIN)/pytest -n $(WORKERS) --dist worksteal -q -m 'not release' $(PYTEST)
+test: lint programs
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup -q -m 'not (browser or archive or release)' $(PYTEST)
 
-# Every way to install, of which `make test` tries one wheel and the krew archive.
-test-release: .venv/.dev
-	$(BIN)/python -m dev.lab install
+# The audit's page. This needs Chromium.
+test-browser: programs
+	$(BIN)/pytest -n 2 -q -m browser $(PYTEST)
+
+# The standalone build, installed through krew. On Linux this needs binutils.
+test-archive: programs
+	$(BIN)/pytest -n 2 -q -m 'archive and not release' $(PYTEST)
+
+# Every way to install, of which the other targets try one wheel and the krew archive.
+test-release: programs
 	$(BIN)/pytest -n 2 -q tests/release $(PYTEST)
 
 test-unit: .venv/.dev
 	$(BIN)/pytest -n 2 -q tests/unit $(PYTEST)
+
+programs: .venv/.dev
+	$(BIN)/python -m dev.lab install
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -5,21 +5,28 @@ from pathlib import Path
 import pytest
 
 from dev.lab.kubelet import Kubelet
-from dev.lab.server import Lab
+from tests.support.shared_labs import SharedLabs, shared_lab
 from tests.support.user import User, eventually
+
+_LABS = "LASTAPPLIED_SHARED_LABS"
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        labs = SharedLabs()
+        config.add_cleanup(labs.close)
+        os.environ[_LABS] = labs.address
 
 
 @pytest.fixture(scope="session")
 def lab():
     """Shared by most tests. No controller runs, so only a test changes an object."""
-    with Lab() as running:
-        yield running
+    return shared_lab(os.environ[_LABS])
 
 
 @pytest.fixture(scope="session")
 def lab_with_controllers():
-    with Lab(controllers="*") as running:
-        yield running
+    return shared_lab(os.environ[_LABS], controllers="*")
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ jobs:
           mv boutique/release/kubernetes-manifests.yaml corpus/online-boutique/
           # With no adapter running behind it, this would break the server's discovery.
           rm corpus/kube-prometheus/prometheusAdapter-apiService.yaml
-      - run: make test KUBERNETES=${{ matrix.kubernetes }}
+      - run: make test test-browser test-archive KUBERNETES=${{ matrix.kubernetes }}
         env:
           LASTAPPLIED_CORPUS: ${{ runner.temp }}/corpus
 

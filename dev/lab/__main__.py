@@ -1,5 +1,6 @@
-"""python -m dev.lab install | serve | demo | picture"""
+"""A throwaway cluster on loopback."""
 
+import argparse
 import contextlib
 import signal
 import sys
@@ -12,9 +13,15 @@ from dev.lab.picture import draw
 from dev.lab.server import Lab
 
 
+def install():
+    program("kube-apiserver")
+    program("helm")
+
+
 def serve():
     with Lab(controllers="*") as lab, Kubelet(lab):
-        folders = f"{Path(sys.executable).parent}:{program('kubectl').parent}"
+        programs = (Path(sys.executable), program("kubectl"), program("helm"))
+        folders = ":".join(str(each.parent) for each in programs)
         print("The lab is up until Ctrl-C. In another terminal:\n")
         print(f'  export KUBECONFIG={lab.kubeconfig} PATH="{folders}:$PATH"')
         print("  kubectl lastapplied --help", flush=True)
@@ -31,13 +38,11 @@ def picture():
         draw(lab)
 
 
-ACTIONS = {
-    "install": lambda: program("kube-apiserver"),
-    "serve": serve,
-    "demo": demo,
-    "picture": picture,
-}
+ACTIONS = {each.__name__: each for each in (install, serve, demo, picture)}
 
+parser = argparse.ArgumentParser(prog="python -m dev.lab", description=__doc__)
+parser.add_argument("action", choices=ACTIONS)
+action = ACTIONS[parser.parse_args().action]
 signal.signal(signal.SIGTERM, signal.default_int_handler)
 with contextlib.suppress(KeyboardInterrupt):
-    ACTIONS[sys.argv[1]]()
+    action()

@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import functools
 import os
 import shutil
 import subprocess
@@ -11,15 +12,20 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 VERSION = os.environ.get("LASTAPPLIED_KUBERNETES", "1.34")
 _CLUSTER = [f"kubernetes-server={VERSION}", f"kubernetes-client={VERSION}", "etcd"]
-_TOOLS = {"kubectl-krew": "kubectl-krew=0.5", "actionlint": "actionlint", "helm": "kubernetes-helm"}
+_TOOLS = {
+    "helm": "kubernetes-helm=4.2",
+    "kubectl-krew": "kubectl-krew=0.5",
+    "actionlint": "actionlint",
+}
 
 
+@functools.cache
 def program(name):
     assets = os.environ.get("KUBEBUILDER_ASSETS")
     if assets and Path(assets, name).exists():
         return Path(assets, name)
     if name in _TOOLS:
-        return _installed(name, [_TOOLS[name]]) / name
+        return _installed(_TOOLS[name].replace("=", "-"), [_TOOLS[name]]) / name
     return _installed(f"kubernetes-{VERSION}", _CLUSTER) / name
 
 

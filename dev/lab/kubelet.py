@@ -90,27 +90,30 @@ class Kubelet:
     fails the pod, and is raised again on leaving.
     """
 
-    def __init__(self, lab, namespace=None, run=None):
+    def __init__(self, lab, namespace=None, run=None, watch_seconds=600):
         self._lab = lab
+        self._watch_seconds = watch_seconds
         self._path = f"/api/v1/namespaces/{namespace}/pods" if namespace else "/api/v1/pods"
         self._run = run
         self._tls = ssl.create_default_context(cafile=lab.certificate)
         self._stopping = threading.Event()
+        self._reopening = threading.Lock()
+        self._seen = set()
         self._work = []
 
     def __enter__(self):
-        # Without a version, a watch fails whenever the server's cache lags etcd.
-        self._watch, events = self._send("GET", f"{self._path}?watch=1&resourceVersion=0")
+        events = self._open_watch()
         assert events.status == 200, events.read()
         self._workers = ThreadPoolExecutor(64)
-        self._reader = threading.Thread(target=self._read, args=(events,), daemon=True)
+        self._reader = threading.Thread(target=self._follow, args=(events,), daemon=True)
         self._reader.start()
         return self
 
     def __exit__(self, *_):
-        self._stopping.set()
-        with contextlib.suppress(OSError):
-            socket.socket.shutdown(self._watch.sock, socket.SHUT_RDWR)
+        with self._reopening:
+            self._stopping.set()
+            with contextlib.suppress(OSError, TypeError):
+                socket.socket.shutdown(self._watch.sock, socket.SHUT_RDWR)
         self._reader.join()
         self._watch.close()
         self._workers.shutdown()
@@ -126,19 +129,31 @@ class Kubelet:
         connection.request(method, path, body and json.dumps(body), headers)
         return connection, connection.getresponse()
 
-    def _read(self, events):
-        seen = set()
-        with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
-            for line in events:
-                pod = json.loads(line)["object"]
-                assert pod["kind"] == "Pod", pod
-                # A status has conditions once a kubelet, perhaps an earlier one, has written it.
-                if pod["status"].get("conditions"):
-                    continue
-                key = pod["metadata"]["uid"]
-                if key not in seen:
-                    seen.add(key)
-                    self._work.append(self._workers.submit(self._start, pod))
+    def _open_watch(self):
+        """Starts with the pods that exist. Without a version it would fail if the cache lags."""
+        query = f"watch=1&resourceVersion=0&timeoutSeconds={self._watch_seconds}"
+        self._watch, events = self._send("GET", f"{self._path}?{query}")
+        return events
+
+    def _follow(self, events):
+        """Reads one watch after another, since the server ends each after a while."""
+        while True:
+            with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
+                for line in events:
+                    self._notice(json.loads(line).get("object", {}))
+            self._stopping.wait(0.1)
+            with self._reopening, contextlib.suppress(OSError, http.client.HTTPException):
+                if self._stopping.is_set():
+                    return
+                self._watch.close()
+                events = self._open_watch()
+
+    def _notice(self, pod):
+        # A status has conditions once a kubelet, perhaps an earlier one, has written it.
+        is_new = pod.get("kind") == "Pod" and not pod["status"].get("conditions")
+        if is_new and pod["metadata"]["uid"] not in self._seen:
+            self._seen.add(pod["metadata"]["uid"])
+            self._work.append(self._workers.submit(self._start, pod))
 
     def _start(self, pod):
         containers = pod["spec"]["containers"]

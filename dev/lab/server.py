@@ -51,6 +51,10 @@ class Lab:
     def __exit__(self, *_):
         self._stack.close()
 
+    def __getstate__(self):
+        """Another process may use the server, but only this one stops it."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
     def _start(self):
         folder = self.folder
         etcd_port, peer_port, self.port = _free_ports(3)
@@ -112,12 +116,19 @@ class Lab:
                 "--bind-address=127.0.0.1",
                 "--secure-port=0",
                 "--leader-elect=false",
+                "--kube-api-qps=1000",
+                "--kube-api-burst=1000",
             )
 
     def _spawn(self, name, *flags):
         with (self.folder / f"{name}.log").open("w") as log:
             process = subprocess.Popen(
-                [program(name), *flags], stdout=log, stderr=log, start_new_session=True
+                [program(name), *flags],
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                # Trades memory for the time that Go's collector takes.
+                env={"GOGC": "400"},
             )
         self._stack.callback(process.wait)
         self._stack.callback(process.kill)
@@ -166,7 +177,8 @@ class Lab:
 
     def environment(self, home, kubeconfig=None):
         """For running kubectl and the plugin with nothing of the real user's."""
-        folders = [Path(sys.executable).parent, program("kubectl").parent, os.environ["PATH"]]
+        tools = (program(name).parent for name in ("kubectl", "helm"))
+        folders = [Path(sys.executable).parent, *tools, os.environ["PATH"]]
         return {
             "PATH": os.pathsep.join(map(str, folders)),
             "HOME": str(home),

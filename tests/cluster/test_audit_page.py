@@ -9,6 +9,8 @@ from tests.support.auditing import saved_report
 from tests.support.by_hand import audit, create, patch, with_annotation
 from tests.support.objects import config_map, secret
 
+pytestmark = pytest.mark.browser
+
 MARKUP = "<img src=x onerror=\"document.title='run'\"><!--<script>{{ 7*7 }}&amp;"
 
 ARNS = [f"arn:aws:eks:eu-west-1:123456789012:cluster/shop-{name}" for name in ("blue", "green")]

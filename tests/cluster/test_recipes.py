@@ -7,7 +7,6 @@ import shutil
 
 import yaml
 
-from dev.lab.binaries import program
 from dev.lab.drift_warning import API, WARNING, drift_warning
 from tests.support.content import content_of
 from tests.support.exporting import contents
@@ -60,7 +59,6 @@ def test_a_pipeline_deploys_only_what_was_reviewed_and_runs(user_with_kubelet):
 
 def test_an_application_is_taken_over_from_helm(user_with_kubelet):
     user = user_with_kubelet
-    user.env["PATH"] += f":{program('helm').parent}"
     user.write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}")
     user.write("chart/templates/web.yaml", yaml.safe_dump(running("web")))
     old = user.write("chart/templates/old.yaml", yaml.safe_dump(config_map("old")))

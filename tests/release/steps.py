@@ -9,6 +9,7 @@ from pathlib import Path
 
 from dev.lab.binaries import ROOT, program
 from kubectl_lastapplied import __version__
+from kubectl_lastapplied.cli.verbs.table import VERBS
 from tests.support.objects import config_map
 
 TOOLS = Path(sys.executable).parent
@@ -39,7 +40,10 @@ def confine_path(user, plugin_folder):
 
 
 def use_every_command(user):
+    used = set()
+
     def plugin(*arguments, **options):
+        used.add(arguments[0])
         return user.kubectl("lastapplied", *arguments, **options)
 
     assert plugin("--version").out == f"kubectl-lastapplied {__version__}\n"
@@ -65,9 +69,11 @@ def use_every_command(user):
     assert user.last_applied("cm/settings")["data"] == {"city": "Zürich"}
 
     deploy_and_settle(user, plugin)
+    release_and_delete(user, plugin)
     audit_in_every_way(user, plugin)
     plugin("completion", "--install", user.folder / "tools")
     assert user.kubectl("__complete", "lastapplied", "view", "cm", "").lines == ["settings", ":4"]
+    assert used >= VERBS.keys()
 
 
 def deploy_and_settle(user, plugin):
@@ -90,6 +96,19 @@ def deploy_and_settle(user, plugin):
     plugin("revert", "cm/settings")
     assert "mode: hot" in file.read_text()
     assert user.live("cm/settings")["data"] == {"mode": "hot", "city": "Zürich"}
+
+
+def release_and_delete(user, plugin):
+    for size in "12":
+        plugin(
+            "apply", "-f", user.file(config_map("cart", size=size)), "--applyset=cart", "--prune"
+        )
+    assert len(plugin("history", "--applyset=cart", "-o=json").json["items"]) == 2
+    plugin("rollback", "--applyset=cart")
+    assert user.live("cm/cart")["data"] == {"size": "1"}
+    assert "configmap/cart" in plugin("status", "--applyset=cart").out
+    plugin("delete", "--applyset=cart")
+    assert user.live("cm/cart") is None
 
 
 def audit_in_every_way(user, plugin):

@@ -17,6 +17,7 @@ from kubectl_lastapplied import __version__
 from tests.release.steps import make, succeed
 
 
+@pytest.mark.archive
 def test_the_archive_is_small_and_holds_only_plain_files(archive):
     assert re.fullmatch(
         rf"kubectl-lastapplied_{__version__}_(linux|darwin)_(amd64|arm64)\.tar\.gz", archive.name
@@ -28,6 +29,7 @@ def test_the_archive_is_small_and_holds_only_plain_files(archive):
         assert tar.getmember("kubectl-lastapplied").mode == 0o755
 
 
+@pytest.mark.archive
 def test_everything_bundled_brings_its_licence(archive):
     with tarfile.open(archive) as tar:
         texts = [each.name for each in tar if each.size > 500]
@@ -66,6 +68,7 @@ def test_no_import_of_ours_is_left_out_of_the_bundle():
     assert [name for name in imported if f"{name}.".startswith(left_out)] == []
 
 
+@pytest.mark.archive
 def test_the_manifest_describes_the_archive(dist, archive):
     spec = yaml.safe_load((dist / "lastapplied.yaml").read_text())["spec"]
     (platform,) = spec["platforms"]

@@ -10,6 +10,8 @@ from tests.release.steps import confine_path, make, succeed, use_every_command
 from tests.support.connecting import identity, kubeconfig, tunnel
 from tests.support.objects import config_map
 
+pytestmark = pytest.mark.archive
+
 
 def krew_install(user, dist):
     folders = [program("kubectl-krew").parent, user.env["PATH"]]

@@ -2,13 +2,20 @@
 
 import functools
 import json
+import os
 import secrets
+import shutil
 import subprocess
+import sys
 import time
 import urllib.error
 import urllib.parse
 from dataclasses import dataclass
+from pathlib import Path
 
+from tests.support.forking import PLUGIN, run_forked
+
+_EXECUTABLE = str(Path(sys.executable).with_name(PLUGIN))
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -57,6 +64,8 @@ def _path_of(lab, kind, namespace):
 
 
 class User:
+    forks = not os.environ.get("LASTAPPLIED_NO_FORK")
+
     def __init__(self, lab, folder):
         self.lab = lab
         self.folder = folder
@@ -80,28 +89,41 @@ class User:
         return path
 
     def start(self, *command, env=None, **streams):
+        """Starts a real executable."""
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
-        environment = {**self.env, **{name: str(value) for name, value in (env or {}).items()}}
         return subprocess.Popen(
-            list(map(str, command)), env=environment, cwd=self.folder, **streams
+            list(map(str, command)), env=self._environment(env), cwd=self.folder, **streams
         )
+
+    def _environment(self, more):
+        return {name: str(value) for name, value in {**self.env, **(more or {})}.items()}
+
+    def _may_fork(self, env):
+        """A fork is of this checkout, and is too late for what Python reads as it starts."""
+        is_checkout = shutil.which(PLUGIN, path=env["PATH"]) == _EXECUTABLE
+        is_for_python = any(name.startswith(("PYTHON", "LC_")) for name in env)
+        return self.forks and is_checkout and env["LANG"] == "C.UTF-8" and not is_for_python
 
     def shell(self, *command, code=0, stdin="", env=None):
         """Runs a program and checks its exit code, unless `code` is None."""
-        with self.start(*command, env=env, stdin=subprocess.PIPE) as process:
-            try:
-                data = stdin.encode() if isinstance(stdin, str) else stdin
-                out, err = process.communicate(data, timeout=300)
-            finally:
-                process.kill()
-        run = Run(process.returncode, out.decode(), err.decode())
+        data, env = stdin.encode() if isinstance(stdin, str) else stdin, self._environment(env)
+        if command[0] == PLUGIN and self._may_fork(env):
+            status, out, err = run_forked(list(map(str, command[1:])), env, self.folder, data, 300)
+        else:
+            with self.start(*command, env=env, stdin=subprocess.PIPE) as process:
+                try:
+                    out, err = process.communicate(data, timeout=300)
+                finally:
+                    process.kill()
+            status = process.returncode
+        run = Run(status, out.decode(), err.decode())
         assert "Traceback" not in run.err and "internal error" not in run.err, run.err
         assert code in (None, run.code), f"exit {run.code}\n{run.out[-3000:]}\n{run.err[-3000:]}"
         return run
 
     def run(self, *arguments, **options):
-        """The real executable."""
-        return self.shell("kubectl-lastapplied", *arguments, **options)
+        """The plugin, through its real entry point."""
+        return self.shell(PLUGIN, *arguments, **options)
 
     def kubectl(self, *arguments, **options):
         return self.shell("kubectl", *arguments, **options)
