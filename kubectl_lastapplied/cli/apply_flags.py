@@ -1,18 +1,50 @@
-"""The flags that say how files are applied, which `apply` and `plan` share."""
+"""The flags that say how objects are applied and waited for, which several commands share."""
 
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
-from kubectl_lastapplied.cli.flags import KeepComments, Text, Texts, flag
-from kubectl_lastapplied.cli.kubectl_syntax import comma_separated
-from kubectl_lastapplied.cli.wait_flags import WaitFlags
+from kubectl_lastapplied.cli.flags import KeepComments, ReadyWhenFlag, Text, Texts, flag
+from kubectl_lastapplied.cli.kubectl_syntax import comma_separated, seconds
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
 from kubectl_lastapplied.core.model.errors import UsageError
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import GroupKind, group_of
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions, WriteOptions, parse_kind
+from kubectl_lastapplied.core.readiness.options import ReadyWhen, WaitOptions
 from kubectl_lastapplied.targets.query import Query
+
+_FOREVER = 7 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class WaitFlags:
+    wait: Annotated[
+        bool, flag("--wait", "Wait until objects are ready and deletions have finished.")
+    ] = False
+    ready_when: ReadyWhenFlag = None
+    timeout: Annotated[
+        Text,
+        flag(
+            "--timeout",
+            "Limit each wait. The default is 5m for readiness or a lock, "
+            "and 60s for a deletion or a new CRD.",
+            "TIME",
+        ),
+    ] = None
+
+    def options(self, write: WriteOptions, *, is_implied: bool = False) -> RunOptions:
+        tests = tuple(map(ReadyWhen.parse, self.ready_when or ()))
+        if tests and not (self.wait or is_implied):
+            raise UsageError("--ready-when needs --wait")
+        return RunOptions(
+            replace(write, timeout=self._seconds(WriteOptions.timeout)),
+            wait=WaitOptions(self._seconds(WaitOptions.timeout), tests),
+            waits=(self.wait or is_implied) and not write.is_dry,
+        )
+
+    def _seconds(self, default: float) -> float:
+        return default if self.timeout is None else seconds("--timeout", self.timeout) or _FOREVER
+
 
 Force = Annotated[
     bool, flag("--force", "Delete and recreate an object if the server refuses its update.")
@@ -52,7 +84,7 @@ def checked_cause(text: Text) -> Text:
     return text or None
 
 
-@frozen
+@dataclass(frozen=True)
 class ApplyFlags:
     force: Force = False
     cascade: Cascade = None

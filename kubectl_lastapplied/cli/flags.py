@@ -1,5 +1,6 @@
 """The flags that several commands share."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,10 +10,9 @@ from kubectl_lastapplied.cli import exit_codes
 from kubectl_lastapplied.cli.kubectl_syntax import comma_separated, seconds
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection, user_extras
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
-from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
+from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.plan.options import DryRun, JournalWriter, WriteOptions
 from kubectl_lastapplied.local.sources import Inputs
 from kubectl_lastapplied.output.console import Console
@@ -88,7 +88,7 @@ def journal_at(name: str | None) -> JournalWriter | None:
     return Journal(Path(name))
 
 
-@frozen
+@dataclass(frozen=True)
 class ObjectFlags:
     filename: Annotated[
         Texts, _objects("--filename -f", "File, directory, glob, URL or - for stdin.", "FILE")
@@ -110,7 +110,7 @@ class ObjectFlags:
         return Query(tuple(names or ()), inputs, *chosen, applyset=parent, only=self.only)
 
 
-@frozen
+@dataclass(frozen=True)
 class IgnoreFlags:
     ignore: Annotated[
         Texts, flag("--ignore", "Ignore this field. A * matches any key or list item.", "PATH")
@@ -127,7 +127,7 @@ class IgnoreFlags:
         return DriftFilter(patterns, tuple(comma_separated(self.ignore_manager)), self.all_managers)
 
 
-@frozen
+@dataclass(frozen=True)
 class WriteFlags:
     dry_run: Annotated[
         DryRun, flag("--dry-run", "none, client (predict) or server (ask).", "MODE")
@@ -167,7 +167,7 @@ class WriteFlags:
         return self.fail_when_unchanged or 0
 
 
-@frozen
+@dataclass(frozen=True)
 class CommonFlags:
     show_secrets: Annotated[bool, _messages("--show-secrets", "Do not mask Secret values.")] = False
     color: Annotated[

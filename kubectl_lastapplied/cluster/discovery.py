@@ -10,7 +10,6 @@ from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.http.messages import JSON, Request
 from kubectl_lastapplied.cluster.http.transport import Transport
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import SECRET, Ref, group_of
 from kubectl_lastapplied.core.model.values import Object, as_list, dig
 from kubectl_lastapplied.local.cache import Cache
@@ -59,7 +58,7 @@ class Resource:
         return f"{collection}/{quote(name, safe='')}" if name else collection
 
 
-@frozen
+@dataclass(frozen=True)
 class _Listing:
     """In the server's order of preference."""
 

@@ -1,7 +1,7 @@
 """Reading objects as raw JSON."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from kubectl_lastapplied.cluster.discovery import Resource
@@ -10,7 +10,6 @@ from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.http.messages import JSON, Answer, Overlong, Request
 from kubectl_lastapplied.cluster.http.transport import Transport
 from kubectl_lastapplied.core.config import secrets
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
 from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig
 
@@ -28,7 +27,7 @@ def with_type(obj: Object, resource: Resource) -> Live:
     return Live(obj)
 
 
-@frozen
+@dataclass(frozen=True)
 class Page:
     items: list[Live]
     is_last: bool

@@ -14,7 +14,7 @@ from kubectl_lastapplied.cluster.http.messages import Request
 from kubectl_lastapplied.cluster.http.transport import Transport
 from kubectl_lastapplied.cluster.objects import ObjectApi, pages
 from kubectl_lastapplied.cluster.openapi import Schemas
-from kubectl_lastapplied.core.config.bookkeeping import is_bookkeeping
+from kubectl_lastapplied.core.config.labels import is_bookkeeping
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.model.ref import GroupKind, Key, Ref, group_of, is_valid_name

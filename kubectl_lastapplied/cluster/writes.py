@@ -5,7 +5,7 @@ from kubectl_lastapplied.cluster.http.messages import JSON, Request
 from kubectl_lastapplied.cluster.objects import ObjectApi, Receipt, accept_header, with_type
 from kubectl_lastapplied.core.merge import json_patch
 from kubectl_lastapplied.core.model.values import Json, Object
-from kubectl_lastapplied.core.plan.parameters import WriteParameters
+from kubectl_lastapplied.core.plan.options import WriteParameters
 
 
 class ObjectWrites:

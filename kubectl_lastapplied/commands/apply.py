@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
-from kubectl_lastapplied.core.config.raw_dump import note_on_dumps
+from kubectl_lastapplied.core.config.manifests import note_on_dumps
 from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
 from kubectl_lastapplied.engine.planners.apply import ApplyPlanner

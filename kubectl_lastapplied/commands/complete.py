@@ -5,9 +5,9 @@ import contextlib
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
-from kubectl_lastapplied.core.config.applyset import ID
 from kubectl_lastapplied.core.config.applyset_parent import is_parent
 from kubectl_lastapplied.core.config.comments import spelled_paths
+from kubectl_lastapplied.core.config.labels import ID
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref

@@ -10,10 +10,13 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation, hooks, secrets
 from kubectl_lastapplied.core.config.applyset_parent import set_of, without_membership
 from kubectl_lastapplied.core.diff.against_live import in_the_files_spelling
-from kubectl_lastapplied.core.diff.drift import NOBODY_ELSE, find_drift, notes_on_other_versions
-from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
-from kubectl_lastapplied.core.diff.exact import changes_between
-from kubectl_lastapplied.core.diff.rows import Action
+from kubectl_lastapplied.core.diff.drift import (
+    NOBODY_ELSE,
+    DriftFilter,
+    find_drift,
+    notes_on_other_versions,
+)
+from kubectl_lastapplied.core.diff.exact import Action, changes_between
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model import validation
 from kubectl_lastapplied.core.model.paths import listed

@@ -3,7 +3,7 @@
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.applyset_parent import as_member, set_of
-from kubectl_lastapplied.core.config.raw_dump import note_on_dumps
+from kubectl_lastapplied.core.config.manifests import note_on_dumps
 from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Detail, Outcome, Result

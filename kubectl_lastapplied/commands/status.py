@@ -7,8 +7,8 @@ from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.history import as_of_now, held_lock
 from kubectl_lastapplied.core.config import hooks
-from kubectl_lastapplied.core.config.applyset import ID
 from kubectl_lastapplied.core.config.applyset_parent import OTHER_TOOL, is_parent
+from kubectl_lastapplied.core.config.labels import ID
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import CONFIG_MAP, SECRET, Ref
@@ -24,8 +24,7 @@ from kubectl_lastapplied.core.outcome import (
 )
 from kubectl_lastapplied.core.plan.history import may_be_absent
 from kubectl_lastapplied.core.readiness import custom, rules
-from kubectl_lastapplied.core.readiness.options import WaitOptions
-from kubectl_lastapplied.core.readiness.ready_when import ReadyWhen
+from kubectl_lastapplied.core.readiness.options import ReadyWhen, WaitOptions
 from kubectl_lastapplied.core.readiness.status import State
 from kubectl_lastapplied.engine.wait.awaited import Awaited
 from kubectl_lastapplied.engine.wait.ready import await_ready

@@ -10,7 +10,7 @@ from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.engine.planners.undo import UndoPlanner
 from kubectl_lastapplied.engine.run import run
 from kubectl_lastapplied.local.journal import read_journal
-from kubectl_lastapplied.local.journals import Journals
+from kubectl_lastapplied.local.unfinished import Journals
 from kubectl_lastapplied.targets.stale_journals import is_superseded
 
 

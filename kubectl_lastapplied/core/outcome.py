@@ -1,14 +1,12 @@
 """What became of one object: the vocabulary that all commands and the report share."""
 
 from collections.abc import Generator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
-from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.diff.rows import Action, Row
+from kubectl_lastapplied.core.diff.exact import Action, Change, Row
 from kubectl_lastapplied.core.model.errors import Failure
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Object
 
@@ -39,7 +37,7 @@ class Detail(StrEnum):
     OBJECT = "object"
 
 
-@frozen
+@dataclass(frozen=True)
 class Write:
     """What a writing command did, or would do."""
 
@@ -53,7 +51,7 @@ class Write:
     """In a dry run: the server cannot judge it before something else in the run is written."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Planned(Write):
     """What an apply would do, in full."""
 
@@ -63,12 +61,12 @@ class Planned(Write):
     restarts_pods: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class Kept:
     """An object that a prune or an undo leaves as it is on purpose. A note says why."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Printout:
     """A configuration to print."""
 
@@ -77,7 +75,7 @@ class Printout:
     """It as YAML with its comments. Never a Secret."""
 
 
-@frozen
+@dataclass(frozen=True)
 class FileDiff:
     """A file against the last-applied configuration, which is None for a new object."""
 
@@ -86,13 +84,13 @@ class FileDiff:
     changes: tuple[Change, ...] = ()
 
 
-@frozen
+@dataclass(frozen=True)
 class Drift:
     changes: tuple[Change, ...] = ()
     is_deleted: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class ThreeWayDiff:
     """What an apply would do to each field."""
 
@@ -116,7 +114,7 @@ class SetSummary(NamedTuple):
     applied_since: str | None
 
 
-@frozen
+@dataclass(frozen=True)
 class Health:
     """Why an object or a set is not ready, or what there is to know if it is."""
 
@@ -128,7 +126,7 @@ class Health:
 Payload: TypeAlias = Write | Kept | Printout | FileDiff | Drift | ThreeWayDiff | Health
 
 
-@frozen
+@dataclass(frozen=True)
 class Outcome:
     ref: Ref
     result: Result
@@ -145,7 +143,7 @@ class Outcome:
         return self.result not in (Result.UNCHANGED, Result.FAILED)
 
 
-@frozen
+@dataclass(frozen=True)
 class Amendment:
     """What a wait found out about an object whose outcome has been shown."""
 

@@ -11,8 +11,8 @@ from kubectl_lastapplied.core.model.values import Config, Live, Object
 from kubectl_lastapplied.core.ownership import transfer
 from kubectl_lastapplied.core.ownership.managers import annotation_keeper
 from kubectl_lastapplied.core.ownership.secret_record import revealed, with_record
-from kubectl_lastapplied.core.plan.model import Written
 from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.core.plan.step import Written
 from kubectl_lastapplied.engine.writer import update
 from kubectl_lastapplied.targets.context import ObjectContext
 

@@ -19,9 +19,8 @@ from kubectl_lastapplied.core.model.ref import CRD, GroupKind, Ref
 from kubectl_lastapplied.core.model.values import Live, version_of, with_metadata
 from kubectl_lastapplied.core.ownership.last_applied import apply_manager
 from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
-from kubectl_lastapplied.core.plan.model import Operation, Step
-from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
-from kubectl_lastapplied.core.plan.parameters import WriteParameters
+from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions, WriteParameters
+from kubectl_lastapplied.core.plan.step import Operation, Step
 from kubectl_lastapplied.engine.delete import delete
 from kubectl_lastapplied.engine.dependents import Remaining
 from kubectl_lastapplied.engine.result import Conflict

@@ -6,8 +6,8 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import CRD, Ref, kinds_defined_by
 from kubectl_lastapplied.core.model.values import Live, Object
 from kubectl_lastapplied.core.outcome import Result
-from kubectl_lastapplied.core.plan.model import Written
 from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.core.plan.step import Written
 from kubectl_lastapplied.core.readiness import rules
 from kubectl_lastapplied.core.readiness.status import UNSEEN, State
 from kubectl_lastapplied.targets.context import ObjectContext

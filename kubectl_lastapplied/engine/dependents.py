@@ -10,7 +10,6 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.model.ref import NAMESPACE, PVC, Key, Ref
 from kubectl_lastapplied.core.model.values import Live, Object, dig, uid_of
 from kubectl_lastapplied.core.plan.guards import Dependents, declared_pvcs, guarded
-from kubectl_lastapplied.core.plan.model import Step
 from kubectl_lastapplied.core.plan.order import CONTAINERS
 from kubectl_lastapplied.core.plan.references import (
     NAMED_BY_PODS,
@@ -19,6 +18,7 @@ from kubectl_lastapplied.core.plan.references import (
     pod_selector,
     pod_spec_of,
 )
+from kubectl_lastapplied.core.plan.step import Step
 
 _PVCS = Resource("v1", PVC[1], "persistentvolumeclaims", True)
 _PODS = Resource("v1", "Pod", "pods", True)

@@ -23,9 +23,9 @@ from kubectl_lastapplied.core.model.values import (
 )
 from kubectl_lastapplied.core.outcome import Amendment, Outcome, failed
 from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
-from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.core.plan.order import prune_batches
+from kubectl_lastapplied.core.plan.step import Operation, Step
 from kubectl_lastapplied.core.readiness.status import waiting
 from kubectl_lastapplied.core.undo.history import Recorded
 from kubectl_lastapplied.engine.plan import LateStages, Role, RunPlan, Stage, Task

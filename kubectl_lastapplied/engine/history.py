@@ -17,8 +17,7 @@ from kubectl_lastapplied.core.model.errors import Code, Failure, as_failure
 from kubectl_lastapplied.core.model.values import is_terminating, uid_of
 from kubectl_lastapplied.core.outcome import Result
 from kubectl_lastapplied.core.plan.history import Draft
-from kubectl_lastapplied.core.plan.options import WriteOptions
-from kubectl_lastapplied.core.plan.parameters import WriteParameters
+from kubectl_lastapplied.core.plan.options import WriteOptions, WriteParameters
 from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.execution import Execution
 from kubectl_lastapplied.engine.lock import Lock

@@ -30,8 +30,7 @@ from kubectl_lastapplied.core.merge import json_patch
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.values import Live, Object, version_of
 from kubectl_lastapplied.core.ownership.managers import managers_of
-from kubectl_lastapplied.core.plan.options import RunOptions, WriteOptions
-from kubectl_lastapplied.core.plan.parameters import WriteParameters
+from kubectl_lastapplied.core.plan.options import RunOptions, WriteOptions, WriteParameters
 from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.result import Conflict
 from kubectl_lastapplied.engine.sending import send

@@ -11,15 +11,14 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config.applyset_parent import Contents
 from kubectl_lastapplied.core.config.hooks import Hook
 from kubectl_lastapplied.core.config.release_state import ReleaseState
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.values import Config, Live, Object
 from kubectl_lastapplied.core.outcome import Result, StageSummary
 from kubectl_lastapplied.core.plan.digest import digest_of
 from kubectl_lastapplied.core.plan.history import Draft
-from kubectl_lastapplied.core.plan.model import Step
 from kubectl_lastapplied.core.plan.order import batches
+from kubectl_lastapplied.core.plan.step import Step
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.select import Selected, Target
 
@@ -71,7 +70,7 @@ class Task:
         return self.step is None or self.step.result is not Result.UNCHANGED
 
 
-@frozen
+@dataclass(frozen=True)
 class Stage:
     """Tasks that are carried out together, and what has to hold before the next stage."""
 
@@ -95,7 +94,7 @@ LateStages: TypeAlias = Callable[["Execution"], list[Stage]]
 """Stages that can only be planned once those before them have been carried out."""
 
 
-@frozen
+@dataclass(frozen=True)
 class RunPlan:
     stages: Sequence[Stage | LateStages]
     prunes: Sequence[Stage | LateStages] = ()

@@ -13,8 +13,8 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import JOB, Key
 from kubectl_lastapplied.core.outcome import Amendment, Outcome, Result, failed
 from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose, reason_to_keep
-from kubectl_lastapplied.core.plan.model import Operation
 from kubectl_lastapplied.core.plan.options import DryRun, RunOptions
+from kubectl_lastapplied.core.plan.step import Operation
 from kubectl_lastapplied.core.readiness import rules
 from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.events import Events

@@ -10,13 +10,13 @@ from kubectl_lastapplied.core.model.errors import Code, Failure, Interrupted
 from kubectl_lastapplied.core.model.values import Live, Object, is_intact, uid_of
 from kubectl_lastapplied.core.ownership import transfer
 from kubectl_lastapplied.core.ownership.secret_record import without_values
-from kubectl_lastapplied.core.plan.model import Step
 from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.core.plan.step import Step
 from kubectl_lastapplied.engine.delete import delete, is_gone_within
 from kubectl_lastapplied.engine.result import Conflict
 from kubectl_lastapplied.engine.sending import send
 from kubectl_lastapplied.engine.writer import Mutation, update
-from kubectl_lastapplied.local.backups import Backups, restore_command
+from kubectl_lastapplied.local.unfinished import Backups, restore_command
 from kubectl_lastapplied.targets.context import ObjectContext
 
 _WAIT_AFTER_INTERRUPT_SECONDS = 5

@@ -12,8 +12,8 @@ from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Live, Object, is_terminating, uid_of
 from kubectl_lastapplied.core.outcome import Method, Result
 from kubectl_lastapplied.core.plan.guards import Dependents, reason_to_keep
-from kubectl_lastapplied.core.plan.model import Step, Written
 from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
+from kubectl_lastapplied.core.plan.step import Step, Written
 from kubectl_lastapplied.engine.delete import delete, is_gone_within
 from kubectl_lastapplied.engine.dependents import owned_pvcs
 from kubectl_lastapplied.engine.recreate import Recreation

@@ -1,19 +1,18 @@
 """What a write comes back with, and the outcome that reports it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.diff.exact import changes_between, content
 from kubectl_lastapplied.core.model.errors import Failure
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
 from kubectl_lastapplied.core.model.values import Live, as_map
 from kubectl_lastapplied.core.outcome import Detail, Outcome, Result, Write
-from kubectl_lastapplied.core.plan.model import Written
+from kubectl_lastapplied.core.plan.step import Written
 from kubectl_lastapplied.targets.context import ObjectContext
 
 
-@frozen
+@dataclass(frozen=True)
 class Conflict:
     """The object was not as it had been read, so what to write has to be decided again."""
 

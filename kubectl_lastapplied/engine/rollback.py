@@ -17,7 +17,7 @@ from kubectl_lastapplied.engine.execution import Execution
 from kubectl_lastapplied.engine.lock import Lock
 from kubectl_lastapplied.engine.plan import RunPlan
 from kubectl_lastapplied.local.journal import Journal, header_for, read_journal
-from kubectl_lastapplied.local.journals import Journals, undo_command
+from kubectl_lastapplied.local.unfinished import Journals, undo_command
 
 _IN_FLIGHT_SECONDS = 10
 _OUTAGE_SECONDS = 60

@@ -25,9 +25,9 @@ from kubectl_lastapplied.core.model.values import (
 from kubectl_lastapplied.core.outcome import Method, Result
 from kubectl_lastapplied.core.ownership import fieldset, transfer
 from kubectl_lastapplied.core.ownership.managers import CLIENT_SIDE_MANAGER, owned_by, owned_part
-from kubectl_lastapplied.core.plan.model import Written
 from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
 from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.core.plan.step import Written
 from kubectl_lastapplied.engine.annotation import with_annotation_returned
 from kubectl_lastapplied.engine.result import Conflict
 from kubectl_lastapplied.engine.sending import send

@@ -11,7 +11,6 @@ from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.core.diff.exact import Change, changes_between
 from kubectl_lastapplied.core.model import validation
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.values import (
     MISSING,
@@ -26,9 +25,9 @@ from kubectl_lastapplied.core.plan import immutable
 from kubectl_lastapplied.core.plan.apply import replacement_for
 from kubectl_lastapplied.core.plan.digest import is_as_planned
 from kubectl_lastapplied.core.plan.drift import on_overwritten
-from kubectl_lastapplied.core.plan.model import Operation, Step, Written
 from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
 from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
+from kubectl_lastapplied.core.plan.step import Operation, Step, Written
 from kubectl_lastapplied.engine.delete import is_gone_within
 from kubectl_lastapplied.engine.dependents import Remaining
 from kubectl_lastapplied.engine.plan import Planner
@@ -39,7 +38,7 @@ from kubectl_lastapplied.engine.writer import Writer, retrying, update
 from kubectl_lastapplied.targets.context import ObjectContext
 
 
-@frozen
+@dataclass(frozen=True)
 class Done(Written):
     """What came of a step, with the step as it was last planned."""
 

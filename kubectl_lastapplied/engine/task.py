@@ -20,10 +20,10 @@ from kubectl_lastapplied.core.model.values import (
     is_terminating,
 )
 from kubectl_lastapplied.core.outcome import Kept, Outcome, Result
-from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import DryRun, RunOptions
 from kubectl_lastapplied.core.plan.preview import planned_from
 from kubectl_lastapplied.core.plan.references import in_the_way, is_own_webhook_down
+from kubectl_lastapplied.core.plan.step import Operation, Step
 from kubectl_lastapplied.engine.crds import Crds
 from kubectl_lastapplied.engine.dependents import Remaining
 from kubectl_lastapplied.engine.dry_run import Unwritten

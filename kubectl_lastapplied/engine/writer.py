@@ -31,8 +31,8 @@ from kubectl_lastapplied.core.model.values import (
 from kubectl_lastapplied.core.outcome import Method, Result
 from kubectl_lastapplied.core.ownership import transfer
 from kubectl_lastapplied.core.ownership.managers import managers_of
-from kubectl_lastapplied.core.plan.model import Written
 from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
+from kubectl_lastapplied.core.plan.step import Written
 from kubectl_lastapplied.engine.delete import delete
 from kubectl_lastapplied.engine.result import Conflict
 from kubectl_lastapplied.engine.sending import send

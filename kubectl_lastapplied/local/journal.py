@@ -19,7 +19,7 @@ from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Json, Object, as_map
 from kubectl_lastapplied.core.text.limits import MAX_UNDO_FILE_BYTES
 from kubectl_lastapplied.core.undo.history import Recorded
-from kubectl_lastapplied.local.journals import failing_as
+from kubectl_lastapplied.local.unfinished import failing_as
 
 VERSION = 1
 _KIND = "UndoFile"

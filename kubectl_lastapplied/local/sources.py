@@ -6,17 +6,17 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from kubectl_lastapplied.core.config.manifests import Manifest, Source, decode, read_manifests
 from kubectl_lastapplied.core.model.errors import Code, Failure, InputError, UsageError
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.local.files import read_text
 
 EXTENSIONS = (".json", ".yaml", ".yml")
 
 
-@frozen
+@dataclass(frozen=True)
 class Inputs:
     filenames: tuple[str, ...] = ()
     recursive: bool = False

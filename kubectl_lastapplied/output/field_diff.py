@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
-from kubectl_lastapplied.core.diff.rows import Action
+from kubectl_lastapplied.core.diff.exact import Action
 from kubectl_lastapplied.core.model.alignment import align
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.values import MISSING, Json, Mask, same

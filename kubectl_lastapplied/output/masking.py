@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.secrets import is_secret, mask
-from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.diff.rows import Row
+from kubectl_lastapplied.core.diff.exact import Change, Row
 from kubectl_lastapplied.core.model.ref import SECRET
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.core.outcome import (

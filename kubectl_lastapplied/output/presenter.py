@@ -1,15 +1,15 @@
 """The sink of a command: each event goes to the chosen format, and its remarks to the console."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from kubectl_lastapplied.core.model.errors import Failure
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.outcome import Amendment, Outcome, StageSummary
 from kubectl_lastapplied.output.formats import Format
 from kubectl_lastapplied.output.masking import masked
 
 
-@frozen
+@dataclass(frozen=True)
 class Verdict:
     changed: bool
     failed: bool

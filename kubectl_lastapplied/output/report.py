@@ -2,8 +2,7 @@
 
 from collections import Counter
 
-from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.diff.rows import Row
+from kubectl_lastapplied.core.diff.exact import Change, Row
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import Ref

@@ -10,7 +10,7 @@ from kubectl_lastapplied.core.model.values import Json, Mask, Object, dig
 from kubectl_lastapplied.core.outcome import FileDiff, Outcome
 from kubectl_lastapplied.core.text.dump import in_key_order, to_json, to_yaml
 from kubectl_lastapplied.core.text.line_diff import hunks
-from kubectl_lastapplied.local import diff_viewer
+from kubectl_lastapplied.local.programs import show_in_viewer
 from kubectl_lastapplied.output.console import LINE_COLORS, Console, printable
 from kubectl_lastapplied.output.formats import Format, JsonList
 from kubectl_lastapplied.output.report import identity
@@ -76,7 +76,7 @@ class Viewer(Format):
 
     def finish(self, error: Failure | None) -> None:
         if error is None and any(self._sides.values()):
-            diff_viewer.show(self._command, self._sides)
+            show_in_viewer(self._command, self._sides)
 
 
 class Patches(JsonList):

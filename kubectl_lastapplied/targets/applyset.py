@@ -8,8 +8,8 @@ from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.objects import ObjectApi
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import revisions
-from kubectl_lastapplied.core.config.applyset import PART_OF
 from kubectl_lastapplied.core.config.applyset_parent import Contents, contents_of, id_of
+from kubectl_lastapplied.core.config.labels import PART_OF
 from kubectl_lastapplied.core.config.manifests import Document, Manifest, Source
 from kubectl_lastapplied.core.config.revisions import Index, Revision, Snapshot
 from kubectl_lastapplied.core.model.errors import Code, Failure

@@ -1,14 +1,17 @@
 """The work on one object, and the outcome it ends in."""
 
+import contextlib
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 
 from kubectl_lastapplied.cluster.concurrency import in_order
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.model.errors import as_failure
+from kubectl_lastapplied.core.model.errors import Failure, as_failure
+from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Live
+from kubectl_lastapplied.core.model.values import Live, dig
 from kubectl_lastapplied.core.outcome import Outcome, Payload, Result, failed
+from kubectl_lastapplied.core.ownership import replicas
 from kubectl_lastapplied.targets.select import Selected, Target
 
 
@@ -100,3 +103,11 @@ def attempt_each(
 
     session.listener.expect(len(targets))
     yield from in_order(one, targets, workers)
+
+
+def autoscaler_of(context: ObjectContext, live: Live) -> str | None:
+    if dig(live, *replicas.REPLICAS) is None:
+        return None
+    with contextlib.suppress(Failure):
+        return replicas.autoscaler_of(live, context.session.scale_targets(Ref.of(live).namespace))
+    return replicas.autoscaler_of(live, {})

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import cache
 
 from kubectl_lastapplied.core.audit.scan import digest
-from kubectl_lastapplied.core.config.bookkeeping import is_bookkeeping
-from kubectl_lastapplied.core.config.raw_dump import is_raw_dump
+from kubectl_lastapplied.core.config.labels import is_bookkeeping
+from kubectl_lastapplied.core.config.manifests import is_raw_dump
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.label_selector import Selector

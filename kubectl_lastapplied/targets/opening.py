@@ -7,8 +7,7 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.local.backups import Backups, restore_command
-from kubectl_lastapplied.local.journals import Journals, undo_command
+from kubectl_lastapplied.local.unfinished import Backups, Journals, restore_command, undo_command
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Selected, select
 

@@ -1,18 +1,17 @@
 """Which objects a command line asks for. Usage errors are found here, before any request."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.label_selector import Selector
 from kubectl_lastapplied.core.model.ref import Ref, is_valid_name
 from kubectl_lastapplied.local import sources
 from kubectl_lastapplied.local.sources import Inputs
 
 
-@frozen
+@dataclass(frozen=True)
 class Query:
     arguments: tuple[str, ...] = ()
     inputs: Inputs = field(default_factory=Inputs)

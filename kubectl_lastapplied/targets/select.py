@@ -1,7 +1,7 @@
 """From a query to the objects it means, read in as few requests as is reasonable."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kubectl_lastapplied.cluster.concurrency import in_order
@@ -13,7 +13,6 @@ from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.applyset_parent import as_member
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, Ref, kinds_defined_by
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome, failed
@@ -24,7 +23,7 @@ _LIST_FROM = 5
 _LISTED_PER_WANTED = 4
 
 
-@frozen
+@dataclass(frozen=True)
 class Target:
     resource: Resource
     ref: Ref

@@ -9,7 +9,7 @@ from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.undo.history import histories
 from kubectl_lastapplied.local.journal import UndoFile, read_journal
-from kubectl_lastapplied.local.journals import Journals
+from kubectl_lastapplied.local.unfinished import Journals
 from kubectl_lastapplied.targets.select import Target, with_live
 
 

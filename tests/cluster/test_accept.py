@@ -5,7 +5,7 @@ import base64
 import pytest
 import yaml
 
-from kubectl_lastapplied.core.config.applyset import PART_OF
+from kubectl_lastapplied.core.config.labels import PART_OF
 from tests.support.by_hand import drift, patch
 from tests.support.exporting import contents
 from tests.support.objects import config_map, main_container, port, secret, service, workload

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubectl_lastapplied.core.config.applyset import PART_OF
+from kubectl_lastapplied.core.config.labels import PART_OF
 from tests.support.by_hand import patch
 from tests.support.exporting import contents, exported
 from tests.support.objects import (

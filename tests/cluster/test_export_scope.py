@@ -7,7 +7,7 @@ import stat
 
 import yaml
 
-from kubectl_lastapplied.core.config.applyset import ID
+from kubectl_lastapplied.core.config.labels import ID
 from tests.support.by_hand import create, patch
 from tests.support.exporting import exported
 from tests.support.objects import (

@@ -5,8 +5,7 @@ import random
 import pytest
 
 from kubectl_lastapplied.core.diff.against_live import Comparison
-from kubectl_lastapplied.core.diff.drift import find_drift
-from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
+from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.three_way import ThreeWay
 from kubectl_lastapplied.core.merge.merge import merge
 from kubectl_lastapplied.core.model.quantity import rounds_up_to, same_quantity

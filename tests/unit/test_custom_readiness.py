@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from kubectl_lastapplied.core.readiness.custom import UNREPORTED, awaiting_status, prints_status
-from kubectl_lastapplied.core.readiness.ready_when import ReadyWhen
+from kubectl_lastapplied.core.readiness.options import ReadyWhen
 from kubectl_lastapplied.core.readiness.rules import status_of
 
 

@@ -2,13 +2,13 @@
 
 import pytest
 
-from kubectl_lastapplied.core.config.applyset import PART_OF
+from kubectl_lastapplied.core.config.labels import PART_OF
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import PVC
 from kubectl_lastapplied.core.plan import guards, references
 from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose
-from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.prune import is_member, plan_prune, was_applied_client_side
+from kubectl_lastapplied.core.plan.step import Operation, Step
 from tests.support.by_hand import with_annotation
 from tests.support.objects import claim, config_map, namespace, service, workload
 from tests.support.rollbacks import database

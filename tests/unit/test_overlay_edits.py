@@ -7,9 +7,8 @@ import yaml
 
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.overlay.edits import differences, image_entry
+from kubectl_lastapplied.core.overlay.edits import differences, image_entry, patched
 from kubectl_lastapplied.core.overlay.kustomization import Kustomization
-from kubectl_lastapplied.core.overlay.patch import patched
 from kubectl_lastapplied.local.overlay import OverlayFolder
 from tests.support.schemas import WIDGET
 

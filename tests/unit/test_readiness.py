@@ -3,7 +3,7 @@
 import pytest
 
 from kubectl_lastapplied.core.model.errors import UsageError
-from kubectl_lastapplied.core.readiness.ready_when import ReadyWhen
+from kubectl_lastapplied.core.readiness.options import ReadyWhen
 from kubectl_lastapplied.core.readiness.rules import status_of
 
 CUSTOM = "example.com/v1 Kettle"

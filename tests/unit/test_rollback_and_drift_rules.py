@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kubectl_lastapplied.core.diff.rows import Action, Row
+from kubectl_lastapplied.core.diff.exact import Action, Row
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.values import MISSING, Mask
 from kubectl_lastapplied.core.plan import drift

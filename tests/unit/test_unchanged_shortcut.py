@@ -8,11 +8,10 @@ import pytest
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied
-from kubectl_lastapplied.core.plan.apply import plan_update, step_for_plan
-from kubectl_lastapplied.core.plan.model import Operation
+from kubectl_lastapplied.core.plan.apply import is_unchanged, plan_update, step_for_plan
 from kubectl_lastapplied.core.plan.object_plan import Facts, Intent
 from kubectl_lastapplied.core.plan.options import WriteOptions
-from kubectl_lastapplied.core.plan.unchanged import is_unchanged
+from kubectl_lastapplied.core.plan.step import Operation
 from tests.unit.test_merge_properties import LABELS, SCALAR, generate, record_of, spec_schema
 
 STRATEGY = "x-kubernetes-patch-strategy"

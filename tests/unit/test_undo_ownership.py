@@ -7,9 +7,9 @@ import pytest
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.ownership import secret_record
-from kubectl_lastapplied.core.plan.undo_order import undo_order
+from kubectl_lastapplied.core.plan.undo import undo_order
 from kubectl_lastapplied.core.undo.history import Recorded, histories
-from kubectl_lastapplied.core.undo.owners import with_former_owners
+from kubectl_lastapplied.core.undo.reversal import with_former_owners
 from tests.support.objects import config_map
 from tests.support.schemas import live_widget
 

@@ -8,11 +8,10 @@ from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.outcome import Result
-from kubectl_lastapplied.core.plan.model import Operation, Written
 from kubectl_lastapplied.core.plan.options import WriteOptions
-from kubectl_lastapplied.core.plan.overwritten import overwritten
-from kubectl_lastapplied.core.plan.undo import ObjectUndo, UndoFacts, stuck_pods
-from kubectl_lastapplied.core.plan.undo_order import undo_order
+from kubectl_lastapplied.core.plan.preview import overwritten
+from kubectl_lastapplied.core.plan.step import Operation, Written
+from kubectl_lastapplied.core.plan.undo import ObjectUndo, UndoFacts, stuck_pods, undo_order
 from kubectl_lastapplied.core.undo.history import History, Recorded
 from tests.support.objects import claim, config_map, namespace, service, workload
 from tests.support.running import job, plain

@@ -4,10 +4,9 @@ import re
 from dataclasses import replace
 from typing import Annotated
 
-from kubectl_lastapplied.cli.apply_flags import ApplyFlags
+from kubectl_lastapplied.cli.apply_flags import ApplyFlags, WaitFlags
 from kubectl_lastapplied.cli.flags import CommonFlags, ObjectFlags, Output, Text, WriteFlags, flag
 from kubectl_lastapplied.cli.invocation import Invocation
-from kubectl_lastapplied.cli.wait_flags import WaitFlags
 from kubectl_lastapplied.core.model.errors import UsageError
 
 

@@ -1,6 +1,6 @@
 """The flags of `audit`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from kubectl_lastapplied.cli import exit_codes
@@ -21,7 +21,6 @@ from kubectl_lastapplied.cli.kubectl_syntax import comma_separated
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection, Kubeconfig, config_error
 from kubectl_lastapplied.core.audit.findings import CHECKS, SEVERITIES
 from kubectl_lastapplied.core.model.errors import UsageError
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
 from kubectl_lastapplied.targets.query import Query
 
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
     from kubectl_lastapplied.commands.audit.options import AuditOptions
 
 
-@frozen
+@dataclass(frozen=True)
 class ScanFlags:
     check: Annotated[Texts, flag("--check", f"Only these: {', '.join(CHECKS)}.", "CHECK")] = None
     skip: Annotated[Texts, flag("--skip", "Not these checks.", "CHECK")] = None

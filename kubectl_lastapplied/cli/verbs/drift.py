@@ -1,7 +1,9 @@
 """The flags of `accept` and `revert`."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from kubectl_lastapplied.cli.apply_flags import WaitFlags
 from kubectl_lastapplied.cli.flags import (
     AllNamespaces,
     CommonFlags,
@@ -16,9 +18,7 @@ from kubectl_lastapplied.cli.flags import (
     flag,
 )
 from kubectl_lastapplied.cli.invocation import Invocation
-from kubectl_lastapplied.cli.wait_flags import WaitFlags
 from kubectl_lastapplied.core.model import paths
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.output.console import Console
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _Output = Annotated[
 _Timeout = Annotated[Text, flag("--timeout", "Wait this long for the set's lock (5m).", "TIME")]
 
 
-@frozen
+@dataclass(frozen=True)
 class ChoiceFlags:
     fields: Annotated[
         Texts, flag("--field", "Act only on this field. Can be repeated.", "PATH")

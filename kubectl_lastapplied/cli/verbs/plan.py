@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from kubectl_lastapplied.cli import exit_codes
-from kubectl_lastapplied.cli.apply_flags import ApplyFlags
+from kubectl_lastapplied.cli.apply_flags import ApplyFlags, WaitFlags
 from kubectl_lastapplied.cli.flags import (
     CommonFlags,
     FieldManager,
@@ -14,7 +14,6 @@ from kubectl_lastapplied.cli.flags import (
     flag,
 )
 from kubectl_lastapplied.cli.invocation import Invocation
-from kubectl_lastapplied.cli.wait_flags import WaitFlags
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
 from kubectl_lastapplied.output.formats import Format, Report

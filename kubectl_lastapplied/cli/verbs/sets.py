@@ -11,12 +11,12 @@ from kubectl_lastapplied.cli.apply_flags import (
     ForceConflicts,
     KeepDrift,
     NoHooks,
+    WaitFlags,
     allowed_kinds,
     checked_cause,
 )
 from kubectl_lastapplied.cli.flags import CommonFlags, SetName, WriteFlags, flag
 from kubectl_lastapplied.cli.invocation import Invocation
-from kubectl_lastapplied.cli.wait_flags import WaitFlags
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
 from kubectl_lastapplied.core.plan.options import ApplyOptions, DryRun
 

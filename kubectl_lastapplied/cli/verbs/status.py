@@ -16,7 +16,7 @@ from kubectl_lastapplied.cli.flags import (
 )
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.core.model.errors import UsageError
-from kubectl_lastapplied.core.readiness.ready_when import ReadyWhen
+from kubectl_lastapplied.core.readiness.options import ReadyWhen
 from kubectl_lastapplied.output.formats import Format, Report
 
 

@@ -3,10 +3,10 @@
 import importlib
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import cast
 
 from kubectl_lastapplied.cli.flag_groups import Flag, flags_of
-from kubectl_lastapplied.core.model.frozen import frozen
 
 _A_FILE = "FILE"
 _BY_FILE = "(-f FILE | -k DIR)"
@@ -14,7 +14,7 @@ _BY_SET = "--applyset NAME"
 _BY_NAME = ("(TYPE/NAME... | TYPE NAME...)", "TYPE[,TYPE...] (-l LABELS | --all)")
 
 
-@frozen
+@dataclass(frozen=True)
 class Verb:
     location: str
     """The module beside this one, and the function in it. A run loads only its own."""

@@ -4,10 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from kubectl_lastapplied.cli.apply_flags import Allowlist, allowed_kinds
+from kubectl_lastapplied.cli.apply_flags import Allowlist, WaitFlags, allowed_kinds
 from kubectl_lastapplied.cli.flags import CommonFlags, Names, WriteFlags, flag
 from kubectl_lastapplied.cli.invocation import Invocation
-from kubectl_lastapplied.cli.wait_flags import WaitFlags
 from kubectl_lastapplied.core.model.errors import UsageError
 
 

@@ -6,12 +6,11 @@ the file, so none of it is used.
 
 import base64
 import os
-from dataclasses import field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubectl_lastapplied.core.config.manifests import Source, decode
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.values import Json, Object, as_list, as_map, omit
 from kubectl_lastapplied.core.text.limits import TextError
 from kubectl_lastapplied.core.text.yaml_reader import read_yaml
@@ -35,7 +34,7 @@ _FIELD_TYPES = {
 _TYPE_NAMES = {bool: "true or false", list: "a list", dict: "a map", str: "a string, in quotes"}
 
 
-@frozen
+@dataclass(frozen=True)
 class Connection:
     """The connection flags. `cluster_fields` and `user_fields` use the kubeconfig's own names."""
 
@@ -67,7 +66,7 @@ class Connection:
         return tuple(word for flag, value in given.items() if value for word in (flag, value))
 
 
-@frozen
+@dataclass(frozen=True)
 class Settings:
     context: str
     namespace: str

@@ -1,19 +1,20 @@
-"""What the transport is given to send, and what it hands back."""
+"""What the transport is given to send, which redirects it follows, and what it hands back."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cached_property
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from kubectl_lastapplied.cluster.http.answers import Expectation
-from kubectl_lastapplied.core.model.frozen import frozen
+from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.values import Json, Object
+from kubectl_lastapplied.local.urls import origin, split_user_info, without_credentials
 
 JSON = "application/json"
 
 
-@frozen
+@dataclass(frozen=True)
 class Request:
     method: str
     path: str
@@ -46,7 +47,7 @@ class Request:
         return self.method != "GET" and not self.query.get("dryRun")
 
 
-@frozen
+@dataclass(frozen=True)
 class Answer:
     status: int
     headers: Mapping[str, str]
@@ -63,3 +64,26 @@ class Overlong(Exception):
     def __init__(self, start: bytes) -> None:
         super().__init__()
         self.start = start
+
+
+def after_redirect(method: str, url: str, status: int, target: str) -> str:
+    """The URL at which to repeat the request. Raises if the redirect is not to be followed."""
+    old, new = urlsplit(url), urlsplit(split_user_info(target)[0])
+    place = without_credentials(target)
+    if origin(target) != origin(url):
+        raise Failure(
+            Code.BAD_ANSWER,
+            f"the server redirects to {place}, another origin, which gets no credentials; "
+            "log in there, or make it the kubeconfig's server if the cluster has moved",
+        )
+    # Only 307 and 308 ask for the same method. Another may lead a Secret to a login page.
+    is_same_name = old.path.split("/")[-2:] == new.path.split("/")[-2:]
+    if method != "GET" and not (status in (307, 308) or (status != 303 and is_same_name)):
+        raise Failure(
+            Code.BAD_ANSWER,
+            f"the server redirects a write to {place} ({status}); is a login page in the way?",
+            may_be_written=status == 303,
+        )
+    # Without its query, a dry run would be a write, and a prune would list every object.
+    query = dict(parse_qsl(new.query, keep_blank_values=True)) | dict(parse_qsl(old.query))
+    return new._replace(query=urlencode(query), fragment="").geturl()

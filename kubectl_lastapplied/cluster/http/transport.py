@@ -14,7 +14,6 @@ import urllib3
 from urllib3 import exceptions
 
 from kubectl_lastapplied import __version__
-from kubectl_lastapplied.cluster.http import redirects
 from kubectl_lastapplied.cluster.http.answers import believed
 from kubectl_lastapplied.cluster.http.credentials import (
     Credential,
@@ -22,12 +21,17 @@ from kubectl_lastapplied.cluster.http.credentials import (
     impersonation_headers,
 )
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection, Settings
-from kubectl_lastapplied.cluster.http.messages import JSON, Answer, Overlong, Request
+from kubectl_lastapplied.cluster.http.messages import (
+    JSON,
+    Answer,
+    Overlong,
+    Request,
+    after_redirect,
+)
 from kubectl_lastapplied.cluster.http.pool import open_pool, server_url
 from kubectl_lastapplied.cluster.http.sockets import Deadline
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.server_messages import FINAL
 from kubectl_lastapplied.core.model.values import Object
@@ -42,7 +46,7 @@ _URGENT_SECONDS = 4
 _WARNING = regex(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
-@frozen
+@dataclass(frozen=True)
 class _Response:
     status: int
     headers: Mapping[str, str]
@@ -174,7 +178,7 @@ class Transport:
             target = redirect_target(url, response.status, response.headers.get("Location"))
             if not target:
                 return response
-            url = redirects.followed(request.method, url, response.status, target)
+            url = after_redirect(request.method, url, response.status, target)
         message = f"the server redirects in a loop, last to {without_credentials(url)}"
         raise Failure(Code.BAD_ANSWER, message)
 

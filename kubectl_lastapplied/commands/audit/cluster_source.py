@@ -16,7 +16,7 @@ from kubectl_lastapplied.commands.audit.tally import Tally
 from kubectl_lastapplied.core.audit.inspection import Inspected
 from kubectl_lastapplied.core.audit.scan import type_of
 from kubectl_lastapplied.core.audit.subject import Unanswerable
-from kubectl_lastapplied.core.config.bookkeeping import is_bookkeeping
+from kubectl_lastapplied.core.config.labels import is_bookkeeping
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.model.errors import Code, Failure, as_failure
 from kubectl_lastapplied.core.model.ref import Ref

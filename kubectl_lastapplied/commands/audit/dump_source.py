@@ -10,7 +10,7 @@ from kubectl_lastapplied.core.audit.findings import CHECKS
 from kubectl_lastapplied.core.audit.result import Audit, Unreadable
 from kubectl_lastapplied.core.audit.scan import digest, type_of
 from kubectl_lastapplied.core.audit.subject import Unanswerable
-from kubectl_lastapplied.core.config.raw_dump import is_raw_dump
+from kubectl_lastapplied.core.config.manifests import is_raw_dump
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, Ref, group_of

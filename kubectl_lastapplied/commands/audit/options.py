@@ -1,5 +1,6 @@
 """What the command line asks of an audit."""
 
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
@@ -7,12 +8,11 @@ from kubectl_lastapplied.core.audit.checks import NEED_WHOLE_OBJECT
 from kubectl_lastapplied.core.audit.inspection import Inspector
 from kubectl_lastapplied.core.audit.scan import Scan, ScanSettings, Shard
 from kubectl_lastapplied.core.audit.subject import ClusterFacts
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.targets.query import Query
 
 
-@frozen
+@dataclass(frozen=True)
 class AuditOptions:
     query: Query
     settings: ScanSettings

@@ -22,8 +22,8 @@ from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Config, Live, Object, same
 from kubectl_lastapplied.core.outcome import Outcome, Result, Write
 from kubectl_lastapplied.core.ownership.handover import hand_over
-from kubectl_lastapplied.core.plan.model import Written
 from kubectl_lastapplied.core.plan.options import RunOptions, WriteOptions
+from kubectl_lastapplied.core.plan.step import Written
 from kubectl_lastapplied.engine.annotation import recorded, with_annotation_returned
 from kubectl_lastapplied.engine.result import annotation_outcome_of
 from kubectl_lastapplied.engine.writer import update

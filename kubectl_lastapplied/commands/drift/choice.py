@@ -1,19 +1,17 @@
 """What accept and revert share: finding each object's drift, and choosing among it."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
-from kubectl_lastapplied.core.diff.drift import find_drift
-from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
+from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import has_field, named_by
 from kubectl_lastapplied.core.edit.file_as_record import displaced, lacking, with_old_values
 from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, listed, overlap, spell
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
@@ -33,7 +31,7 @@ Ask = Callable[[Ref, list[Change]], list[Change]]
 """Shows an object's drifted fields to the user, and returns those to act on."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Choice:
     """Which drift to accept or revert, as the flags say."""
 

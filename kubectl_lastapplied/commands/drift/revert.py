@@ -20,9 +20,9 @@ from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.values import MISSING, Live, Mask
 from kubectl_lastapplied.core.outcome import Outcome, Result
 from kubectl_lastapplied.core.plan.history import as_applied_by
-from kubectl_lastapplied.core.plan.model import Operation, Step, Written, kept
 from kubectl_lastapplied.core.plan.options import RunOptions, WriteOptions
 from kubectl_lastapplied.core.plan.revert import Revert
+from kubectl_lastapplied.core.plan.step import Operation, Step, Written, kept
 from kubectl_lastapplied.engine.events import Events
 from kubectl_lastapplied.engine.execution import Execution
 from kubectl_lastapplied.engine.plan import RunPlan, Stage, planned
@@ -30,8 +30,7 @@ from kubectl_lastapplied.engine.planners.rollback import OldObjectPlanner
 from kubectl_lastapplied.engine.result import outcome_of
 from kubectl_lastapplied.engine.step import carry_out
 from kubectl_lastapplied.engine.writer import vanished
-from kubectl_lastapplied.targets.autoscalers import autoscaler_of
-from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.targets.context import ObjectContext, autoscaler_of
 from kubectl_lastapplied.targets.members import Members
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Target

@@ -21,7 +21,7 @@ from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.text.dump import to_json
 from kubectl_lastapplied.engine.events import Events
 from kubectl_lastapplied.engine.sending import begin_journal
-from kubectl_lastapplied.local.editor import Editor
+from kubectl_lastapplied.local.programs import Editor
 from kubectl_lastapplied.local.write_back import check_writable
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.last_applied import load_own_last_applied

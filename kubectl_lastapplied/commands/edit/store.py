@@ -13,9 +13,9 @@ from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.values import Config, Live, Object, same
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.ownership.secret_record import revealed
-from kubectl_lastapplied.core.plan.model import Written
 from kubectl_lastapplied.core.plan.object_plan import Intent
 from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.core.plan.step import Written
 from kubectl_lastapplied.engine.annotation import with_annotation_returned, write_annotation
 from kubectl_lastapplied.engine.planners.objects import ObjectPlanner
 from kubectl_lastapplied.engine.result import Conflict, annotation_outcome_of, outcome_of

@@ -1,29 +1,30 @@
 """The export of each object, and the dry run that shows what admission added."""
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import compress
 
+from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
-from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.commands.export.namespace import not_included, only_namespace
+from kubectl_lastapplied.cluster.session import NAMESPACES, Session
 from kubectl_lastapplied.commands.export.selection import Selection
 from kubectl_lastapplied.commands.view import with_stored_comments
 from kubectl_lastapplied.core.config import annotation, secrets
+from kubectl_lastapplied.core.config.labels import PART_OF
 from kubectl_lastapplied.core.export.manifest import as_printed, export_of
-from kubectl_lastapplied.core.export.namespace import mentions, without_namespace
+from kubectl_lastapplied.core.export.namespace import binds_accounts_of, mentions, without_namespace
 from kubectl_lastapplied.core.export.volumes import with_binding
 from kubectl_lastapplied.core.listener import Listener
-from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.model.fields import value_at, with_value
 from kubectl_lastapplied.core.model.paths import Path, listed, spell
-from kubectl_lastapplied.core.model.ref import PERSISTENT_VOLUME
-from kubectl_lastapplied.core.model.values import MISSING, Config, Object, dig, same
+from kubectl_lastapplied.core.model.ref import PERSISTENT_VOLUME, RBAC, Ref
+from kubectl_lastapplied.core.model.values import MISSING, Config, Object, as_map, dig, omit, same
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Printout, Result
 from kubectl_lastapplied.core.ownership.managers import managers_of
 from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
 from kubectl_lastapplied.engine.writer import update
-from kubectl_lastapplied.targets.autoscalers import autoscaler_of
-from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
+from kubectl_lastapplied.targets.context import ObjectContext, attempt_each, autoscaler_of
 from kubectl_lastapplied.targets.last_applied import other_version
 from kubectl_lastapplied.targets.opening import open_input
 from kubectl_lastapplied.targets.query import Query
@@ -151,3 +152,34 @@ def _admitted(context: ObjectContext, in_doubt: list[Path]) -> list[Path]:
         )
         return []
     return [p for p in in_doubt if same(value_at(after, p, schema), value_at(live, p, schema))]
+
+
+_BINDINGS = Resource(f"{RBAC}/v1", "ClusterRoleBinding", "clusterrolebindings", False)
+
+
+def only_namespace(refs: list[Ref], default: str) -> str:
+    found = sorted({each.namespace for each in refs} - {""})
+    if len(found) > 1:
+        raise UsageError(f"--omit-namespace takes one namespace; these are in {', '.join(found)}")
+    return found[0] if found else default
+
+
+def not_included(session: Session, namespace: str, exported: list[Ref]) -> Iterator[str]:
+    """Notes on the Namespace's labels and its ServiceAccounts' ClusterRoleBindings."""
+    ref = NAMESPACES.ref("", namespace)
+    try:
+        live = None if ref in exported else session.api(NAMESPACES, ref, metadata_only=True).get()
+        labels = omit(
+            as_map(dig(live, "metadata", "labels")), "kubernetes.io/metadata.name", PART_OF
+        )
+        if pairs := [f"{key}={value}" for key, value in labels.items()]:
+            yield f"not included: the labels of {ref.label}: {', '.join(pairs)}"
+    except Failure as error:
+        yield f"could not check the labels of {ref.label} ({error.code})"
+    try:
+        bindings = session.objects(_BINDINGS, "", quiet=True)
+        refs = [Ref.of(each) for each in bindings if binds_accounts_of(each, namespace)]
+        if names := ", ".join(each.name for each in refs if each not in exported):
+            yield f"not included: ClusterRoleBindings of ServiceAccounts in {namespace}: {names}"
+    except Failure as error:
+        yield f"could not check for ClusterRoleBindings of its ServiceAccounts ({error.code})"

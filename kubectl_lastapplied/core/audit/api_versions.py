@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from kubectl_lastapplied.core.audit import deprecations
 from kubectl_lastapplied.core.audit.findings import Severity
 from kubectl_lastapplied.core.audit.subject import PLUGIN, Fault, Subject
-from kubectl_lastapplied.core.config.raw_dump import is_raw_dump
+from kubectl_lastapplied.core.config.manifests import is_raw_dump
 from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, group_of
 from kubectl_lastapplied.core.ownership.authors import writes_files
 from kubectl_lastapplied.core.ownership.managers import (

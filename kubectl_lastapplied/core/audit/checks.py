@@ -2,8 +2,8 @@
 
 import shlex
 from collections.abc import Iterator
+from functools import lru_cache
 
-from kubectl_lastapplied.core.audit.ambiguous_lists import ambiguous_lists
 from kubectl_lastapplied.core.audit.api_versions import deprecated_api, unserved_api
 from kubectl_lastapplied.core.audit.drift import autoscaler, drift, forgetting_replicas
 from kubectl_lastapplied.core.audit.findings import Severity
@@ -12,7 +12,16 @@ from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, SERVER_FIELDS, SIZE_LIMIT
 from kubectl_lastapplied.core.model.fields import children, value_at
 from kubectl_lastapplied.core.model.paths import Item, Path
-from kubectl_lastapplied.core.model.values import Config, Object, as_map, dig, without_metadata
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import (
+    Config,
+    Json,
+    Object,
+    as_list,
+    as_map,
+    dig,
+    without_metadata,
+)
 from kubectl_lastapplied.core.ownership.managers import (
     CLIENT_SIDE_MANAGER,
     SERVER_SIDE_MANAGER,
@@ -166,3 +175,34 @@ OF_OWN_ANNOTATION: dict[str, Check] = {
     "scaled-field": _scaled_field,
     "ambiguous-key": _ambiguous_key,
 } | OF_ANY_OBJECT
+
+
+def ambiguous_lists(last_applied: Json, live: Json, schema: Schema, path: Path = ()) -> list[Path]:
+    """Looks at each list of the configuration, and at the same list in the live object."""
+    found: list[Path] = []
+    if isinstance(last_applied, dict):
+        fields, there = _fields_with_lists(schema), as_map(live)
+        for name, child in last_applied.items():
+            if name in fields:
+                found += ambiguous_lists(child, there.get(name), fields[name], (*path, name))
+    elif isinstance(last_applied, list) and (key := schema.merge_key):
+        if _share(last_applied, key) or _share(as_list(live), key):
+            found.append(path)
+        # Spares naming every port and variable in a cluster only to find nothing inside them.
+        fields = _fields_with_lists(schema.items)
+        if schema.has_merge_strategy and any(fields.keys() & as_map(e) for e in last_applied):
+            there = children(live, schema)
+            for step, item in children(last_applied, schema).items():
+                found += ambiguous_lists(item, there.get(step), schema.items, (*path, step))
+    return found
+
+
+def _share(items: list[Json], key: str) -> bool:
+    return len(items) > 1 and len({str(dig(item, key)) for item in items}) < len(items)
+
+
+@lru_cache(maxsize=4096)
+def _fields_with_lists(schema: Schema) -> dict[str, Schema]:
+    """The fields that are a keyed list, or have fields that may be."""
+    fields = {name: schema.field(name) for name in schema.properties}
+    return {name: each for name, each in fields.items() if each.merge_key or each.properties}

@@ -1,6 +1,7 @@
 """Auditing one object: which checks apply to it, and their faults as findings."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from kubectl_lastapplied.core.audit.checks import (
@@ -15,10 +16,9 @@ from kubectl_lastapplied.core.audit.scan import Location, ScanSettings
 from kubectl_lastapplied.core.audit.subject import Check, ClusterFacts, Fault, Subject, Unanswerable
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.applyset_parent import is_parent
-from kubectl_lastapplied.core.config.raw_dump import is_raw_dump
+from kubectl_lastapplied.core.config.manifests import is_raw_dump
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.model.errors import Failure, as_failure
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
 from kubectl_lastapplied.core.model.values import MISSING, Live, Object, dig, omit, without_metadata
@@ -42,7 +42,7 @@ class Inspected(NamedTuple):
     unchecked: tuple[Location, ...] = ()
 
 
-@frozen
+@dataclass(frozen=True)
 class Inspector:
     settings: ScanSettings
     facts: ClusterFacts

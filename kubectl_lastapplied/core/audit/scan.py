@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 from kubectl_lastapplied.core.audit.deprecations import Release
 from kubectl_lastapplied.core.audit.findings import CHECKS
-from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
+from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.model.paths import Pattern, parse, spell
 from kubectl_lastapplied.core.model.ref import NAMESPACE, Ref

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from kubectl_lastapplied import __version__
 from kubectl_lastapplied.core.config.annotation import annotations_of
-from kubectl_lastapplied.core.config.applyset import ID, PART_OF
+from kubectl_lastapplied.core.config.labels import ID, PART_OF
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.model.ref import GroupKind, Ref, is_valid_name
 from kubectl_lastapplied.core.model.values import (

@@ -13,7 +13,6 @@ from kubectl_lastapplied.core.config.annotation import (
     with_annotation,
 )
 from kubectl_lastapplied.core.model.fields import children
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.schema import Schema
@@ -48,7 +47,7 @@ class Stored:
         return Stored(kept, self.from_file)
 
 
-@frozen
+@dataclass(frozen=True)
 class FromFile:
     """A file's comments, which replace those that an earlier file brought."""
 
@@ -60,7 +59,7 @@ class FromFile:
         return Stored(typed | self.comments, from_file)
 
 
-@frozen
+@dataclass(frozen=True)
 class Edited:
     """What an edit made of the comments. Where somebody else changed one too, both texts stay."""
 

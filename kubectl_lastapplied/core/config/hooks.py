@@ -1,9 +1,9 @@
 """Hooks and sync waves, from the annotations of Helm and Argo CD. We add none of our own."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from kubectl_lastapplied.core.config.annotation import annotations_of
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import CRD, JOB, NAMESPACE, POD, Ref
 from kubectl_lastapplied.core.model.regex import regex
 from kubectl_lastapplied.core.model.values import Json, Object, dig, with_metadata
@@ -29,7 +29,7 @@ _ARGO_POLICIES = ("BeforeHookCreation", "HookSucceeded", "HookFailed")
 _INTEGER = regex(r"[+-]?[0-9]{1,18}")
 
 
-@frozen
+@dataclass(frozen=True)
 class Hook:
     times: frozenset[str]
     """Each is a phase and an event, as in `pre-install`.

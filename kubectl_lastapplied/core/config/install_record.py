@@ -7,12 +7,11 @@ retry of an install from an upgrade. docs/contributing/formats.md describes the 
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.core.config import annotation, secrets
-from kubectl_lastapplied.core.config.bookkeeping import UNFINISHED_INSTALL
+from kubectl_lastapplied.core.config.labels import UNFINISHED_INSTALL
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, Ref
 from kubectl_lastapplied.core.model.values import Live, Object, as_map, dig, without_metadata
 
@@ -23,7 +22,7 @@ _ABOUT = (
 )
 
 
-@frozen
+@dataclass(frozen=True)
 class InstallRecord:
     ref: Ref
     objects: frozenset[str] = frozenset()

@@ -4,16 +4,15 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kubectl_lastapplied.core.config import hooks, secrets
 from kubectl_lastapplied.core.model.errors import InputError
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.ref import is_valid_name
 from kubectl_lastapplied.core.model.regex import regex
-from kubectl_lastapplied.core.model.values import Json, Object, as_map
+from kubectl_lastapplied.core.model.values import Json, Object, as_map, dig
 from kubectl_lastapplied.core.text.json_reader import read_json_value
 from kubectl_lastapplied.core.text.limits import (
     MAX_DOCUMENT_CHARACTERS,
@@ -50,7 +49,7 @@ def decode_manifests(data: bytes, name: str) -> str:
         raise InputError(f"{name}:{line}", cause) from None
 
 
-@frozen
+@dataclass(frozen=True)
 class Source:
     name: str
     text: str
@@ -72,7 +71,7 @@ class Source:
         return f"{self.name}:{line}"
 
 
-@frozen
+@dataclass(frozen=True)
 class Document:
     source: Source
     start: int
@@ -90,7 +89,7 @@ class Document:
         return self.source.place(content.start() if content else self.start)
 
 
-@frozen
+@dataclass(frozen=True)
 class Manifest:
     value: Object
     document: Document
@@ -250,3 +249,19 @@ def _problem(obj: Json) -> str | None:
             if not isinstance(text, str | None):
                 return f"{spell(('metadata', field, key))} must be a string; put it in quotes"
     return None
+
+
+def is_raw_dump(manifest: Object) -> bool:
+    """Whether the manifest is what `kubectl get` prints. A resourceVersion alone is a pin."""
+    return any(dig(manifest, "metadata", name) for name in ("uid", "creationTimestamp"))
+
+
+def note_on_dumps(manifests: list[Manifest]) -> str | None:
+    dumps = [each for each in manifests if is_raw_dump(each.value)]
+    if not dumps:
+        return None
+    others = f" (and {len(dumps) - 1} more)" if dumps[1:] else ""
+    return (
+        f"{dumps[0].place}{others} is a raw `kubectl get` dump, so its defaults and allocated "
+        "values count as yours; `kubectl lastapplied export` prints a manifest without them"
+    )

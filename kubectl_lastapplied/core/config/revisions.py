@@ -10,15 +10,14 @@ import hashlib
 import io
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple, cast
 
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.applyset_parent import id_of
-from kubectl_lastapplied.core.config.bookkeeping import HISTORY_OF
+from kubectl_lastapplied.core.config.labels import HISTORY_OF
 from kubectl_lastapplied.core.config.release_state import encoded, read_versioned, unreadable
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import SECRET, Key, Ref
 from kubectl_lastapplied.core.model.values import (
     Config,
@@ -42,7 +41,7 @@ _PART_BYTES = 960 * 1024
 _MOST_BYTES = 256 * 2**20
 
 
-@frozen
+@dataclass(frozen=True)
 class Revision:
     number: int
     time: str
@@ -64,7 +63,7 @@ class Revision:
         return self.status == SUCCEEDED and not self.undone
 
 
-@frozen
+@dataclass(frozen=True)
 class Index:
     revisions: Sequence[Revision] = ()
     """From the oldest."""

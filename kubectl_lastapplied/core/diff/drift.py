@@ -1,29 +1,50 @@
 """What others changed since the last apply."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from kubectl_lastapplied.core.config import applyset, secrets
+from kubectl_lastapplied.core.config import labels, secrets
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.default_table import BROUGHT_ALONG
 from kubectl_lastapplied.core.diff.defaults import is_default
-from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
 from kubectl_lastapplied.core.diff.exact import Change, content
 from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
 from kubectl_lastapplied.core.model.fields import (
     children,
     is_inside_whole_value,
+    may_have,
     value_at,
     with_value,
 )
-from kubectl_lastapplied.core.model.paths import Path, is_within, listed
+from kubectl_lastapplied.core.model.paths import Path, Pattern, is_within, listed, spell
 from kubectl_lastapplied.core.model.ref import RBAC, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Config, Json, Live, Object, as_map
 from kubectl_lastapplied.core.ownership.last_applied import apply_manager
 from kubectl_lastapplied.core.ownership.managers import Manager, Owners, managers_of
 from kubectl_lastapplied.core.ownership.placeholders import CA_BUNDLE, RESTARTED_AT, left_to_others
+
+
+@dataclass(frozen=True)
+class DriftFilter:
+    """Which differences count, as --ignore, --ignore-manager and --all-managers say."""
+
+    paths: tuple[Pattern, ...] = ()
+    managers: tuple[str, ...] = ()
+    all_managers: bool = False
+
+    def ignores(self, path: Path, manager: str | None) -> bool:
+        return manager in self.managers or any(is_within(path, each) for each in self.paths)
+
+    def notes(self, schemas: list[Schema]) -> list[str]:
+        """Names each ignored path that none of these kinds has, and so is likely mistyped."""
+        return [
+            f"--ignore {spell(pattern)} names no field of the kinds that were compared"
+            for pattern in self.paths
+            if schemas and not any(may_have(schema, pattern) for schema in schemas)
+        ]
+
 
 NOBODY_ELSE = "changed outside apply, though nobody else wrote it: admission did, or `set` ran"
 
@@ -68,7 +89,7 @@ def find_drift(
         change
         for change in found
         if change.path[-1] not in (RESTARTED_AT, *COUNTERS)
-        and change.path != ("metadata", "labels", applyset.PART_OF)
+        and change.path != ("metadata", "labels", labels.PART_OF)
         and not any(is_within(change.path, each) for each in placeholders)
         and not drift_filter.ignores(change.path, change.manager)
     ]

@@ -1,7 +1,8 @@
-"""Exact differences between two values, field by field."""
+"""Exact differences between two values, field by field, and the rows of a three-way diff."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 
 from kubectl_lastapplied.core.config.annotation import (
     COMMENTS,
@@ -65,3 +66,26 @@ def changes_between(before: Json, after: Json, schema: Schema, path: Path = ()) 
         # A merge shares what it does not touch.
         if was is not now and (type(was) is not str or was != now):
             yield from changes_between(was, now, schema.below(step), (*path, step))
+
+
+class Action(StrEnum):
+    SET = "set"
+    REMOVE = "remove"
+    OVERWRITE = "overwrite"
+    LEAVE = "leave"
+
+
+@dataclass(frozen=True)
+class Row:
+    path: Path
+    action: Action
+    last_applied: Json
+    live: Json
+    file: Json
+    wanted: Json
+    manager: str | None
+    time: str | None
+
+    @property
+    def change(self) -> Change:
+        return Change(self.path, self.live, self.wanted, self.manager, self.time)

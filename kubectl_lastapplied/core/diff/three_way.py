@@ -4,10 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.defaults import is_default
-from kubectl_lastapplied.core.diff.drift import find_drift
-from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
-from kubectl_lastapplied.core.diff.exact import Change, changes_between, content
-from kubectl_lastapplied.core.diff.rows import Action, Row
+from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
+from kubectl_lastapplied.core.diff.exact import Action, Change, Row, changes_between, content
 from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.fields import children, is_inside_whole_value, value_at
 from kubectl_lastapplied.core.model.paths import Path

@@ -6,8 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from kubectl_lastapplied.core.config import annotation, applyset
+from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.comments import ABOVE, BESIDE, Comments, Stored, spelled_paths
+from kubectl_lastapplied.core.config.labels import PART_OF
 from kubectl_lastapplied.core.config.manifests import Document, Manifest, Source
 from kubectl_lastapplied.core.edit.rebase import rebase
 from kubectl_lastapplied.core.export.manifest import without_set_label
@@ -113,7 +114,7 @@ class EditDocument:
         self._refuse_to_overwrite(current, shown, saved)
         value, _ = rebase(shown.value, saved.value, current.value, self.schema)
         # An ApplySet's label is in no file that did not have it.
-        if applyset.PART_OF not in as_map(dig(current.value, "metadata", "labels")):
+        if PART_OF not in as_map(dig(current.value, "metadata", "labels")):
             value = without_set_label(value)
         document = current.document
         if document.is_json or self.as_json:

@@ -1,8 +1,7 @@
 """Applying an edit, and nothing besides it."""
 
 from kubectl_lastapplied.core.config import annotation, secrets
-from kubectl_lastapplied.core.diff.drift import find_drift, with_live_values
-from kubectl_lastapplied.core.diff.drift_filter import DriftFilter
+from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift, with_live_values
 from kubectl_lastapplied.core.diff.exact import Change, changes_between
 from kubectl_lastapplied.core.edit.rebase import rebase
 from kubectl_lastapplied.core.model.errors import Code, Failure

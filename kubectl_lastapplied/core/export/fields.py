@@ -1,22 +1,15 @@
 """Deciding for each field of a live object whether a person set it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import TypeAlias
 
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
-from kubectl_lastapplied.core.diff.default_table import Place
+from kubectl_lastapplied.core.diff.default_table import BROUGHT_ALONG, Place
 from kubectl_lastapplied.core.diff.defaults import default_in, is_schema_default
 from kubectl_lastapplied.core.export.order import ordered
-from kubectl_lastapplied.core.export.owners import (
-    ALLOCATED,
-    WHOLE,
-    FieldOwners,
-    is_addition,
-    owners_of,
-    was_chosen,
-)
 from kubectl_lastapplied.core.model.fields import children
-from kubectl_lastapplied.core.model.paths import Item, Path
+from kubectl_lastapplied.core.model.paths import Item, Path, PathStep
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     MISSING,
@@ -33,6 +26,55 @@ from kubectl_lastapplied.core.ownership.authors import PEOPLE, Role, is_controll
 from kubectl_lastapplied.core.ownership.managers import Manager, managers_of, step_for
 from kubectl_lastapplied.core.ownership.placeholders import CA_BUNDLE, RESTARTED_AT
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
+
+FieldOwners: TypeAlias = list[tuple[Role, Object | None]]
+"""Who owns a value or part of it, each with its fieldsV1 there: None inside a whole value."""
+
+WHOLE: FieldOwners = [(Role.AUTHOR, None)]
+
+ALLOCATED: dict[str, tuple[str, ...]] = {
+    "ServiceSpec": (
+        *("clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "ipFamilyPolicy"),
+    ),
+    "ServicePort": ("nodePort",),
+    "NamespaceSpec": ("finalizers",),
+    "PersistentVolumeClaimSpec": ("storageClassName",),
+    "IngressSpec": ("ingressClassName",),
+}
+"""What the server chooses if nobody else does. A dry run cannot tell, as it keeps a chosen one."""
+
+
+def owners_of(holders: Sequence[tuple[Role, Json]], key: PathStep) -> FieldOwners:
+    return [
+        (role, fields and fields[key])
+        for role, fields in holders
+        if fields is None or key in fields
+    ]
+
+
+def was_chosen(name: str, live: Json, holders: FieldOwners, owners: FieldOwners) -> bool:
+    """Whether somebody spelled the value out, even if it is the default.
+
+    A server-side applier did; so did a hand tool that changed it in what somebody else made.
+    """
+    if any(role is Role.APPLIER and fields is not None for role, fields in owners):
+        return True
+    return (
+        not isinstance(live, dict | list)
+        and name not in BROUGHT_ALONG
+        and any(role is Role.HAND and fields is not None for role, fields in owners)
+        and any(role in (Role.AUTHOR, Role.APPLIER) for role, _ in holders)
+    )
+
+
+def is_addition(owners: FieldOwners, path: Path) -> bool:
+    """Whether controllers added what only they own, and did not just change a person's value."""
+    return (
+        all(role is Role.KUBERNETES for role, _ in owners)
+        or "metadata" in path
+        or any(fields and "." in fields for _, fields in owners)
+    )
+
 
 _IDENTITY = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}
 _ONLY_IF_SPELLED = {("metadata", "generateName"), ("metadata", "ownerReferences")}

@@ -3,7 +3,8 @@
 import re
 from enum import StrEnum
 
-from kubectl_lastapplied.core.config import annotation, applyset
+from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.labels import ID
 from kubectl_lastapplied.core.merge.recreate import has_finished
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Live, as_list, as_map, dig, omit
@@ -78,7 +79,7 @@ def reason_to_leave_out(live: Live, *, include_managed: bool) -> LeftOut | None:
     labels, managers = as_map(metadata.get("labels")), managers_of(live)
     if metadata.get("deletionTimestamp"):
         return LeftOut.TERMINATING
-    if applyset.ID in labels or (labels.get("owner") == "helm" and ref.name.startswith("sh.helm.")):
+    if ID in labels or (labels.get("owner") == "helm" and ref.name.startswith("sh.helm.")):
         return LeftOut.BOOKKEEPING
     if _was_made_for_its_owner(live, managers):
         return LeftOut.CONTROLLER

@@ -1,10 +1,12 @@
 """The manifest for a live object: what people set, in their own spelling where it is on record."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
-from kubectl_lastapplied.core.config import annotation, applyset, secrets
+from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
-from kubectl_lastapplied.core.config.raw_dump import is_raw_dump
+from kubectl_lastapplied.core.config.labels import PART_OF
+from kubectl_lastapplied.core.config.manifests import is_raw_dump
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.defaults import without_defaults
 from kubectl_lastapplied.core.export.fields import FieldFilter
@@ -12,7 +14,6 @@ from kubectl_lastapplied.core.export.order import InOrder
 from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
 from kubectl_lastapplied.core.merge.recreate import backup_of
 from kubectl_lastapplied.core.model.fields import members, value_at, with_value
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import PERSISTENT_VOLUME, PVC, Ref
 from kubectl_lastapplied.core.model.schema import Schema
@@ -43,7 +44,7 @@ _TOKEN_VOLUME = "kube-api-access-"
 _BOUND_FOR_GOOD = (("", "Pod"), ("batch", "Job"), PVC, PERSISTENT_VOLUME)
 
 
-@frozen
+@dataclass(frozen=True)
 class Export:
     manifest: Object
     """With a Secret's values under `data`."""
@@ -99,9 +100,9 @@ def without_field(config: Object, path: Path, schema: Schema) -> Object:
 def without_set_label(config: Object) -> Object:
     """The configuration without the label that makes it part of an ApplySet."""
     labels = as_map(dig(config, "metadata", "labels"))
-    if applyset.PART_OF not in labels:
+    if PART_OF not in labels:
         return config
-    rest = omit(labels, applyset.PART_OF)
+    rest = omit(labels, PART_OF)
     return with_metadata(config, labels=rest) if rest else without_metadata(config, "labels")
 
 

@@ -1,11 +1,11 @@
 """The one merge: the whole wanted object, from the last-applied configuration, file and live."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.config.annotation import SERVER_FIELDS, annotations_of, record
 from kubectl_lastapplied.core.model.fields import members
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Item, Path
 from kubectl_lastapplied.core.model.quantity import same_quantity
 from kubectl_lastapplied.core.model.schema import Schema
@@ -39,7 +39,7 @@ COUNTERS = (
 ACCOUNT_ALIASES = ("serviceAccountName", "serviceAccount")
 
 
-@frozen
+@dataclass(frozen=True)
 class Merged:
     wanted: Object
     kept_unlike_kubectl: tuple[Path, ...]

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from kubectl_lastapplied.core.config.manifests import (
@@ -15,7 +15,6 @@ from kubectl_lastapplied.core.config.manifests import (
 )
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import with_value
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import CONFIG_MAP, SECRET, Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
@@ -30,7 +29,7 @@ Texts = dict[str, str]
 """The text of files, by their names in the kustomization."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Place:
     """A resource or a strategic merge patch."""
 
@@ -65,7 +64,7 @@ def _text_with(manifest: Manifest, value: Object, schema: Schema) -> str:
     return text[: document.start] + rewritten(manifest, value, schema) + text[document.end :]
 
 
-@frozen
+@dataclass(frozen=True)
 class Kustomization:
     file: str
     read: Callable[[str], str | None]

@@ -6,9 +6,9 @@ it is kept if it changed only fields that were still to be changed.
 
 import itertools
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from kubectl_lastapplied.core.model.errors import Code, Failure, InputError
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
@@ -20,7 +20,7 @@ Rendering = dict[Ref, Object]
 _STEPS_PER_FIELD = 10
 
 
-@frozen
+@dataclass(frozen=True)
 class Goal:
     ref: Ref
     wanted: Object

@@ -8,7 +8,7 @@ import re
 from enum import Enum, auto
 
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
-from kubectl_lastapplied.core.config.applyset import PART_OF
+from kubectl_lastapplied.core.config.labels import PART_OF
 from kubectl_lastapplied.core.model.values import Live, Object, as_map, dig
 from kubectl_lastapplied.core.ownership.managers import Manager, managers_of
 

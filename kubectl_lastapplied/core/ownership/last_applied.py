@@ -1,9 +1,9 @@
 """What was last applied to an object: its annotation or, failing that, what stands in for one."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from kubectl_lastapplied.core.config import annotation, secrets
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Config, Live, Object, as_map, dig, with_metadata
@@ -19,7 +19,7 @@ from kubectl_lastapplied.core.ownership.secret_record import revealed
 _HELM = "helm"
 
 
-@frozen
+@dataclass(frozen=True)
 class LastApplied:
     config: Config
     stand_in: str | None = None

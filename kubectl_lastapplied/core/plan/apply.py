@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubectl_lastapplied.core.config import comments, secrets
-from kubectl_lastapplied.core.config.applyset import PART_OF
+from kubectl_lastapplied.core.config import annotation, comments, secrets
+from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
 from kubectl_lastapplied.core.config.applyset_parent import set_of
+from kubectl_lastapplied.core.config.labels import PART_OF
 from kubectl_lastapplied.core.diff import leftovers
-from kubectl_lastapplied.core.diff.rows import Row
+from kubectl_lastapplied.core.diff.exact import Row
 from kubectl_lastapplied.core.edit.edited_fields import check_still_applied, only_edited
 from kubectl_lastapplied.core.merge import recreate
 from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
@@ -17,13 +18,14 @@ from kubectl_lastapplied.core.merge.merge import (
     with_storable_nulls,
 )
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.fields import with_value, with_values
+from kubectl_lastapplied.core.model.fields import item_identity, with_value, with_values
 from kubectl_lastapplied.core.model.paths import Path, listed
-from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, Ref
+from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, SECRET, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     MISSING,
     Config,
+    Json,
     Live,
     Object,
     as_map,
@@ -44,9 +46,9 @@ from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.core.ownership.secret_record import with_record
 from kubectl_lastapplied.core.plan import drift, remarks, server_side
 from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
-from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.object_plan import Facts, Intent, ObjectPlan
 from kubectl_lastapplied.core.plan.options import WriteOptions
+from kubectl_lastapplied.core.plan.step import Operation, Step
 
 
 def step_for_plan(plan: ObjectPlan, options: WriteOptions) -> Step:
@@ -235,3 +237,53 @@ def _scaler(last_applied: Config, live: Live, wanted: Object, facts: Facts) -> s
     if dig(live, *REPLICAS) is None or not isinstance(spec, dict) or "replicas" in spec:
         return None
     return facts.autoscaler or replicas.last_scaler_of(live, last_applied)
+
+
+def is_unchanged(config: Config, live: Live, schema: Schema) -> bool:
+    """Whether the configuration is recorded in the very same bytes, and live has all of it."""
+    annotations = annotation.annotations_of(live)
+    return (
+        COMMENTS not in annotations
+        and Ref.of(live).group_kind != SECRET
+        and not is_terminating(live)
+        and annotations.get(LAST_APPLIED) == annotation.encode(config)
+        and _holds(config, live, schema)
+    )
+
+
+def _holds(file: Object, live: Json, schema: Schema) -> bool:
+    if type(live) is not dict:
+        return live is None and not file and schema.omits_empty
+    if schema.is_replaced or schema.retains_keys:
+        return (
+            same(file, live) and same(without_nulls(file), file)
+            if file
+            else not (live and schema.is_replaced)
+        )
+    for key, value in file.items():
+        theirs = live.get(key)
+        if type(value) is dict:
+            is_held = _holds(value, theirs, schema.field(key))
+        elif type(value) is list:
+            is_held = _holds_items(value, theirs, schema.field(key))
+        else:
+            is_held = value == theirs and type(value) is type(theirs) and value is not None
+        if not is_held:
+            return False
+    # The merge keeps a pod's two names for its ServiceAccount in step.
+    if "serviceAccountName" in file or "serviceAccount" in file:
+        return bool(
+            (name := live.get("serviceAccount")) and same(name, live.get("serviceAccountName"))
+        )
+    return True
+
+
+def _holds_items(file: list[Json], live: Json, schema: Schema) -> bool:
+    if not (schema.is_merged_list and schema.item_keys and type(live) is list):
+        return same(file, live) and not schema.is_merged_list
+    return len(file) == len(live) and all(
+        (identity := item_identity(ours, schema))
+        and identity == item_identity(theirs, schema)
+        and _holds(ours, theirs, schema.items)
+        for ours, theirs in zip(file, live, strict=True)
+    )

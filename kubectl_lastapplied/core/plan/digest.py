@@ -11,8 +11,8 @@ from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import MISSING, Json, dig
 from kubectl_lastapplied.core.outcome import Result
-from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
+from kubectl_lastapplied.core.plan.step import Operation, Step
 
 
 def digest_of(steps: Iterable[tuple[str, Ref, Step | None]]) -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 
 from kubectl_lastapplied.core.config import secrets
-from kubectl_lastapplied.core.diff.rows import Action, Row
+from kubectl_lastapplied.core.diff.exact import Action, Row
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import value_at, whole_value_of
 from kubectl_lastapplied.core.model.paths import Path, listed, spell

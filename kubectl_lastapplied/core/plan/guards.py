@@ -5,12 +5,11 @@ Every delete asks `reason_to_keep`, whichever command it comes from. The engine 
 """
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from kubectl_lastapplied.core.config.annotation import annotations_of
 from kubectl_lastapplied.core.config.applyset_parent import set_of
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import (
     CRD,
     NAMESPACE,
@@ -20,7 +19,7 @@ from kubectl_lastapplied.core.model.ref import (
     Ref,
 )
 from kubectl_lastapplied.core.model.values import Object, as_list, as_map, dig
-from kubectl_lastapplied.core.plan.model import Step, kept, leaving_set
+from kubectl_lastapplied.core.plan.step import Step, kept, leaving_set
 
 _HOLDS_DATA = {
     NAMESPACE: "deleting a Namespace deletes everything in it",
@@ -50,7 +49,7 @@ class Purpose(Enum):
     """The object is created again at once."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Deletion:
     """Why an object would be deleted, and what the user has allowed."""
 
@@ -60,7 +59,7 @@ class Deletion:
     cascade: str | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Dependents:
     """What would go with an object, or break without it."""
 

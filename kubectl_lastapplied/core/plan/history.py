@@ -1,7 +1,7 @@
 """When a run records a revision, and what the revisions say about the members."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.core.config import annotation, hooks
 from kubectl_lastapplied.core.config.applyset_parent import set_of
@@ -13,7 +13,6 @@ from kubectl_lastapplied.core.config.revisions import (
     without_values,
 )
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Config, Live, Object, dig, same
@@ -22,7 +21,7 @@ from kubectl_lastapplied.core.ownership.placeholders import as_applied_on_server
 from kubectl_lastapplied.core.plan.options import WriteOptions
 
 
-@frozen
+@dataclass(frozen=True)
 class Draft:
     """The revision that a run would record."""
 

@@ -2,13 +2,12 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.core.config import annotation, hooks, secrets
 from kubectl_lastapplied.core.config.hooks import Hook
 from kubectl_lastapplied.core.config.release_state import ReleaseState
 from kubectl_lastapplied.core.merge.recreate import has_succeeded
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import SECRET, Key, Ref
 from kubectl_lastapplied.core.model.values import Config, Live, is_terminating
 from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose, reason_to_keep
@@ -16,7 +15,7 @@ from kubectl_lastapplied.core.plan.order import Slot, slots_of
 from kubectl_lastapplied.core.plan.references import needs_of
 
 
-@frozen
+@dataclass(frozen=True)
 class Candidate:
     """One object of the input, as far as the choice of hooks depends on it."""
 

@@ -1,12 +1,12 @@
 """What apply would make of one object, as a value. `apply.py` works it out."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.config.comments import Revision
-from kubectl_lastapplied.core.diff.rows import Row
+from kubectl_lastapplied.core.diff.exact import Row
 from kubectl_lastapplied.core.diff.three_way import ThreeWay
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Config, Live, Object, dig
@@ -14,7 +14,7 @@ from kubectl_lastapplied.core.outcome import Result
 from kubectl_lastapplied.core.plan import drift
 
 
-@frozen
+@dataclass(frozen=True)
 class Intent:
     """What is to be applied to one object."""
 
@@ -27,7 +27,7 @@ class Intent:
     applyset: str | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Facts:
     """What a plan needs to know of the cluster besides the object."""
 
@@ -36,7 +36,7 @@ class Facts:
     """Live-only fields that the server does not allow beside the file's."""
 
 
-@frozen
+@dataclass(frozen=True)
 class ObjectPlan:
     intent: Intent
     live: Live | None

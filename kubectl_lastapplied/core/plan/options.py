@@ -1,16 +1,30 @@
 """How to write, as the flags ask."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Protocol
 
 from kubectl_lastapplied.core.model.errors import UsageError
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import GroupKind, Ref
 from kubectl_lastapplied.core.model.values import Json, Object
 from kubectl_lastapplied.core.ownership.managers import CLIENT_SIDE_MANAGER, SERVER_SIDE_MANAGER
-from kubectl_lastapplied.core.plan.parameters import WriteParameters
 from kubectl_lastapplied.core.readiness.options import WaitOptions
+
+
+@dataclass(frozen=True)
+class WriteParameters:
+    manager: str
+    dry_run: bool = False
+    validation: str | None = None
+
+    @property
+    def query(self) -> dict[str, str | None]:
+        return {
+            "fieldManager": self.manager,
+            "dryRun": "All" if self.dry_run else None,
+            "fieldValidation": self.validation,
+        }
+
 
 if TYPE_CHECKING:
     from kubectl_lastapplied.core.undo.history import Recorded
@@ -31,7 +45,7 @@ class JournalWriter(Protocol):
     def seal(self, seconds: float) -> None: ...
 
 
-@frozen
+@dataclass(frozen=True)
 class WriteOptions:
     dry_run: DryRun = DryRun.NONE
     field_manager: str | None = None
@@ -64,7 +78,7 @@ class WriteOptions:
         return WriteParameters(self.field_manager or default_manager, self.is_dry, self.validation)
 
 
-@frozen
+@dataclass(frozen=True)
 class RunOptions:
     """Which phases a run has besides the writes, as the flags ask."""
 
@@ -81,7 +95,7 @@ class RunOptions:
     """The kinds that may be deleted although they can hold data."""
 
 
-@frozen
+@dataclass(frozen=True)
 class ApplyOptions:
     """What an apply does besides applying each object."""
 

@@ -1,16 +1,20 @@
-"""An object's part of a plan, from its dry run."""
+"""What a write came to: an object's part of a plan, and whether it still holds during a wait."""
 
 from dataclasses import replace
 
 from kubectl_lastapplied.core.diff import crds
-from kubectl_lastapplied.core.diff.rows import Row
+from kubectl_lastapplied.core.diff.against_live import Comparison
+from kubectl_lastapplied.core.diff.exact import Row
+from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.fields import value_at
-from kubectl_lastapplied.core.model.paths import overlap
+from kubectl_lastapplied.core.model.paths import listed, overlap
 from kubectl_lastapplied.core.model.ref import CRD, Ref
-from kubectl_lastapplied.core.model.values import Live, as_map, dig, same
+from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.values import MISSING, Live, as_map, dig, same
 from kubectl_lastapplied.core.outcome import Planned, Result, Write
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
-from kubectl_lastapplied.core.plan.model import Step, Written
+from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
+from kubectl_lastapplied.core.plan.step import Step, Written
 
 _ROLLING = {("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")}
 _WITH_PODS = {*_ROLLING, ("apps", "ReplicaSet"), ("batch", "Job"), ("", "Pod")}
@@ -54,3 +58,38 @@ def _restarts_pods(applied: Written, before: Live, rows: tuple[Row, ...], orphan
         # Only the server's answer shows what a webhook puts into the template.
         return not same(dig(before, *_TEMPLATE), spec.get("template"))
     return any(overlap(row.path, _TEMPLATE) for row in rows)
+
+
+def overwritten(written: Written, plan: ObjectPlan, now: Live, schema: Schema) -> str | None:
+    """Says who has changed fields that this apply changed, if anybody has.
+
+    An object that becomes ready after that is no proof of this release. An autoscaler's count
+    and what the file leaves blank do not count.
+    """
+    config, after, comparison = (
+        managed_part(plan.file, schema),
+        written.after,
+        Comparison(now, schema),
+    )
+    admitted = {c.path for c in Comparison(after, schema).differences(config, after, extras=False)}
+    paths = [
+        change.path
+        for change in comparison.differences(config, now, extras=False)
+        if change.path not in admitted
+        and change.path[0] != "status"
+        and change.before not in ("", [], {})
+        and not same(*(value_at(obj, change.path, schema) for obj in (written.before, after)))
+    ]
+    paths += [
+        row.path
+        for row in plan.effects
+        if value_at(after, row.path, schema) is MISSING
+        and same(value_at(now, row.path, schema), row.live)
+    ]
+    authors = {path: comparison.others(path)[:1] for path in paths}
+    if not any(each.is_person for each in authors.get(REPLICAS, [])):
+        authors.pop(REPLICAS, None)
+    if not authors:
+        return None
+    names = sorted({each.name for found in authors.values() for each in found}) or ["somebody"]
+    return f"{' and '.join(names)} changed {listed(authors)} after this run wrote it"

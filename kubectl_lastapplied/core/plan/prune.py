@@ -10,7 +10,7 @@ from kubectl_lastapplied.core.model.values import Live, is_terminating, uid_of
 from kubectl_lastapplied.core.ownership.authors import is_controllers_copy, labellers
 from kubectl_lastapplied.core.ownership.managers import annotation_keeper
 from kubectl_lastapplied.core.plan.guards import Deletion
-from kubectl_lastapplied.core.plan.model import Operation, Step, kept
+from kubectl_lastapplied.core.plan.step import Operation, Step, kept
 
 
 def is_member(live: Live, own_manager: str) -> bool:

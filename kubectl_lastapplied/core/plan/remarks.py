@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kubectl_lastapplied.core.config import annotation
-from kubectl_lastapplied.core.config.applyset import ID
+from kubectl_lastapplied.core.config.labels import ID
 from kubectl_lastapplied.core.diff import leftovers
 from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.ref import Ref

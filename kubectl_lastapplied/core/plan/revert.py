@@ -1,6 +1,7 @@
 """The step that puts an object's drifted fields back as they were last applied."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.diff.exact import Change
@@ -8,17 +9,16 @@ from kubectl_lastapplied.core.edit.drifted_fields import wholly_resolved
 from kubectl_lastapplied.core.edit.revert import came_back, not_back, reverted
 from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
 from kubectl_lastapplied.core.model.fields import with_values
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object
 from kubectl_lastapplied.core.ownership.handover import applier_of, hand_back, hand_over
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied
 from kubectl_lastapplied.core.ownership.secret_record import with_file_values, with_record
-from kubectl_lastapplied.core.plan.model import Operation, Step
+from kubectl_lastapplied.core.plan.step import Operation, Step
 
 
-@frozen
+@dataclass(frozen=True)
 class Revert:
     last_applied: LastApplied
     config: Config

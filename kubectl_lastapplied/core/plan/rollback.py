@@ -13,7 +13,7 @@ from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import Config, Live, Object, as_map, dig
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.core.ownership.secret_record import revealed
-from kubectl_lastapplied.core.plan.model import Operation, Step, kept
+from kubectl_lastapplied.core.plan.step import Operation, Step, kept
 
 _STORAGE: tuple[str, ...] = ("spec", "resources", "requests", "storage")
 

@@ -8,7 +8,7 @@ from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, CRD, DEPLOYMENT,
 from kubectl_lastapplied.core.model.values import Object, dig
 from kubectl_lastapplied.core.readiness import workloads
 from kubectl_lastapplied.core.readiness.custom import custom
-from kubectl_lastapplied.core.readiness.ready_when import ReadyWhen
+from kubectl_lastapplied.core.readiness.options import ReadyWhen
 from kubectl_lastapplied.core.readiness.status import (
     READY,
     UNSEEN,

@@ -1,13 +1,12 @@
 """The writes that a run made to one object, as its undo file has them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.annotation import SERVER_FIELDS
 from kubectl_lastapplied.core.diff.exact import changes_between
 from kubectl_lastapplied.core.model.fields import value_at
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.ref import SECRET, Key, Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import (
@@ -24,7 +23,7 @@ from kubectl_lastapplied.core.model.values import (
 from kubectl_lastapplied.core.ownership.secret_record import without_values
 
 
-@frozen
+@dataclass(frozen=True)
 class Recorded:
     """One write. None stands for no object: before a create, and as what a delete wants."""
 
@@ -68,7 +67,7 @@ class Recorded:
         return same(*versions) and same(*(omit(obj, "metadata") for obj in sides))
 
 
-@frozen
+@dataclass(frozen=True)
 class History:
     ref: Ref
     writes: tuple[Recorded, ...]

@@ -15,8 +15,8 @@ from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
 from kubectl_lastapplied.core.model.values import Live, Object
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.plan.history import Draft, is_news
-from kubectl_lastapplied.core.plan.model import Step
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
+from kubectl_lastapplied.core.plan.step import Step
 from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.plan import Planner, RunPlan, Stage, Task, planned
 from kubectl_lastapplied.engine.planners.apply_prune import Prune, is_new_namespace

@@ -10,8 +10,8 @@ from kubectl_lastapplied.core.model.ref import NAMESPACE, POD, Key, Ref
 from kubectl_lastapplied.core.model.values import Live, Object, dig, is_terminating
 from kubectl_lastapplied.core.outcome import Result
 from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
-from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
+from kubectl_lastapplied.core.plan.step import Operation, Step
 from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.execution import Execution
 from kubectl_lastapplied.engine.plan import LateStages, Stage, Task

@@ -11,10 +11,10 @@ from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.core.outcome import Kept, Outcome, Result
 from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
-from kubectl_lastapplied.core.plan.model import Operation
 from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.core.plan.order import Phase, slots_of, stages
 from kubectl_lastapplied.core.plan.references import needs_of
+from kubectl_lastapplied.core.plan.step import Operation
 from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.execution import Execution
 from kubectl_lastapplied.engine.plan import RunPlan, Stage, Task, planned

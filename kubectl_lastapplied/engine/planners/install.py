@@ -7,15 +7,15 @@ from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.objects import pages
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config.bookkeeping import UNFINISHED_INSTALL
 from kubectl_lastapplied.core.config.hooks import Hook, is_ordinary, wave_of
 from kubectl_lastapplied.core.config.install_record import InstallRecord, namespace_for
+from kubectl_lastapplied.core.config.labels import UNFINISHED_INSTALL
 from kubectl_lastapplied.core.config.manifests import Document, Manifest, Source
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Live, dig, is_terminating
-from kubectl_lastapplied.core.plan.model import Operation, Step
+from kubectl_lastapplied.core.plan.step import Operation, Step
 from kubectl_lastapplied.core.undo.history import History
 from kubectl_lastapplied.engine.execution import Execution, cleanup_of
 from kubectl_lastapplied.engine.plan import Planner, Role, Stage, Task, planned

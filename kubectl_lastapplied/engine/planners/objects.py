@@ -15,16 +15,16 @@ from kubectl_lastapplied.core.ownership import replicas
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied, apply_manager, record_for
 from kubectl_lastapplied.core.plan.apply import (
     drops_replicas,
+    is_unchanged,
     needs_schema_to_create,
     plan_creation,
     plan_update,
     rerun_of,
     step_for_plan,
 )
-from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.object_plan import Facts, Intent, ObjectPlan
 from kubectl_lastapplied.core.plan.options import WriteOptions
-from kubectl_lastapplied.core.plan.unchanged import is_unchanged
+from kubectl_lastapplied.core.plan.step import Operation, Step
 from kubectl_lastapplied.engine.annotation import comments_to_keep
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.last_applied import other_version

@@ -14,11 +14,11 @@ from kubectl_lastapplied.core.model.values import Live, Object, dig, is_terminat
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.ownership.authors import labellers
 from kubectl_lastapplied.core.plan.guards import Deletion
-from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
 from kubectl_lastapplied.core.plan.order import CONTAINERS, prune_batches, prune_order, same_kinds
 from kubectl_lastapplied.core.plan.prune import plan_prune, was_applied_client_side
 from kubectl_lastapplied.core.plan.references import NAMED_BY_PODS
+from kubectl_lastapplied.core.plan.step import Operation, Step
 from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.dependents import Remaining
 from kubectl_lastapplied.engine.plan import Stage, Task, planned

@@ -8,9 +8,9 @@ from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.config.release_state import ReleaseState
 from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
 from kubectl_lastapplied.core.plan.hooks import Candidate, due_hooks, event_of, hash_of, name_of
-from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.core.plan.order import Phase, Slot, stages
+from kubectl_lastapplied.core.plan.step import Operation, Step
 from kubectl_lastapplied.engine.execution import cleanup_of
 from kubectl_lastapplied.engine.plan import LateStages, Role, Stage, Task, planned
 from kubectl_lastapplied.engine.planners.objects import ObjectPlanner

@@ -12,7 +12,6 @@ from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Live, Object
 from kubectl_lastapplied.core.plan.history import default_target, was_created_by
-from kubectl_lastapplied.core.plan.model import Step, kept, leaving_set
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
 from kubectl_lastapplied.core.plan.rollback import (
     as_left_by,
@@ -20,6 +19,7 @@ from kubectl_lastapplied.core.plan.rollback import (
     unless_run_again,
     without_data_loss,
 )
+from kubectl_lastapplied.core.plan.step import Step, kept, leaving_set
 from kubectl_lastapplied.engine.applyset import ApplySet
 from kubectl_lastapplied.engine.plan import RunPlan, Task
 from kubectl_lastapplied.engine.planners.apply import ApplyPlanner

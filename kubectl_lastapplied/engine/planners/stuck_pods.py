@@ -12,9 +12,9 @@ from kubectl_lastapplied.core.model.ref import STATEFUL_SET, Ref
 from kubectl_lastapplied.core.model.values import Live, dig
 from kubectl_lastapplied.core.outcome import Result
 from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
-from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.plan.references import pod_selector
+from kubectl_lastapplied.core.plan.step import Operation, Step
 from kubectl_lastapplied.core.plan.undo import stuck_pods
 from kubectl_lastapplied.engine.execution import Execution
 from kubectl_lastapplied.engine.plan import Role, Stage, Task

@@ -12,7 +12,7 @@ from kubectl_lastapplied.cluster.session import Session, is_outage
 from kubectl_lastapplied.core.config import hooks, secrets
 from kubectl_lastapplied.core.config.annotation import annotations_of
 from kubectl_lastapplied.core.config.applyset_parent import Contents, contents_of, is_parent
-from kubectl_lastapplied.core.config.bookkeeping import is_bookkeeping, is_install_record
+from kubectl_lastapplied.core.config.labels import is_bookkeeping, is_install_record
 from kubectl_lastapplied.core.config.release_state import ReleaseState
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
@@ -21,11 +21,16 @@ from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import Live, dig, is_terminating, uid_of
 from kubectl_lastapplied.core.outcome import Amendment, Kept, Outcome, Result, failed
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
-from kubectl_lastapplied.core.plan.model import Operation, Step
 from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.core.plan.references import has_come_to_need
-from kubectl_lastapplied.core.plan.undo import ACCOUNT_UID, ObjectUndo, UndoFacts
-from kubectl_lastapplied.core.plan.undo_order import held_by_finalizers, undo_order
+from kubectl_lastapplied.core.plan.step import Operation, Step
+from kubectl_lastapplied.core.plan.undo import (
+    ACCOUNT_UID,
+    ObjectUndo,
+    UndoFacts,
+    held_by_finalizers,
+    undo_order,
+)
 from kubectl_lastapplied.core.readiness import rules
 from kubectl_lastapplied.core.undo.history import History, histories
 from kubectl_lastapplied.engine.applyset import ApplySet
@@ -36,8 +41,7 @@ from kubectl_lastapplied.engine.planners.install import deleting_records
 from kubectl_lastapplied.engine.planners.stuck_pods import stuck_pod_stages
 from kubectl_lastapplied.engine.step import Done
 from kubectl_lastapplied.local.journal import UndoFile
-from kubectl_lastapplied.targets.autoscalers import autoscaler_of
-from kubectl_lastapplied.targets.context import ObjectContext, attempt
+from kubectl_lastapplied.targets.context import ObjectContext, attempt, autoscaler_of
 from kubectl_lastapplied.targets.select import Selected, Target, with_live
 
 _ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts", True)

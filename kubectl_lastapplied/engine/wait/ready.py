@@ -1,17 +1,19 @@
 """Waiting until all objects are ready at once, one cannot recover, or the time is up."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from kubectl_lastapplied.cluster.columns import Columns
+from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.cluster.watch import Feed, Place, Watcher
 from kubectl_lastapplied.core.merge.recreate import has_succeeded
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.ref import JOB, Ref
+from kubectl_lastapplied.core.model.ref import DEPLOYMENT, JOB, Ref
 from kubectl_lastapplied.core.model.values import Live, dig, uid_of
 from kubectl_lastapplied.core.outcome import Amendment
 from kubectl_lastapplied.core.readiness import custom, rules
+from kubectl_lastapplied.core.readiness.causes import POD_OWNERS, Evidence
 from kubectl_lastapplied.core.readiness.options import WaitOptions
 from kubectl_lastapplied.core.readiness.status import (
     READY,
@@ -27,7 +29,6 @@ from kubectl_lastapplied.engine.wait.awaited import (
     doubt_about,
     follow,
 )
-from kubectl_lastapplied.engine.wait.evidence import EvidenceFeeds
 
 _GRACE_SECONDS = 5
 """After a write, an old or missing status is ignored for this long, until it is updated."""
@@ -228,3 +229,43 @@ class _Wait:
         hint = override and f"to accept it as it is, add {override}"
         message = "; ".join(filter(None, [f"{headline}: {status.reason}", doubt, hint]))
         return Amendment(ref, False, Failure(Code.NOT_READY, message))
+
+
+_PODS = Resource("v1", "Pod", "pods", True)
+_EVENTS = Resource("v1", "Event", "events", True)
+_REPLICA_SETS = Resource("apps/v1", "ReplicaSet", "replicasets", True)
+_CLASSES = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses", False)
+
+
+class EvidenceFeeds:
+    """Each type is followed only once it is needed, and what may not be read is done without."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+        self._feeds: dict[Place, Feed] = {}
+
+    def look_into(self, ref: Ref) -> None:
+        # Events about an object without a namespace are kept in `default`.
+        self._feed(_EVENTS, ref.namespace or "default")
+        if ref.group_kind in POD_OWNERS:
+            self._feed(_PODS, ref.namespace)
+        if ref.group_kind == DEPLOYMENT:
+            self._feed(_REPLICA_SETS, ref.namespace)
+
+    def evidence(self) -> Evidence:
+        return Evidence(self._all(_PODS, _REPLICA_SETS), self._all(_EVENTS))
+
+    def binds_late(self, storage_class: str) -> bool:
+        classes = self._feed(_CLASSES, "").objects
+        return bool(dig(classes, storage_class, "volumeBindingMode") == "WaitForFirstConsumer")
+
+    def _feed(self, resource: Resource, namespace: str) -> Feed:
+        place = Place(resource, namespace)
+        if place not in self._feeds:
+            self._feeds[place] = self._watcher.follow(place)
+        return self._feeds[place]
+
+    def _all(self, *resources: Resource) -> Iterable[Live]:
+        for place, feed in self._feeds.items():
+            if place.resource in resources:
+                yield from (feed.objects or {}).copy().values()

@@ -12,13 +12,12 @@ from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import JOB, POD
 from kubectl_lastapplied.core.model.values import Live, is_terminating, version_of
 from kubectl_lastapplied.core.outcome import Amendment, Result
-from kubectl_lastapplied.core.plan.model import Operation
-from kubectl_lastapplied.core.plan.overwritten import overwritten
+from kubectl_lastapplied.core.plan.preview import overwritten
+from kubectl_lastapplied.core.plan.step import Operation
 from kubectl_lastapplied.core.readiness import rules
 from kubectl_lastapplied.engine.plan import Stage
 from kubectl_lastapplied.engine.step import Done
-from kubectl_lastapplied.engine.wait.awaited import Awaited
-from kubectl_lastapplied.engine.wait.gone import await_gone
+from kubectl_lastapplied.engine.wait.awaited import Awaited, await_gone
 from kubectl_lastapplied.engine.wait.ready import await_ready
 from kubectl_lastapplied.targets.select import Target
 

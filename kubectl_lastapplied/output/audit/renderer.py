@@ -1,17 +1,17 @@
 """What the audit's formats have in common."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 from kubectl_lastapplied.core.audit.findings import Finding, Severity
 from kubectl_lastapplied.core.audit.result import Audit, id_of
 from kubectl_lastapplied.core.model.errors import Failure
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.output.console import Console
 from kubectl_lastapplied.output.report import applicable, identity
 
 
-@frozen
+@dataclass(frozen=True)
 class Renderer(ABC):
     console: Console
     audit: Audit

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from kubectl_lastapplied.core.diff.rows import Action, Row
+from kubectl_lastapplied.core.diff.exact import Action, Row
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import SECRET, Ref

@@ -1,12 +1,17 @@
-"""The labels of the objects that the plugin keeps for itself. No command shows such an object."""
+"""The labels of an ApplySet, and of the objects that the plugin keeps for itself."""
 
 from kubectl_lastapplied.core.model.values import Object, as_map, dig
+
+PART_OF = "applyset.kubernetes.io/part-of"
+ID = "applyset.kubernetes.io/id"
+
 
 HISTORY_OF = "kubectl-lastapplied/history-of"
 UNFINISHED_INSTALL = "kubectl-lastapplied/unfinished-install"
 
 
 def is_bookkeeping(obj: Object) -> bool:
+    """Whether the plugin keeps it for itself. No command shows such an object."""
     labels = as_map(dig(obj, "metadata", "labels"))
     return HISTORY_OF in labels or UNFINISHED_INSTALL in labels
 

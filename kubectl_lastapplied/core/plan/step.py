@@ -1,7 +1,7 @@
 """A step: what is to be done to one object, as a value. Every writing command plans these."""
 
 from collections.abc import Callable
-from dataclasses import field
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,6 @@ from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.config.applyset_parent import set_of, without_membership
 from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.model.frozen import frozen
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.values import Live, Object
 from kubectl_lastapplied.core.outcome import Method, Result
@@ -34,7 +33,7 @@ class Operation(Enum):
     DELETE = auto()
 
 
-@frozen
+@dataclass(frozen=True)
 class Step:
     operation: Operation
     live: Live | None
@@ -98,7 +97,7 @@ def leaving_set(live: Live, note: str) -> Step:
     return Step(Operation.KEEP, live, wanted, (f"{note}; it leaves the set",), owners=owners)
 
 
-@frozen
+@dataclass(frozen=True)
 class Written:
     """What came of a step. A deleted or kept object is its own `after`, or {} if it was gone."""
 
