@@ -13,6 +13,8 @@ _LABS = "LASTAPPLIED_SHARED_LABS"
 
 def pytest_configure(config):
     if not hasattr(config, "workerinput"):
+        # So that the servers are stopped with the run.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         labs = SharedLabs()
         config.add_cleanup(labs.close)
         os.environ[_LABS] = labs.address

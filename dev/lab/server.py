@@ -18,6 +18,12 @@ from dev.lab.binaries import program
 
 USERS = {"admin": "system:masters", "viewer": "viewers", "other": "others"}
 """Each user's group. Only admin has any rights until a test binds some."""
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [{"level": "Metadata", "users": ["audited"]}],
+}
 
 
 def _free_ports(count):
@@ -40,6 +46,8 @@ class Lab:
         self._server_flags = server_flags
         self._stack = contextlib.ExitStack()
         self.tokens = {user: secrets.token_hex(16) for user in USERS}
+        self.audited_token = secrets.token_hex(16)
+        """An administrator's, and the only one whose requests are in the audit log."""
 
     def __enter__(self):
         with self._stack as stack:
@@ -71,7 +79,9 @@ class Lab:
         )
         (folder / "tokens").write_text(
             "".join(f"{self.tokens[user]},{user},{user},{group}\n" for user, group in USERS.items())
+            + f"{self.audited_token},audited,audited,system:masters\n"
         )
+        (folder / "audit-policy").write_text(json.dumps(_AUDIT_POLICY))
         self.kubeconfig.write_text(json.dumps(self.config(), indent=2))
         self.kubeconfig.chmod(0o600)
         peer = f"http://127.0.0.1:{peer_port}"
@@ -103,6 +113,8 @@ class Lab:
             f"--service-account-signing-key-file={self.key}",
             f"--service-account-issuer={self.url}",
             "--allow-privileged",
+            f"--audit-policy-file={folder}/audit-policy",
+            f"--audit-log-path={folder}/audit.log",
             *self._server_flags,
         )
         self._await_ready(server)
@@ -160,6 +172,10 @@ class Lab:
             urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
         )
 
+    def audit_log(self):
+        lines = (self.folder / "audit.log").read_text().split("\n")[:-1]
+        return [json.loads(line) for line in lines]
+
     def config(self, namespace="default", server=None):
         """A kubeconfig with a context for each user; admin's is current."""
         cluster = {"server": server or self.url, "certificate-authority": str(self.certificate)}
@@ -186,4 +202,5 @@ class Lab:
             "KUBECONFIG": str(kubeconfig or self.kubeconfig),
             "KUBECACHEDIR": str(self.folder / "cache"),
             "LANG": "C.UTF-8",
+            "GOGC": "400",
         }

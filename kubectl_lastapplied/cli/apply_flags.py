@@ -39,7 +39,7 @@ class WaitFlags:
         return RunOptions(
             replace(write, timeout=self._seconds(WriteOptions.timeout)),
             wait=WaitOptions(self._seconds(WaitOptions.timeout), tests),
-            waits=(self.wait or is_implied) and not write.is_dry,
+            waits=self.wait or is_implied,
         )
 
     def _seconds(self, default: float) -> float:
@@ -187,7 +187,7 @@ class ApplyFlags:
         return replace(
             waiting.options(write, is_implied=self.rollback_on_failure),
             preflight=self.preflight or self.rollback_on_failure or self.keep_drift,
-            rolls_back=self.rollback_on_failure and not write.is_dry,
+            rolls_back=self.rollback_on_failure,
             allowed=allowed_kinds(self.prune_allowlist),
         )
 

@@ -1,7 +1,7 @@
 """The flags that several commands share."""
 
+import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -12,8 +12,8 @@ from kubectl_lastapplied.cluster.http.kubeconfig import Connection, user_extras
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
 from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.model import paths
-from kubectl_lastapplied.core.model.errors import UsageError
-from kubectl_lastapplied.core.plan.options import DryRun, JournalWriter, WriteOptions
+from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
+from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
 from kubectl_lastapplied.local.sources import Inputs
 from kubectl_lastapplied.output.console import Console
 from kubectl_lastapplied.output.formats import Format, JsonList, Lines, Report, YamlStream
@@ -78,14 +78,13 @@ FieldManager = Annotated[
 ]
 
 
-def journal_at(name: str | None) -> JournalWriter | None:
+def unused_file(name: str | None) -> str | None:
+    """Checks the value of --undo-file before any work is done."""
     if name == "":
         raise UsageError("--undo-file needs a name, not an empty string")
-    if name is None:
-        return None
-    from kubectl_lastapplied.local.journal import Journal
-
-    return Journal(Path(name))
+    if name and os.path.lexists(name):
+        raise Failure(Code.UNDO_FILE, f"{name} exists, and an undo file is never overwritten")
+    return name
 
 
 @dataclass(frozen=True)
@@ -148,7 +147,7 @@ class WriteFlags:
 
     def options(self, **others: Any) -> WriteOptions:
         return WriteOptions(
-            self.dry_run, self.field_manager, journal=journal_at(self.undo_file), **others
+            self.dry_run, self.field_manager, undo_file=unused_file(self.undo_file), **others
         )
 
     def format(self, console: Console, output: str | None, *, totals: bool = False) -> Format:

@@ -111,6 +111,7 @@ class ObjectApi:
         *,
         metadata_only: bool = False,
         show_secrets: bool = False,
+        is_urgent: bool = False,
     ) -> None:
         self.warnings: list[str] = []
         self._transport = transport
@@ -118,7 +119,7 @@ class ObjectApi:
         self.ref = resource.ref(ref.namespace, ref.name)
         self.metadata_only = metadata_only and resource.has_annotation_with_values
         self._hides_values = ref.group_kind == SECRET and not show_secrets
-        self.is_urgent = False
+        self._is_urgent = is_urgent
         self._secrets: list[Object | None] = []
 
     @property
@@ -133,7 +134,7 @@ class ObjectApi:
     def get(self, *, whole: bool = False) -> Live | None:
         headers = accept_header(self.metadata_only and not whole)
         request = Request("GET", self.path, answers.the_object(self.ref), headers=headers)
-        request = replace(request, is_urgent=True) if self.is_urgent else request
+        request = replace(request, is_urgent=True) if self._is_urgent else request
         try:
             return with_type(self._transport.send(request).document, self.resource)
         except ApiError as error:
@@ -142,7 +143,7 @@ class ObjectApi:
             return None
 
     def send(self, request: Request) -> Answer:
-        request = replace(request, is_urgent=True) if self.is_urgent else request
+        request = replace(request, is_urgent=True) if self._is_urgent else request
         try:
             return self._transport.send(request, lambda t: self.warnings.append(self._scrubbed(t)))
         except ApiError as error:

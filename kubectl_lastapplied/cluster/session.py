@@ -19,7 +19,7 @@ from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.model.ref import GroupKind, Key, Ref, group_of, is_valid_name
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Live, Object, as_list, as_map, dig
+from kubectl_lastapplied.core.model.values import Live, Object, as_map, dig
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.ownership import replicas
 from kubectl_lastapplied.local.cache import Cache
@@ -56,12 +56,18 @@ class Session:
         self.discovery = Discovery(self.transport, cache)
         self.schemas = Schemas(self.transport, cache)
         self.scale_targets = Once(self._read_scale_targets)
-        self.owner_references = Once(self._read_owner_references)
 
-    def api(self, resource: Resource, ref: Ref, *, metadata_only: bool = False) -> ObjectApi:
+    def api(
+        self, resource: Resource, ref: Ref, *, metadata_only: bool = False, is_urgent: bool = False
+    ) -> ObjectApi:
         shown = self.listener.show_secrets
         return ObjectApi(
-            self.transport, resource, ref, metadata_only=metadata_only, show_secrets=shown
+            self.transport,
+            resource,
+            ref,
+            metadata_only=metadata_only,
+            show_secrets=shown,
+            is_urgent=is_urgent,
         )
 
     def objects(
@@ -121,7 +127,7 @@ class Session:
 
     def forget(self) -> None:
         """Has everything read again, since another run may have changed it."""
-        for each in (self.discovery, self.schemas, self.scale_targets, self.owner_references):
+        for each in (self.discovery, self.schemas, self.scale_targets):
             each.forget()
 
     def await_server(self, seconds: float) -> bool:
@@ -137,8 +143,7 @@ class Session:
         was_away = not is_there()
         if was_away:
             poll_until(is_there, seconds, 0.5)
-        for each in (self.scale_targets, self.owner_references):
-            each.forget()
+        self.scale_targets.forget()
         self.discovery.forget_failures()
         self.schemas.forget_failures()
         return was_away
@@ -157,18 +162,6 @@ class Session:
             Request("POST", path, answers.of_kind(review["kind"]), {"dryRun": "All"}, review)
         ).document
         return as_map(dig(answer, "status", "userInfo"))
-
-    def _read_owner_references(
-        self, place: tuple[Resource, str]
-    ) -> dict[tuple[str, str], list[Object]]:
-        """Reads each object's owners, by its name and uid. It finds none if it may not list."""
-        try:
-            found = [each["metadata"] for each in self.objects(*place, metadata_only=True)]
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            found = []
-        return {(e["name"], e["uid"]): as_list(e.get("ownerReferences")) for e in found}
 
     def _read_scale_targets(self, namespace: str) -> replicas.ScaleTargets:
         return replicas.scale_targets(self.objects(_AUTOSCALERS, namespace)) if namespace else {}

@@ -1,5 +1,7 @@
 """The requests that change an object. Only `engine/` may import this."""
 
+from collections.abc import Callable
+
 from kubectl_lastapplied.cluster.http import answers
 from kubectl_lastapplied.cluster.http.messages import JSON, Request
 from kubectl_lastapplied.cluster.objects import ObjectApi, Receipt, accept_header, with_type
@@ -9,8 +11,8 @@ from kubectl_lastapplied.core.plan.options import WriteParameters
 
 
 class ObjectWrites:
-    def __init__(self, api: ObjectApi) -> None:
-        self._api = api
+    def __init__(self, api: ObjectApi, fence: Callable[[], None] | None = None) -> None:
+        self._api, self._fence = api, fence
 
     def create(self, obj: Object, parameters: WriteParameters) -> Receipt:
         collection = self._api.resource.path(self._api.ref.namespace)
@@ -27,15 +29,18 @@ class ObjectWrites:
         query = {**parameters.query, "force": "true" if force else None}
         return self._write("PATCH", self._api.path, query, obj, "application/apply-patch+yaml")
 
-    def delete(self, preconditions: Object, cascade: str | None, *, dry_run: bool) -> None:
+    def delete(
+        self, preconditions: Object, cascade: str | None, parameters: WriteParameters
+    ) -> None:
         options = {
             "preconditions": preconditions,
             "propagationPolicy": (cascade or "background").title(),
             # With a body, the server reads the options from it alone.
-            "dryRun": ["All"] if dry_run else [],
+            "dryRun": ["All"] if parameters.dry_run else [],
         }
-        api, query = self._api, {"dryRun": "All" if dry_run else None}
-        api.send(Request("DELETE", api.path, answers.the_deletion(api.ref), query, options))
+        api, query = self._api, {"dryRun": parameters.query["dryRun"]}
+        expected = answers.the_deletion(api.ref)
+        api.send(Request("DELETE", api.path, expected, query, options, fence=self._fence))
 
     def _write(
         self, method: str, path: str, query: dict[str, str | None], body: Json, content_type: str
@@ -43,5 +48,5 @@ class ObjectWrites:
         api = self._api
         headers = {"Content-Type": content_type, **accept_header(api.metadata_only)}
         expected = answers.the_object(api.ref, is_stored=True)
-        answer = api.send(Request(method, path, expected, query, body, headers))
+        answer = api.send(Request(method, path, expected, query, body, headers, fence=self._fence))
         return Receipt(with_type(answer.document, api.resource), answer.was_repeated)

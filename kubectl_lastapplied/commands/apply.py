@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.commands.opening import open_input
 from kubectl_lastapplied.core.config.manifests import note_on_dumps
 from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
-from kubectl_lastapplied.engine.planners.apply import ApplyPlanner
 from kubectl_lastapplied.engine.run import run
-from kubectl_lastapplied.targets.opening import open_input
+from kubectl_lastapplied.plan.apply import ApplyPlanner
 from kubectl_lastapplied.targets.query import Query
 
 

@@ -4,6 +4,7 @@ import contextlib
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.commands.opening import open_targets
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.applyset_parent import is_parent
 from kubectl_lastapplied.core.config.comments import spelled_paths
@@ -11,7 +12,6 @@ from kubectl_lastapplied.core.config.labels import ID
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Target
 

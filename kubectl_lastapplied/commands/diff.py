@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.commands.opening import open_input, open_targets
 from kubectl_lastapplied.core.config import annotation, hooks, secrets
 from kubectl_lastapplied.core.config.applyset_parent import set_of, without_membership
 from kubectl_lastapplied.core.diff.against_live import in_the_files_spelling
@@ -36,14 +37,15 @@ from kubectl_lastapplied.core.ownership.last_applied import apply_manager
 from kubectl_lastapplied.core.ownership.placeholders import as_applied_on_server, left_to_others
 from kubectl_lastapplied.core.plan.history import may_be_absent
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
+from kubectl_lastapplied.plan.facts import FactFinder, Outlook
+from kubectl_lastapplied.plan.goal import Situation
 from kubectl_lastapplied.targets.context import ObjectContext, attempt, attempt_each
 from kubectl_lastapplied.targets.last_applied import load_last_applied, load_own_last_applied
-from kubectl_lastapplied.targets.opening import open_input, open_targets
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Selected, Target, targets_of, with_live
 
 if TYPE_CHECKING:
-    from kubectl_lastapplied.engine.plan import Task
+    from kubectl_lastapplied.plan.model import Task
 
 
 def against_file(connection: Connection, query: Query, listener: Listener) -> Outcomes:
@@ -74,7 +76,7 @@ def three_way(
     options: RunOptions,
 ) -> Outcomes:
     """Explains the steps of the very plan that an apply would carry out."""
-    from kubectl_lastapplied.engine.planners.apply import ApplyPlanner
+    from kubectl_lastapplied.plan.apply import ApplyPlanner
 
     session, manifests = open_input(connection, query, listener)
     plan = ApplyPlanner(
@@ -170,7 +172,9 @@ def _drift(context: ObjectContext, drift_filter: DriftFilter) -> Outcome:
 
 
 def _three_way(context: ObjectContext, task: "Task", drift_filter: DriftFilter) -> Outcome:
-    step = task.step or task.planner(context, task.live, ())
+    step = task.step or task.goal.step(
+        Situation(context, task.live, FactFinder(context.session, Outlook()))
+    )
     plan = step.merge
     if plan is None:
         return context.outcome(Result.UNCHANGED)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.commands.opening import open_targets
 from kubectl_lastapplied.commands.overlay import prepare_write_back
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.comments import Edited
@@ -19,15 +20,16 @@ from kubectl_lastapplied.core.outcome import Outcome, Result
 from kubectl_lastapplied.core.ownership import transfer
 from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
 from kubectl_lastapplied.core.plan.options import WriteOptions
-from kubectl_lastapplied.engine.annotation import write_annotation
-from kubectl_lastapplied.engine.events import write_each
-from kubectl_lastapplied.engine.result import annotation_outcome_of
-from kubectl_lastapplied.engine.sending import begin_journal
-from kubectl_lastapplied.engine.writer import update
+from kubectl_lastapplied.engine.annotation import (
+    annotation_outcome_of,
+    update,
+    write_annotation,
+    write_each,
+)
+from kubectl_lastapplied.engine.backend import Backend, backend_for
 from kubectl_lastapplied.local.write_back import write_back
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.last_applied import load_own_last_applied
-from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import each_once
 
@@ -44,6 +46,7 @@ def forget(
 ) -> None:
     session, targets = open_targets(connection, query, listener, metadata_only=True)
     overlay = prepare_write_back(query, targets, options) if to_file else None
+    backend = backend_for(session, options)
 
     def work(context: ObjectContext) -> Outcome:
         # A Secret that is applied server-side never has the annotation.
@@ -53,20 +56,19 @@ def forget(
         if overlay:
             without_them = partial(without_fields, fields=fields, schema=context.schema)
             with overlay.changed(context, without_them) as changes_files:
-                outcome = _forget(context, fields, options, None)
+                outcome = _forget(context, fields, backend, None)
             # Made anew, since the overlay has added a note.
             result = Result.CONFIGURED if changes_files else outcome.result
             return context.outcome(result, outcome.payload)
-        return _forget(context, fields, options, context.target.manifest if to_file else None)
+        return _forget(context, fields, backend, context.target.manifest if to_file else None)
 
-    begin_journal(session, options)
     # Objects may share a file, so write-back takes them one by one.
     workers = 1 if to_file else session.concurrency
     write_each(session, each_once(targets), work, sink, workers=workers, metadata_only=True)
 
 
 def _forget(
-    context: ObjectContext, fields: list[Path], options: WriteOptions, file: Manifest | None
+    context: ObjectContext, fields: list[Path], backend: Backend, file: Manifest | None
 ) -> Outcome:
     def remaining(live: Live) -> Config | None:
         last_applied = annotation.require(live)
@@ -88,13 +90,13 @@ def _forget(
     changes_file = file is not None and without_them(file) != file.document.text
     live = context.target.existing
     if annotation.read(live) is None:
-        written = update(context, live, partial(_disowned, fields, context.schema), options)
+        written = update(context, live, partial(_disowned, fields, context.schema), backend)
     else:
-        written = write_annotation(context, live, remaining, Edited(), options)
+        written = write_annotation(context, live, remaining, Edited(), backend)
     outcome = annotation_outcome_of(context, written)
     if file is None or not changes_file:
         return outcome
-    if not options.is_dry:
+    if not backend.options.is_dry:
         write_back(file, without_them)
     return replace(outcome, result=Result.CONFIGURED)
 

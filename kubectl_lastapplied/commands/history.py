@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from kubectl_lastapplied.cluster.concurrency import poll_until
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.commands.opening import open_session
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.config.release_state import lock_on
 from kubectl_lastapplied.core.config.revisions import UNFINISHED, Revision
@@ -13,9 +14,8 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Printout, Result
-from kubectl_lastapplied.targets.applyset import StoredSet
-from kubectl_lastapplied.targets.members import Members
-from kubectl_lastapplied.targets.opening import open_session
+from kubectl_lastapplied.state.applyset import ApplySet
+from kubectl_lastapplied.state.members import Members
 
 # A run renews its lock twice in this time.
 _RENEWAL_SECONDS = 4.5
@@ -28,7 +28,7 @@ class History(NamedTuple):
 
 def history(connection: Connection, parent: Ref, listener: Listener) -> History:
     session = open_session(connection, listener)
-    applyset = StoredSet(session, parent)
+    applyset = ApplySet(session, parent)
     applyset.require()
     lock = held_lock(applyset)
     revisions, since = [as_of_now(each, lock) for each in applyset.index.revisions], None
@@ -42,7 +42,7 @@ def history(connection: Connection, parent: Ref, listener: Listener) -> History:
     return History(revisions, since)
 
 
-def held_lock(applyset: StoredSet) -> Object:
+def held_lock(applyset: ApplySet) -> Object:
     """Returns the lock, unless it is no longer renewed because its run was killed."""
     seen = lock_on(applyset.live)
 
@@ -62,7 +62,7 @@ def as_of_now(revision: Revision, lock: Object) -> Revision:
 def view_revision(
     connection: Connection, parent: Ref, number: int | None, listener: Listener
 ) -> Outcomes:
-    applyset = StoredSet(open_session(connection, listener), parent)
+    applyset = ApplySet(open_session(connection, listener), parent)
     applyset.require()
     revision = applyset.index.current if number is None else applyset.index.numbered(number)
     if revision is None:

@@ -1,6 +1,7 @@
 """set: record a file as applied, without applying it."""
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.commands.opening import open_targets
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.applyset_parent import as_member, set_of
 from kubectl_lastapplied.core.config.manifests import note_on_dumps
@@ -8,12 +9,14 @@ from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Detail, Outcome, Result
 from kubectl_lastapplied.core.plan.options import WriteOptions
-from kubectl_lastapplied.engine.annotation import comments_to_keep, write_annotation
-from kubectl_lastapplied.engine.events import write_each
-from kubectl_lastapplied.engine.result import annotation_outcome_of
-from kubectl_lastapplied.engine.sending import begin_journal
+from kubectl_lastapplied.engine.annotation import (
+    annotation_outcome_of,
+    write_annotation,
+    write_each,
+)
+from kubectl_lastapplied.engine.backend import backend_for
+from kubectl_lastapplied.plan.objects import comments_to_keep
 from kubectl_lastapplied.targets.context import ObjectContext, attempt
-from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Target, each_once
 
@@ -33,7 +36,7 @@ def set_annotation(
     if note := note_on_dumps([t.manifest for t in targets if isinstance(t, Target) and t.manifest]):
         listener.note(note)
 
-    begin_journal(session, options)
+    backend = backend_for(session, options)
 
     def check(context: ObjectContext) -> Outcome:
         secrets.check_values(context.target.config)
@@ -49,7 +52,7 @@ def set_annotation(
             set_id = set_of(annotation.read_own(live))
             return as_member(target.config, set_id) if set_id else target.config
 
-        written = write_annotation(context, target.existing, config_for, revision, options)
+        written = write_annotation(context, target.existing, config_for, revision, backend)
         return annotation_outcome_of(context, written)
 
     # As in kubectl, one object that cannot be set stops all before the first write.

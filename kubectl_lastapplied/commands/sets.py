@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.commands.opening import open_session
 from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.plan.history import as_applied_by
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
-from kubectl_lastapplied.engine.applyset import ApplySet
-from kubectl_lastapplied.engine.planners.delete import DeletePlanner
-from kubectl_lastapplied.engine.planners.rollback import RollbackPlanner
 from kubectl_lastapplied.engine.run import run
-from kubectl_lastapplied.targets.opening import open_session
+from kubectl_lastapplied.plan.delete import DeletePlanner
+from kubectl_lastapplied.plan.rollback import RollbackPlanner
+from kubectl_lastapplied.state.applyset import ApplySet
 
 
 def rollback(

@@ -6,6 +6,7 @@ from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.history import as_of_now, held_lock
+from kubectl_lastapplied.commands.opening import open_input, open_session
 from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.config.applyset_parent import OTHER_TOOL, is_parent
 from kubectl_lastapplied.core.config.labels import ID
@@ -29,9 +30,8 @@ from kubectl_lastapplied.core.readiness.status import State
 from kubectl_lastapplied.engine.wait.awaited import Awaited
 from kubectl_lastapplied.engine.wait.ready import await_ready
 from kubectl_lastapplied.local.sources import Inputs
-from kubectl_lastapplied.targets.applyset import StoredSet
-from kubectl_lastapplied.targets.members import Members
-from kubectl_lastapplied.targets.opening import open_input, open_session
+from kubectl_lastapplied.state.applyset import ApplySet
+from kubectl_lastapplied.state.members import Members
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Selected, Target, select, targets_of, with_live
 
@@ -107,7 +107,7 @@ def _of_set(session: Session, parent: Ref, tests: _Tests) -> Outcome:
 
 
 def _read_set(session: Session, parent: Ref) -> tuple[SetSummary, list[Selected]]:
-    applyset = StoredSet(session, parent)
+    applyset = ApplySet(session, parent)
     lock = held_lock(applyset)
     members = Members(session, applyset)
     revision = members.revision and as_of_now(members.revision, lock)

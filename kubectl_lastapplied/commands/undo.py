@@ -7,11 +7,10 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.plan.options import RunOptions
-from kubectl_lastapplied.engine.planners.undo import UndoPlanner
 from kubectl_lastapplied.engine.run import run
 from kubectl_lastapplied.local.journal import read_journal
 from kubectl_lastapplied.local.unfinished import Journals
-from kubectl_lastapplied.targets.stale_journals import is_superseded
+from kubectl_lastapplied.plan.undo import UndoPlanner
 
 
 def undo(
@@ -25,22 +24,5 @@ def undo(
             "choose that with --context",
         )
     journals = Journals(file.server)
-
-    def check_current() -> None:
-        if planner.applyset:
-            planner.applyset.require()
-        if (
-            journals.holds(path)
-            and not options.write.force_conflicts
-            and is_superseded(session, path)
-        ):
-            raise Failure(
-                Code.UNDO_CONFLICT,
-                f"a later run has built on what {path} records, and undoing that could break it; "
-                "delete the file, or add --force-conflicts",
-            )
-
-    planner = UndoPlanner(session, file, options)
-    planner.before_planning = check_current
-    if run(session, planner, options, sink) and journals.holds(path) and not options.write.is_dry:
+    if run(session, UndoPlanner(session, file, options), options, sink) and journals.holds(path):
         journals.remove(path)

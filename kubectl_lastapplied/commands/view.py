@@ -4,6 +4,7 @@ from functools import partial
 from typing import Protocol
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
+from kubectl_lastapplied.commands.opening import open_targets
 from kubectl_lastapplied.core.config import comments, secrets
 from kubectl_lastapplied.core.diff.drift import DriftFilter
 from kubectl_lastapplied.core.listener import Listener
@@ -16,7 +17,6 @@ from kubectl_lastapplied.core.ownership.last_applied import LastApplied
 from kubectl_lastapplied.core.text.dump import to_yaml
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each
 from kubectl_lastapplied.targets.last_applied import load_last_applied
-from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
 
 

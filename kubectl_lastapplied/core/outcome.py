@@ -137,25 +137,33 @@ class Outcome:
     ready: bool | None = None
     stage: str = ""
     """Its place in a run that has hooks or waves."""
+    is_deleted: bool = False
+    """It is a hook that its policy has deleted afterwards."""
 
     @property
     def changed(self) -> bool:
-        return self.result not in (Result.UNCHANGED, Result.FAILED)
+        return self.is_deleted or self.result not in (Result.UNCHANGED, Result.FAILED)
 
 
 @dataclass(frozen=True)
 class Amendment:
-    """What a wait found out about an object whose outcome has been shown."""
+    """What a wait or a clean-up adds about an object whose outcome has been shown."""
 
     ref: Ref
     ready: bool | None = None
     """None if that is not known, which is no failure."""
     error: Failure | None = None
     note: str | None = None
+    is_deleted: bool = False
 
     def made_to(self, outcome: Outcome) -> Outcome:
-        notes = (*outcome.notes, self.note) if self.note else outcome.notes
-        return replace(outcome, ready=self.ready, error=outcome.error or self.error, notes=notes)
+        return replace(
+            outcome,
+            ready=outcome.ready if self.ready is None else self.ready,
+            error=outcome.error or self.error,
+            notes=tuple(dict.fromkeys([*outcome.notes, *filter(None, [self.note])])),
+            is_deleted=outcome.is_deleted or self.is_deleted,
+        )
 
 
 Outcomes: TypeAlias = Generator[Outcome, None, None]

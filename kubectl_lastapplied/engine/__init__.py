@@ -1,5 +1,5 @@
 """The only code that writes to a cluster.
 
-A planner in `planners/` reads the cluster and returns a `RunPlan`. `run.py` takes that through
-its phases, `execution.py` through its stages, and `step.py` carries out each object's step.
+`run.py` takes a plan through its phases, `execution.py` through its operations, and `step.py`
+carries out each object's step. `backend.py` decides whether any of that is real.
 """

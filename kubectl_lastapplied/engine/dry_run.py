@@ -1,9 +1,17 @@
-"""What a dry run has not really written, and so which objects the server cannot judge yet."""
+"""What only a dry run does: it goes on after a failure, and predicts what the server cannot judge.
 
-from collections.abc import Iterator
+The server cannot judge an object that needs something which the real run writes first.
+"""
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.core.config import hooks
+from kubectl_lastapplied.core.guard.references import is_own_webhook_down
 from kubectl_lastapplied.core.merge.recreate import binds
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import (
@@ -17,9 +25,27 @@ from kubectl_lastapplied.core.model.ref import (
     kinds_defined_by,
 )
 from kubectl_lastapplied.core.model.server_messages import LACKS_A_RIGHT, LIMITS, POD_SECURITY
-from kubectl_lastapplied.core.model.values import as_list, as_map, dig
-from kubectl_lastapplied.engine.step import Done
-from kubectl_lastapplied.targets.select import Target
+from kubectl_lastapplied.core.model.values import Live, as_list, as_map, dig
+from kubectl_lastapplied.core.outcome import Amendment, Outcome, Result
+from kubectl_lastapplied.core.plan.options import RunOptions
+from kubectl_lastapplied.core.plan.step import Step
+from kubectl_lastapplied.engine.backend import DryBackend, predicted
+from kubectl_lastapplied.engine.execution import Execution, Started
+from kubectl_lastapplied.engine.step import Done, StepRunner
+from kubectl_lastapplied.plan.goal import Remove
+from kubectl_lastapplied.plan.model import (
+    AddRevision,
+    ListKinds,
+    Plan,
+    Record,
+    Role,
+    Task,
+    UnlistKinds,
+    Wait,
+)
+from kubectl_lastapplied.state.applyset import ApplySet
+from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.targets.select import Target, in_other_version
 
 _NAMED_BY_PODS = {
     "serviceAccountName": ("", "ServiceAccount"),
@@ -31,7 +57,98 @@ _WATCHED_GROUPS = (RBAC, CRD[0])
 _WATCHED_KINDS = (NAMESPACE, *LIMITS, *_NAMED_BY_PODS.values())
 
 
-class Unwritten:
+class DryExecution(Execution):
+    backend: DryBackend
+    _goes_on = True
+
+    def __init__(
+        self,
+        session: Session,
+        plan: Plan,
+        options: RunOptions,
+        backend: DryBackend,
+        applyset: ApplySet | None,
+        report: Callable[[Outcome | Amendment], None],
+    ) -> None:
+        # What it would make of the parent must not reach the real run that may follow.
+        super().__init__(session, plan, options, backend, copy.copy(applyset), report)
+        self.prerequisites = Prerequisites(session)
+
+    def _wait(self, wait: Wait) -> None:
+        """Nothing has changed that could be waited for."""
+
+    def _record(self, op: Record) -> None:
+        """Tries out what shows whether the user may write the parent, once that has a home."""
+        is_homeless = isinstance(op, ListKinds) and self.plan.home
+        if not (is_homeless or isinstance(op, AddRevision | UnlistKinds)):
+            super()._record(op)
+
+    def _start(self, task: Task, runner: StepRunner) -> Started | partial[Started]:
+        if task.role is Role.OPTIONAL:
+            return Outcome(task.ref, Result.UNCHANGED)
+        step = task.step or runner.plan(task.live)
+        if not runner.context.target.is_served:
+            return runner, self._unchecked(runner, step, "CRD")
+        return self._sending(task, runner, step)
+
+    def _excuse(self, task: Task, runner: StepRunner, error: Failure) -> Started | Failure:
+        staying = {} if self.plan.is_undo else self.plan.outlook.staying
+        cause = "webhook" if is_own_webhook_down(error.message, staying) else None
+        cause = cause or self.prerequisites.explaining(error, runner.context.target)
+        return (runner, self._unchecked(runner, runner.plan(task.live), cause)) if cause else error
+
+    def _unchecked(self, runner: StepRunner, step: Step, cause: str) -> Done:
+        """Predicts what the server cannot judge before this run has written the `cause`."""
+        if cause != "CRD":
+            self.backend.validate(step, runner.context)
+        done = runner.done(predicted(step), step)
+        if in_other_version(self.session, done.target):
+            done = replace(done, result=Result.CONFIGURED)
+        return _marked_unchecked(runner.context, done, cause)
+
+    def _finish(self, task: Task, runner: StepRunner, result: Done | Step) -> Done:
+        try:
+            while isinstance(result, Step):
+                result = runner.run(result)
+        except Failure as error:
+            if not isinstance(excuse := self._excuse(task, runner, error), tuple):
+                raise
+            return self._finish(task, *excuse)
+        if result.result is not Result.UNCHANGED and self.prerequisites.redefines(task.ref):
+            result = _marked_unchecked(runner.context, result, "CRD")
+        self.prerequisites.add(task.ref, result)
+        if task.hook and task.hook.is_deleted_on_failure and self.options.is_plan:
+            runner.context.note("if it fails, its hook's delete policy deletes it")
+        return result
+
+    def _conclude(self, task: Task, stage: str, started: Started) -> Outcome | None:
+        outcome = super()._conclude(task, stage, started)
+        if (
+            (done := self.state.done.get(task.ref.key))
+            and task.hook
+            and hooks.runs_once(task.config)
+        ):
+            self.state.finder.goes(task.ref.key, done.step)  # It would have finished by now.
+        return outcome
+
+    def _is_running(self, hook: Live) -> bool:
+        return False
+
+    def _remove(self, context: ObjectContext, hook: Live) -> Done:
+        """Asks only the guard, since the hook may not really exist."""
+        runner = StepRunner(context, Remove(), self.backend, self.state.finder)
+        step = runner.plan(hook)
+        return runner.done(predicted(step), step)
+
+
+def _marked_unchecked(context: ObjectContext, done: Done, cause: str) -> Done:
+    context.note(f"not checked by the server, since a dry run does not write its {cause}")
+    return replace(done, is_unchecked=True)
+
+
+class Prerequisites:
+    """What the dry run has not really written, and other objects may need."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._changed: dict[Key, Done] = {}
@@ -50,7 +167,7 @@ class Unwritten:
     def redefines(self, ref: Ref) -> bool:
         return ref.group_kind in self._redefined
 
-    def behind(self, error: Failure, target: Target) -> str | None:
+    def explaining(self, error: Failure, target: Target) -> str | None:
         """Names the kind of what this run has yet to write, if that may explain the refusal."""
         ref, is_refusal = target.ref, isinstance(error, ApiError)
         if self.redefines(ref) and (is_refusal or error.code in (Code.INVALID, Code.NO_SCHEMA)):

@@ -1,124 +1,138 @@
-"""Carrying out a plan's stages, for real or as a dry run.
+"""Carrying out a plan's operations. `real_run.py` and `dry_run.py` add what is particular to each.
 
-A stage's tasks go out in batches, several at once, each through `task.py`. Its outcomes are
-reported in the order of its tasks. Then comes whatever the stage waits for, in `wait/`.
+A stage's tasks go out in batches, several at once, each through `step.py`. Their outcomes are
+reported in the order of the tasks.
 """
 
 import contextlib
-import time
-from collections.abc import Callable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import TypeAlias
 
 from kubectl_lastapplied.cluster.concurrency import completed
+from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config.hooks import runs_once
+from kubectl_lastapplied.core.config import hooks
+from kubectl_lastapplied.core.guard.references import in_the_way
 from kubectl_lastapplied.core.merge.recreate import has_succeeded
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Key, Ref
-from kubectl_lastapplied.core.model.values import (
-    Live,
-    is_intact,
-    version_of,
-)
-from kubectl_lastapplied.core.outcome import Amendment, Outcome, failed
-from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
+from kubectl_lastapplied.core.model.values import Live, is_terminating
+from kubectl_lastapplied.core.outcome import Amendment, Outcome, Result, failed
 from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.core.plan.order import prune_batches
-from kubectl_lastapplied.core.plan.step import Operation, Step
-from kubectl_lastapplied.core.readiness.status import waiting
-from kubectl_lastapplied.core.undo.history import Recorded
-from kubectl_lastapplied.engine.plan import LateStages, Role, RunPlan, Stage, Task
-from kubectl_lastapplied.engine.step import Done
-from kubectl_lastapplied.engine.task import WEBHOOK_RETRY_SECONDS, Started, TaskRunner
+from kubectl_lastapplied.core.plan.step import Step
+from kubectl_lastapplied.engine.backend import Backend
+from kubectl_lastapplied.engine.parent import record
+from kubectl_lastapplied.engine.state import RunState
+from kubectl_lastapplied.engine.step import Done, StepRunner, outcome_of
+from kubectl_lastapplied.engine.stuck_pods import free_stuck_pods
+from kubectl_lastapplied.plan.facts import FactFinder
+from kubectl_lastapplied.plan.model import (
+    CleanUp,
+    FreePods,
+    Op,
+    Plan,
+    Prune,
+    Record,
+    Role,
+    Stage,
+    Task,
+    Wait,
+    tasks_in,
+)
+from kubectl_lastapplied.plan.prune import pruning
+from kubectl_lastapplied.state.applyset import ApplySet
 from kubectl_lastapplied.targets.context import ObjectContext
-from kubectl_lastapplied.targets.select import Selected, Target, resolved, with_live
+
+Started: TypeAlias = Outcome | tuple[StepRunner, Done | Step] | None
+"""How far a task gets off the main thread: to a failure, its end, a replace or a deferral."""
 
 
-class Execution:
+class Execution(ABC):
     def __init__(
         self,
         session: Session,
-        plan: RunPlan,
+        plan: Plan,
         options: RunOptions,
+        backend: Backend,
+        applyset: ApplySet | None,
         report: Callable[[Outcome | Amendment], None],
         expected: Mapping[Key, Done] | None = None,
     ) -> None:
         """`expected` is what a dry run has said, if the writes have to keep to that."""
-        self.session, self.plan, self.options, self.report = session, plan, options, report
-        self._write = options.write
-        self._runner = runner = TaskRunner(session, plan, options, expected or {})
-        self._deferred: list[Task] = []
-        self._stage_names: dict[Key, str] = {}
-        """The stage that each deferred object belongs to."""
-        self._hooks: list[Task] = []
-        self.check_lock: Callable[[], None] = lambda: None
-        self._is_stale = False
-        self.unwritten, self.remaining = runner.unwritten, runner.remaining
-        self.targets, self.done = runner.targets, runner.done
-        """What became of each object that did not fail."""
-        self.resolved: dict[Ref, Ref] = {}
-        """A plan has to guess the scope of a kind whose CRD a hook installs."""
-        self.failed: set[Key] = set()
-        self.is_blameless = False
-        """All that failed is unchanged, and was not ready before the run either."""
+        self.session, self.plan, self.options = session, plan, options
+        self.backend, self.report = backend, report
+        self.state = RunState(FactFinder(session, plan.outlook))
+        self._set, self._expected = applyset, expected or {}
+        self._hooks_run: dict[Key, Task] = {}
+        """Those that have yet to be cleaned up."""
 
-    def run(self, stages: Sequence[Stage | LateStages]) -> bool:
-        """Carries the stages out, and says whether all went well. A failure stops a real run."""
-        goes_on = self.plan.is_undo or self._write.is_dry
-        for index, entry in enumerate(stages):
-            for stage in [entry] if isinstance(entry, Stage) else entry(self):
-                self._run_stage(stage)
-                if self.failed and not goes_on:
-                    self._clean_up_hooks()
-                    self._give_up(self.plan.known(stages[index + 1 :]))
-                    return False
-        self._clean_up_hooks()
-        return not self.failed
+    @property
+    @abstractmethod
+    def _goes_on(self) -> bool:
+        """Whether the operations after a failure are carried out too."""
 
-    def _run_stage(self, stage: Stage) -> None:
-        tasks = [t for t in stage.tasks if not (t.role is Role.OPTIONAL and self._write.is_dry)]
-        self._runner.began = time.monotonic()
-        self._run_tasks(tasks, stage)
-        self._retry_deferred(stage)
-        self._is_stale |= bool(tasks) and stage is not self.plan.home and not self._write.is_dry
-        if not self._write.is_dry and (stage.awaits or stage.awaits_deletion):
-            from kubectl_lastapplied.engine.wait.stage import await_stage
+    @abstractmethod
+    def _wait(self, wait: Wait) -> None: ...
 
-            await_stage(self, stage)
-        if stage.ends_hooks:
-            self._clean_up_hooks(helms_only=True)
+    @abstractmethod
+    def _start(self, task: Task, runner: StepRunner) -> Started | partial[Started]:
+        """Plans the step if need be, and returns the rest to be called if that takes a request."""
 
-    def _give_up(self, rest: list[Stage]) -> None:
-        changes = (t for stage in rest for t in stage.tasks if t.is_change and t.is_item)
-        left = [task for task in changes if not _deletes(task)]
-        for task in self._deferred:
-            error = Failure(Code.NOT_READY, "not applied, since its webhook is not up")
-            self._conclude(task, Stage(), failed(task.target.ref, error), report=True)
-        if left:
-            self.session.listener.note(f"after that failure, {len(left)} more were not applied")
+    @abstractmethod
+    def _excuse(self, task: Task, runner: StepRunner, error: Failure) -> Started | Failure:
+        """Returns how to go on if what the object needs is still to come, or else the error."""
 
-    def _run_tasks(self, tasks: list[Task], stage: Stage) -> None:
-        """Reports the outcomes in the order of the tasks, whatever that of the writes."""
-        listener = self.session.listener
+    @abstractmethod
+    def _finish(self, task: Task, runner: StepRunner, result: Done | Step) -> Done:
+        """Takes a task to its end, on the main thread."""
+
+    def run(self, ops: Sequence[Op]) -> bool:
+        """Carries the operations out, and says whether all has gone well so far."""
+        pending = list(ops)
+        while pending and (self._goes_on or not self.state.failed):
+            match op := pending.pop(0):
+                case Stage():
+                    self._write(op)
+                case Wait():
+                    self._wait(op)
+                case CleanUp():
+                    self._clean_up(op.hooks)
+                case FreePods():
+                    self._free_pods(op)
+                case Prune():
+                    pending[:0] = pruning(op, self._set, self.state.finder).ops
+                case _:
+                    self._record(op)
+        if self.state.failed and not self._goes_on:
+            self._give_up(pending)
+        return not self.state.failed
+
+    def _give_up(self, rest: list[Op]) -> None:
+        self._clean_up(list(self._hooks_run.values()))
+        if left := sum(task.is_change and not task.deletes for task in tasks_in(rest)):
+            self.session.listener.note(f"after that failure, {left} more were not applied")
+
+    def _record(self, op: Record) -> None:
+        if outcome := record(op, self._set, self.backend, self.state):
+            self.state.failed.update([outcome.ref.key] if outcome.error else [])
+            self.report(outcome)
+
+    def _write(self, stage: Stage) -> None:
+        listener, tasks = self.session.listener, list(stage.tasks)
         listener.expect(len(tasks))
-        if self._is_stale:
-            # An object whose CRD may be in this very stage is read in its own batch.
-            is_read = [not (_deletes(each) or self._is_redefined(each.target)) for each in tasks]
-            self._read_again(tasks, [index for index in range(len(tasks)) if is_read[index]])
         waiting: dict[int, Outcome | None] = {}
         position = 0
-        for batch in stage.order({index: task.target.ref for index, task in enumerate(tasks)}):
-            if self._has_stopped and tasks[batch[0]].role is not Role.OPTIONAL:
-                break
-            self._runner.crds.await_schemas()
-            self._read_again(tasks, [i for i in batch if self._is_redefined(tasks[i].target)])
-            steps = (self._runner.start(tasks[index]) for index in batch)
+        for batch in self._batches(stage, tasks):
+            steps = (self._begin(tasks[index]) for index in batch)
             workers = min(self.session.concurrency, len(batch))
             with contextlib.closing(completed(steps, workers)) as results:
                 for index, started in zip(batch, results, strict=True):
                     listener.advance()
-                    waiting[index] = self._conclude(tasks[index], stage, started)
+                    waiting[index] = self._conclude(tasks[index], stage.name, started)
                     while position in waiting:
                         if outcome := waiting.pop(position):
                             self.report(outcome)
@@ -128,136 +142,145 @@ class Execution:
         if unapplied := len(tasks) - position - len(waiting):
             listener.note(f"after that failure, {unapplied} more were not applied")
 
-    @property
-    def _has_stopped(self) -> bool:
-        """A run that is going to be rolled back writes no more than it has to."""
-        stops = self.options.rolls_back and not self._write.is_dry and not self.plan.is_undo
-        return stops and bool(self.failed)
+    def _batches(self, stage: Stage, tasks: list[Task]) -> Iterator[Sequence[int]]:
+        """Yields each batch when its turn has come, and may first bring its `tasks` up to date."""
+        return iter(stage.batches)
 
-    def _is_redefined(self, target: Selected) -> bool:
-        """Whether the object's kind has only just become what the input says it is."""
-        if isinstance(target, Outcome):
-            return False
-        is_written = (target.ref.api_version, target.ref.kind) in self._runner.crds.written_kinds
-        return is_written or not (target.is_served or self._write.is_dry)
+    def _begin(self, task: Task) -> Started | partial[Started]:
+        if isinstance(task.target, Outcome):
+            return task.target
+        context, finder = ObjectContext(self.session, task.target), self.state.finder
+        expected = None if task.hook else self._expected.get(task.ref.key)
+        runner = StepRunner(context, task.goal, self.backend, finder, expected, task.is_journaled)
+        try:
+            return self._start(task, runner)
+        except Exception as error:
+            return self._after_error(task, runner, error)
 
-    def _read_again(self, tasks: list[Task], indices: list[int]) -> None:
-        """Brings these tasks' objects up to date. One that has changed is planned again."""
-        old = [tasks[index].target for index in indices]
-        if any(isinstance(each, Target) and not each.is_served for each in old):
-            self.session.discovery.refresh()
-        found = with_live(self.session, [resolved(self.session, each) for each in old])
-        for index, now in zip(indices, found, strict=True):
-            task = tasks[index]
-            is_redefined = self._is_redefined(task.target)
-            tasks[index] = new = replace(task, target=now)
-            self.resolved[task.target.ref] = now.ref
-            if is_redefined or task.live != new.live:
-                new.step = None
-                self._journal_erased_fields(task.live, new.live)
+    def _sending(self, task: Task, runner: StepRunner, step: Step) -> Started | partial[Started]:
+        def send() -> Started:
+            try:
+                return runner, self._send(task, runner, step)
+            except Exception as error:
+                return self._after_error(task, runner, error)
 
-    def _journal_erased_fields(self, old: Live | None, new: Live | None) -> None:
-        """A CRD that drops a field takes it out of its objects, and undo has to put it back."""
-        journal = None if self._write.is_dry else self._write.journal
-        if journal and old and new and old != new and version_of(old) == version_of(new):
-            write = Recorded(Ref.of(new), self._write.client_side.manager, old, new)
-            journal.record_answer(journal.announce(write), after=new)
+        return send() if step.sends_nothing else partial(send)
 
-    def _conclude(
-        self, task: Task, stage: Stage, started: Started, *, report: bool = False
-    ) -> Outcome | None:
+    def _send(self, task: Task, runner: StepRunner, step: Step) -> Done | Step:
+        return runner.run(step, may_replace=False)
+
+    def _after_error(self, task: Task, runner: StepRunner, error: Exception) -> Started:
+        target = runner.context.target
+        try:
+            if isinstance(error, Failure):
+                if not isinstance(excuse := self._excuse(task, runner, error), Failure):
+                    return excuse
+                if isinstance(error, ApiError) and target.manifest:
+                    error = _with_obstacle(
+                        error, in_the_way(error.message, target.config, self.plan.doomed)
+                    )
+        except Exception as another:
+            error = another
+        return self._noted(runner.context.failure(error))
+
+    def _noted(self, outcome: Outcome) -> Outcome:
+        """Is told of each outcome as soon as it is known."""
+        return outcome
+
+    def _conclude(self, task: Task, stage: str, started: Started) -> Outcome | None:
         """Finishes a task on the main thread, and returns its outcome if that is to be reported."""
-        if started is None:
-            self._deferred.append(replace(task, step=None))
-            self._stage_names.setdefault(task.target.ref.key, stage.name)
-            return None
-        outcome = started if isinstance(started, Outcome) else self._runner.finish(task, *started)
-        ref = outcome.ref
-        if task.role is Role.OPTIONAL or not (task.is_item or outcome.error):
+        assert started
+        outcome = started if isinstance(started, Outcome) else self._outcome(task, *started)
+        ref, error, state = outcome.ref, outcome.error, self.state
+        if task.role is Role.OPTIONAL or not (task.is_item or error):
             self.session.unreported.pop(ref.key, None)
-            for remark in (
-                [f"{task.hint}: {outcome.error.message}"] if outcome.error else outcome.notes
-            ):
+            for remark in [f"{task.hint}: {error.message}"] if error else outcome.notes:
                 self.session.listener.note(f"{ref.described}: {remark}")
             return None
-        if error := outcome.error:
+        if error:
             if task.hint:
                 outcome = failed(ref, Failure(error.code, f"{task.hint}: {error.message}"))
-            self.failed.add(ref.key)
-            self.done.pop(ref.key, None)
-            self.remaining.put(ref.key, task.live or self.remaining.objects.get(ref.key))
+            state.failed.add(ref.key)
+            state.done.pop(ref.key, None)
+            if task.live:
+                state.finder.stays(ref.key, task.live)
             if error.code is Code.LOCKED:
                 raise error
         elif task.hook:
-            self._hooks.append(task)
-            if self._write.is_dry and runs_once(self.targets[ref.key].config):
-                self.remaining.put(ref.key, None)  # It would have finished, and need nothing.
-        name = self._stage_names.pop(ref.key, stage.name)
-        outcome = self._runner.keep_for_report(replace(outcome, stage=name) if name else outcome)
-        if report:
-            self.report(outcome)
-        return outcome
+            self._hooks_run[ref.key] = task
+        return self._noted(replace(outcome, stage=stage) if stage else outcome)
 
-    def _retry_deferred(self, stage: Stage) -> None:
-        """Applies again what a webhook of this run refused, until it is up or the time is."""
-        listener, self._runner.began = self.session.listener, time.monotonic()
-        while not self.failed and (
-            due := [t for t in self._deferred if t.hook or not stage.defers]
-        ):
-            self._deferred = [task for task in self._deferred if task not in due]
-            listener.awaiting({t.target.ref: waiting("its webhook is not up yet") for t in due})
-            time.sleep(WEBHOOK_RETRY_SECONDS)
-            self._run_tasks(due, stage)
-        listener.awaiting({})
+    def _outcome(self, task: Task, runner: StepRunner, result: Done | Step) -> Outcome:
+        context, key, finder = runner.context, runner.context.target.ref.key, self.state.finder
+        try:
+            done = self._finish(task, runner, result)
+        except Exception as error:
+            return context.failure(error)
+        if done.result is Result.PRUNED or is_terminating(done.after) or not done.after:
+            finder.goes(key, done.step)
+        else:
+            finder.stays(key, done.after)
+        if task.is_item:
+            self.state.done[key] = done
+        return outcome_of(context, done, is_plan=self.options.is_plan)
 
-    def meanwhile(self, stage: Stage) -> None:
-        """Ends a wait whose lock is lost. Tries the deferred objects, which a hook may wait for."""
-        self.check_lock()
-        is_due = time.monotonic() >= self._runner.began + WEBHOOK_RETRY_SECONDS
-        if self._deferred and is_due and not self.failed:
-            due, self._deferred, self._runner.began = self._deferred, [], time.monotonic()
-            self._run_tasks(due, stage)
-
-    def _clean_up_hooks(self, *, helms_only: bool = False) -> None:
+    def _clean_up(self, tasks: Sequence[Task]) -> None:
         """Deletes the hooks whose policy asks for that, last first."""
-        ended = [t for t in self._hooks if t.hook and (t.hook.is_helms or not helms_only)]
-        self._hooks = [task for task in self._hooks if task not in ended]
-        keys = (task.target.ref.key for task in ended)
-        lives = {key: self.done[key].after for key in keys if key in self.done}
+        done, failures = self.state.done, self.state.failed
+        # A hook's scope may have been a guess, until another hook installed its CRD.
+        names = {(task.ref.group_kind, task.ref.name) for task in tasks}
+        keys = [key for key in self._hooks_run if (key[:2], key[3]) in names]
+        ran = {key: task for key in keys if (task := self._hooks_run.pop(key)) and key in done}
         # After another's failure, one may still be at work, and need the rest.
-        is_running = any(
-            runs_once(live) and not has_succeeded(live) and key not in self.failed
-            for key, live in lives.items()
-        )
-        tasks = []
-        for task in reversed(ended):
-            key, hook = task.target.ref.key, task.hook
-            assert hook
-            is_tidied = hook.is_deleted_on_success and not is_running
-            if key in lives and (hook.is_deleted_on_failure if key in self.failed else is_tidied):
-                # An undo brings it back, unless it would run again.
-                target, live = self.targets[key], lives[key]
-                tasks.append(cleanup_of(target, live, is_journaled=not runs_once(live)))
-        if tasks and not self._write.is_dry:
-            self._run_tasks(tasks, Stage(order=prune_batches))
+        is_running = any(self._is_running(done[key].after) and key not in failures for key in ran)
+        due = [
+            done[key]
+            for key, task in reversed(ran.items())
+            if task.hook
+            and (
+                task.hook.is_deleted_on_failure
+                if key in failures
+                else task.hook.is_deleted_on_success and not is_running
+            )
+        ]
+        for batch in prune_batches({index: each.target.ref for index, each in enumerate(due)}):
+            for index in batch:
+                self._delete_hook(due[index])
+
+    def _is_running(self, hook: Live) -> bool:
+        return hooks.runs_once(hook) and not has_succeeded(hook)
+
+    def _delete_hook(self, written: Done) -> None:
+        """Says so with the hook's own item, since the report has one item for each run of it."""
+        hook, ref = written.after, written.target.ref
+        context = ObjectContext(self.session, replace(written.target, live=hook))
+        try:
+            done = self._remove(context, hook)
+        except Failure as error:
+            context.note(f"not deleted: {error.message}")
+        else:
+            if done.result is Result.PRUNED:
+                self.state.finder.goes(ref.key, done.step)
+                is_loss = written.before and not hooks.runs_once(hook)
+                note = "its hook's delete policy deletes it afterwards" if is_loss else None
+                self.report(Amendment(ref, note=note, is_deleted=True))
+        self.session.unreported.pop(ref.key, None)
+        for note in context.outcome(Result.UNCHANGED).notes:
+            self.report(Amendment(ref, note=note))
+
+    @abstractmethod
+    def _remove(self, context: ObjectContext, hook: Live) -> Done: ...
+
+    def _free_pods(self, op: FreePods) -> None:
+        for done in filter(None, (self.state.done.get(ref.key) for ref in op.stateful_sets)):
+            for note in free_stuck_pods(self.session, done, self.backend):
+                self.report(Amendment(done.target.ref, note=note))
 
 
-def _deletes(task: Task) -> bool:
-    return task.step is not None and task.step.operation is Operation.DELETE
-
-
-def cleanup_of(
-    target: Target,
-    instance: Live | None = None,
-    *,
-    is_journaled: bool = False,
-    deletion: Deletion | None = None,
-) -> Task:
-    """Returns the task that deletes this instance of an object, or with none whichever is there."""
-
-    def planner(_: ObjectContext, live: Live | None, __: Sequence[Path]) -> Step:
-        if live is None or not is_intact(live, instance or live):
-            return Step(Operation.NONE, live)
-        return Step(Operation.DELETE, live, deletion=deletion or Deletion(Purpose.PRUNE))
-
-    return Task(target, planner, role=Role.OPTIONAL, is_journaled=is_journaled, hint="not deleted")
+def _with_obstacle(error: Failure, found: list[Ref]) -> Failure:
+    names = ", ".join(each.described for each in found[:3])
+    advice = f"{names} may be in the way: it is pruned only after this, so delete it first"
+    with_advice = Failure(
+        error.code, f"{error.message}; {advice}", may_be_written=error.may_be_written
+    )
+    return with_advice if found else error

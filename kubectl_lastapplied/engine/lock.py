@@ -12,7 +12,6 @@ import threading
 import time
 from datetime import datetime
 from functools import partial
-from typing import Self
 
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import Session, is_outage
@@ -30,11 +29,10 @@ from kubectl_lastapplied.core.merge import json_patch
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.values import Live, Object, version_of
 from kubectl_lastapplied.core.ownership.managers import managers_of
-from kubectl_lastapplied.core.plan.options import RunOptions, WriteOptions, WriteParameters
-from kubectl_lastapplied.engine.applyset import ApplySet
-from kubectl_lastapplied.engine.result import Conflict
-from kubectl_lastapplied.engine.sending import send
-from kubectl_lastapplied.engine.writer import retrying
+from kubectl_lastapplied.core.plan.options import WriteOptions, WriteParameters
+from kubectl_lastapplied.engine.writer import Conflict, Writer, retrying
+from kubectl_lastapplied.local.journal import Journal
+from kubectl_lastapplied.state.applyset import ApplySet
 
 # Not the parent's own manager, whose next apply would remove the lock.
 _MANAGER = "kubectl-lastapplied-lock"
@@ -45,18 +43,11 @@ _POLL_SECONDS = 0.25
 
 
 class Lock:
-    """A context manager, which releases the lock if it was taken.
+    """Without a set it does nothing."""
 
-    Without a set, and in a dry run, it does nothing.
-    """
-
-    def __init__(self, session: Session, applyset: ApplySet | None, options: RunOptions) -> None:
+    def __init__(self, session: Session, applyset: ApplySet | None, timeout: float) -> None:
         self.run = os.urandom(8).hex()
-        self.state: ReleaseState | None = None
-        """What the parent is to remember once the lock is released."""
-        self._session = session
-        self._set = None if options.write.is_dry else applyset
-        self._timeout = options.wait.timeout
+        self._session, self._set, self._timeout = session, applyset, timeout
         self._fields: Object = {}
         self._held: Live | None = None
         """The parent as we last wrote it."""
@@ -65,34 +56,26 @@ class Lock:
         self._released = threading.Event()
         self._mutex = threading.RLock()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._released.set()
-        if self._held and self._set and not (self._loss or self._set.is_deleted):
-            try:
-                self._write_own(None, self.state)
-            except Failure as error:
-                self._session.listener.note(f"the lock will expire by itself: {error.message}")
+    @property
+    def is_held(self) -> bool:
+        return self._held is not None and not self.is_lost
 
     @property
     def is_lost(self) -> bool:
         return self._loss is not None
 
-    def await_turn(self, options: WriteOptions) -> None:
+    def await_turn(self) -> None:
         """If another run has the set, waits and takes the lock, so that nothing is read halfway."""
         if self._set and lock_on(self._set.live):
-            self.take(Contents(), None, options)
+            self.take(Contents(), None, None)
 
-    def take(self, contents: Contents, state: ReleaseState | None, options: WriteOptions) -> bool:
-        """Takes the lock and stores the state. A new parent gets the contents.
+    def take(self, contents: Contents, state: ReleaseState | None, journal: Journal | None) -> bool:
+        """Takes the lock and stores the state. A new parent gets the contents, and is journaled.
 
         Returns False if the parent has changed since it was read. The plan may then be stale, so
         its state is not stored. A parent that has been deleted since is not created again.
         """
-        applyset, self.state = self._set, state
-        if applyset is None:
+        if (applyset := self._set) is None:
             return True
         with applyset.naming_the_parent():
             if self._held:
@@ -102,16 +85,29 @@ class Lock:
             has_existed = applyset.live is not None
             while True:
                 is_current &= not lock_on(applyset.live)
-                self.state = state if is_current else None
                 self._await_free(applyset, deadline)
                 if has_existed and applyset.live is None:
                     return False
-                if self._try_to_take(applyset, contents, options):
+                if self._try_to_take(applyset, contents, state if is_current else None, journal):
                     break
                 is_current = False
-        self._session.transport.before_write = self.check
         threading.Thread(target=self._keep_renewing, daemon=True).start()
         return is_current
+
+    def release(self, state: ReleaseState | None) -> None:
+        """Gives the lock up if it was taken, and stores the state if there is one."""
+        self._released.set()
+        try:
+            if self.is_held:
+                self._write_own(None, state)
+        except Failure as error:
+            self._session.listener.note(f"the lock will expire by itself: {error.message}")
+
+    def forget(self) -> None:
+        """Is told that the run has deleted the parent, and the lock with it."""
+        with self._mutex:
+            self._released.set()
+            self._held = None
 
     def store(self, key: str, text: str) -> None:
         """Writes another annotation of the parent, provided that the lock is still ours."""
@@ -121,7 +117,7 @@ class Lock:
     def check(self) -> None:
         """Returns once it is safe to write, and raises if it never will be."""
         deadline = time.monotonic() + self._timeout
-        while self._held and self._set and not self._set.is_deleted:
+        while self._held:
             self.check_not_lost()
             # The monotonic clock stands still while the machine sleeps.
             if (
@@ -134,7 +130,7 @@ class Lock:
             time.sleep(_POLL_SECONDS)
 
     def check_not_lost(self) -> None:
-        if self._held and self._set and not self._set.is_deleted:
+        if self._held and self._set:
             name = f"the lock on the ApplySet {self._set.parent.described}"
             if self._loss or self._released.is_set():
                 cause = self._loss or "has been released"
@@ -186,12 +182,18 @@ class Lock:
             return max((now - then).total_seconds() - 1, 0)
         return 0
 
-    def _try_to_take(self, applyset: ApplySet, contents: Contents, options: WriteOptions) -> bool:
+    def _try_to_take(
+        self,
+        applyset: ApplySet,
+        contents: Contents,
+        state: ReleaseState | None,
+        journal: Journal | None,
+    ) -> bool:
         live, context = applyset.live, applyset.context
         contents_of(live)
         self._fields = {"run": self.run, "holder": self._holder(), "since": _now(), "renewals": 0}
         wanted = self._annotated(
-            live or parent_with(applyset.parent, None, contents), self._text(), self.state
+            live or parent_with(applyset.parent, None, contents), self._text(), state
         )
         writes, parameters, began = ObjectWrites(context.api), WriteParameters(_MANAGER), _clocks()
         try:
@@ -199,7 +201,8 @@ class Lock:
                 applyset.live = writes.patch(json_patch.versioned(live, wanted), parameters).live
             else:
                 request = partial(writes.create, wanted, parameters)
-                applyset.live = send(context, options, None, wanted, request, is_shown=False).live
+                writer = Writer(context, WriteOptions(), journal)
+                applyset.live = writer.send(None, wanted, request, is_shown=False).live
         except ApiError as error:
             if not (error.has_status(409) or (live and error.has_status(404, 422))):
                 raise
@@ -228,8 +231,7 @@ class Lock:
         """Renews or removes the lock, provided that it is still ours."""
         assert self._set
         applyset = self._set
-        api = self._session.api(applyset.context.target.resource, applyset.parent)
-        api.is_urgent = True
+        api = self._session.api(applyset.context.target.resource, applyset.parent, is_urgent=True)
 
         def attempt(now: Conflict) -> Conflict | None:
             live, began = now.live, _clocks()

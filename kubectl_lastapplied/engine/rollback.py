@@ -1,153 +1,117 @@
-"""A run's journal, and under --rollback-on-failure its undo if the release does not come up."""
+"""The release, and under --rollback-on-failure its undo from the journal if it does not come up."""
 
-import contextlib
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
-from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.core.config import hooks
+from kubectl_lastapplied.core.listener import Sink
 from kubectl_lastapplied.core.model.errors import Code, Failure, Interrupted, as_failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.outcome import Amendment, Kept, Outcome, Write
 from kubectl_lastapplied.core.plan.options import RunOptions, WriteOptions
-from kubectl_lastapplied.engine.applyset import ApplySet
-from kubectl_lastapplied.engine.events import Events
-from kubectl_lastapplied.engine.execution import Execution
-from kubectl_lastapplied.engine.lock import Lock
-from kubectl_lastapplied.engine.plan import RunPlan
-from kubectl_lastapplied.local.journal import Journal, header_for, read_journal
+from kubectl_lastapplied.engine.backend import Backend
+from kubectl_lastapplied.engine.real_run import RealExecution
+from kubectl_lastapplied.engine.state import flush
+from kubectl_lastapplied.local.journal import read_journal
 from kubectl_lastapplied.local.unfinished import Journals, undo_command
+from kubectl_lastapplied.plan.undo import UndoPlanner
+from kubectl_lastapplied.state.applyset import ApplySet
+from kubectl_lastapplied.state.stale_journals import note_planned, supersede
 
 _IN_FLIGHT_SECONDS = 10
 _OUTAGE_SECONDS = 60
 _MOST_NAMED = 10
 
 
-class Rollback:
-    """A context manager, which starts the undo file and removes a journal that is not needed."""
+def release_or_roll_back(execution: RealExecution, applyset: ApplySet | None, sink: Sink) -> bool:
+    """Carries out the release, and says whether it is good. A rollback raises its verdict."""
+    session, plan, state, journal = (
+        execution.session,
+        execution.plan,
+        execution.state,
+        execution.backend.journal,
+    )
+    journals, path = Journals(session.transport.server), journal.for_rollback if journal else None
+    superseded = [] if plan.is_undo else supersede(journals, {task.ref.key for task in plan.tasks})
+    cause: BaseException | None = None
+    try:
+        if path and not applyset:
+            changes = (t for t in plan.tasks if t.is_change and not hooks.is_hook(t.config))
+            note_planned(path, ((task.ref, task.live, task.deletes) for task in changes))
+        execution.run(plan.release)
+        execution.backend.lock.check()
+    except (KeyboardInterrupt, Exception) as error:
+        if path is None:
+            raise
+        if execution.backend.lock.is_lost:
+            journals.remove(path)
+            raise
+        cause = error
+    if path is None:
+        return not state.failed
+    rollback = _Rollback(execution, applyset, path, sink)
+    if not cause and (not state.failed or state.is_blameless):
+        if state.failed:
+            reason = "what is not ready is unchanged, and was not ready before"
+            session.listener.note(f"nothing is rolled back: {reason}")
+        rollback.discard_journal()
+        return not state.failed
+    is_interrupted = isinstance(cause, KeyboardInterrupt)
+    try:
+        verdict = rollback.run(cause)
+    except KeyboardInterrupt:
+        verdict, is_interrupted = rollback.verdict("it was interrupted"), True
+    except Exception as error:
+        verdict = rollback.verdict(as_failure(error).message)
+    for each in superseded if rollback.is_finished else ():
+        journals.mark(each, superseded=False)
+    raise Interrupted(verdict.message, verdict.code) if is_interrupted else verdict
 
+
+class _Rollback:
     def __init__(
-        self,
-        session: Session,
-        applyset: ApplySet | None,
-        lock: Lock,
-        options: RunOptions,
-        events: Events,
+        self, failure: RealExecution, applyset: ApplySet | None, path: Path, sink: Sink
     ) -> None:
-        self._session, self._set, self._lock, self._events = session, applyset, lock, events
-        self._journals = Journals(session.transport.server)
-        self._path: Path | None = None
-        self._is_unfinished = False
+        self._failure, self._set, self._path, self._sink = failure, applyset, path, sink
+        self._session = failure.session
         self._undone: list[Outcome] = []
         self._unready: list[Ref] = []
-        if options.rolls_back:
-            journal = options.write.journal or Journal()
-            options = replace(options, write=replace(options.write, journal=journal))
-        self.options = options
-        """The run's options, with the journal to write to."""
+        self.is_finished = False
 
-    def __enter__(self) -> Self:
-        journal = self.options.write.journal
-        if journal and not self.options.write.is_dry:
-            parent = self._set.parent if self._set else None
-            header = header_for(self._session.transport.server, parent, self._lock.run)
-            self._path = self._journals.new_path() if self.options.rolls_back else None
-            try:
-                journal.begin(header, *filter(None, [self._path]))
-            except BaseException:
-                self._discard_journal()
-                raise
-        return self
+    def discard_journal(self) -> None:
+        Journals(self._session.transport.server).remove(self._path)
+        self._failure.state.remembered, self.is_finished = self._failure.plan.state, True
 
-    def __exit__(self, *_: object) -> None:
-        if not self._is_unfinished:
-            self._discard_journal()
-
-    def _discard_journal(self) -> None:
-        if self._path:
-            self._journals.remove(self._path)
-            self._lock.state = self._lock.state and replace(self._lock.state, run=None)
-
-    @contextlib.contextmanager
-    def on_failure(self, execution: Execution) -> Iterator[None]:
-        """Rolls the run back if what it encloses fails, and then raises the verdict."""
-        superseded = self._supersede_journals(execution.plan)
-        cause: BaseException | None = None
-        try:
-            yield
-        except (KeyboardInterrupt, Exception) as error:
-            if self._path is None or self._lock.is_lost:
-                raise
-            cause = error
-        if self._path is None:
-            return
-        if not cause and (not execution.failed or execution.is_blameless):
-            if execution.failed:
-                self._session.listener.note(
-                    "nothing is rolled back: what is not ready is unchanged, "
-                    "and was not ready before"
-                )
-            self._discard_journal()
-            return
-        is_interrupted, self._is_unfinished = isinstance(cause, KeyboardInterrupt), True
-        try:
-            verdict = self._roll_back(self._path, execution.plan, cause)
-        except KeyboardInterrupt:
-            verdict, is_interrupted = self._verdict("it was interrupted"), True
-        except Exception as error:
-            verdict = self._verdict(as_failure(error).message)
-        for path in [] if self._is_unfinished else superseded:
-            self._journals.mark(path, superseded=False)
-        raise Interrupted(verdict.message, verdict.code) if is_interrupted else verdict
-
-    def _supersede_journals(self, plan: RunPlan) -> list[Path]:
-        """Marks the journals of earlier runs that this one builds on, so that none is advised."""
-        found = [] if self.options.write.is_dry or plan.is_undo else self._journals.left_over()
-        keys, marked = {task.target.ref.key for task in plan.tasks} if found else set(), []
-        for path in found:
-            with contextlib.suppress(Failure):
-                if any(write.ref.key in keys for write in read_journal(path).writes):
-                    self._journals.mark(path, superseded=True)
-                    marked.append(path)
-        return marked
-
-    def _roll_back(self, path: Path, failed_plan: RunPlan, cause: BaseException | None) -> Failure:
-        from kubectl_lastapplied.engine.planners.undo import UndoPlanner
-
-        session, run = self._session, self.options
-        self._events.flush()
-        self._events.sink.begin_rollback(as_failure(cause) if cause else None)
+    def run(self, cause: BaseException | None) -> Failure:
+        session, failure, sink = self._session, self._failure, self._sink
+        flush(session, sink)
+        sink.begin_rollback(as_failure(cause) if cause else None)
         session.listener.note("rolling the run back")
-        assert run.write.journal
-        run.write.journal.seal(_IN_FLIGHT_SECONDS)
+        assert failure.backend.journal
+        failure.backend.journal.seal(_IN_FLIGHT_SECONDS)
         session.unreported.clear()
         session.await_server(_OUTAGE_SECONDS)
-        write = WriteOptions(field_manager=run.write.field_manager, timeout=run.write.timeout)
-        options = RunOptions(write, wait=run.wait, waits=True)
-        planner = UndoPlanner(session, read_journal(path), options, self._set, failed_plan)
+        asked = failure.options.write
+        write = WriteOptions(field_manager=asked.field_manager, timeout=asked.timeout)
+        options = RunOptions(write, wait=failure.options.wait, waits=True)
+        planner = UndoPlanner(session, read_journal(self._path), options, self._set, failure.plan)
         in_flight = planner.await_unanswered(_IN_FLIGHT_SECONDS)
-        plan = planner.plan()
-        if self._set:
-            self._set.add(plan.contents, write)
-        execution = Execution(session, plan, options, self._report)
-        execution.run(plan.stages)
-        plan.finish(execution)
-        self._is_unfinished = bool(in_flight or any(each.error for each in self._undone))
-        if not self._is_unfinished:
-            self._discard_journal()
-        execution.run(plan.checks)
+        plan, backend = planner.plan(), Backend(write, failure.backend.lock)
+        execution = RealExecution(session, plan, options, backend, self._set, self._report)
+        execution.run(plan.release)
+        if not (in_flight or any(each.error for each in self._undone)):
+            self.discard_journal()
+        execution.run(plan.closing)
         names = _named(in_flight)
-        return self._verdict(names and f"a write to {names} has had no answer, and may yet land")
+        return self.verdict(names and f"a write to {names} has had no answer, and may yet land")
 
     def _report(self, event: Outcome | Amendment) -> None:
         if isinstance(event, Outcome):
             self._undone.append(event)
         elif event.error:
             self._unready.append(event.ref)
-        self._events.report(event)
+        self._failure.report(event)
 
-    def _verdict(self, obstacle: str) -> Failure:
+    def verdict(self, obstacle: str) -> Failure:
         """Says what was undone and what was not, however far the rollback has come."""
         lists = {
             "undone": [each.ref for each in self._undone if each.changed],
@@ -156,7 +120,7 @@ class Rollback:
             "not ready or not gone since": self._unready,
         }
         parts = [f"{title}: {_named(refs)}" for title, refs in lists.items() if refs]
-        if self._is_unfinished and self._path:
+        if not self.is_finished:
             headline = ": ".join(filter(None, ["the rollback is not complete", obstacle]))
             parts.append(f"finish it with `{undo_command(self._path, self._session.flags)}`")
         elif self._unready:

@@ -5,7 +5,6 @@ from functools import partial
 
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.objects import Receipt
-from kubectl_lastapplied.cluster.writes import ObjectWrites
 from kubectl_lastapplied.core.config import annotation, comments
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.merge import json_patch
@@ -24,21 +23,21 @@ from kubectl_lastapplied.core.model.values import (
 )
 from kubectl_lastapplied.core.outcome import Method, Result
 from kubectl_lastapplied.core.ownership import fieldset, transfer
-from kubectl_lastapplied.core.ownership.managers import CLIENT_SIDE_MANAGER, owned_by, owned_part
+from kubectl_lastapplied.core.ownership.managers import (
+    CLIENT_SIDE_MANAGER,
+    annotation_keeper,
+    owned_by,
+    owned_part,
+)
 from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
-from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.plan.step import Written
-from kubectl_lastapplied.engine.annotation import with_annotation_returned
-from kubectl_lastapplied.engine.result import Conflict
-from kubectl_lastapplied.engine.sending import send
-from kubectl_lastapplied.engine.writer import Writer, update
-from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.engine.writer import Conflict, Writer
 
 
 class ServerSide:
-    def __init__(self, context: ObjectContext, plan: ObjectPlan, options: WriteOptions) -> None:
-        self._context = context
-        self._writes = ObjectWrites(context.api)
+    def __init__(self, plan: ObjectPlan, writer: Writer) -> None:
+        self._writer, self._context, self._writes = writer, writer.context, writer.requests
+        options = writer.options
         self._intent = plan.intent
         self._plan = plan
         self._body = plan.body or {}
@@ -47,19 +46,24 @@ class ServerSide:
         # As a fallback it stands in for client-side apply, which overwrites.
         self._force = options.force_conflicts or (not options.server_side and options.overwrite)
 
-    def write(self, writer: Writer) -> Written | Conflict:
-        """`writer` moves the ownership, which needs a resourceVersion precondition."""
-        live, migrated = self._plan.live, self._plan.migrated
+    def try_out(self) -> Written:
+        """Makes the write as a dry run."""
+        if (live := self._plan.live) is None:
+            return self._created()
+        after = self._preview(live) if self._plan.migrated else self._dry_run(live)
+        return self._judged(live, Receipt(after, False))
+
+    def _created(self) -> Written:
+        return Written(Result.CREATED, None, self._apply(None).live, Method.SERVER_SIDE)
+
+    def write(self) -> Written | Conflict:
+        live, migrated, writer = self._plan.live, self._plan.migrated, self._writer
         if live is None:
-            return self._finished(
-                Written(Result.CREATED, None, self._apply(None).live, Method.SERVER_SIDE)
-            )
-        # So that a conflict, or a mistake in the file, leaves the ownership as it was.
-        preview = self._preview(live) if migrated else None
-        if self._options.is_dry:
-            return self._judged(live, Receipt(preview or self._dry_run(live), False))
+            return self._finished(self._created())
         current = live
         if migrated:
+            # So that a conflict, or a mistake in the file, leaves the ownership as it was.
+            self._preview(live)
             # Ownership is not written by the manager that it is about.
             step = writer.update(live, migrated, manager=CLIENT_SIDE_MANAGER)
             if isinstance(step, Conflict):
@@ -91,8 +95,6 @@ class ServerSide:
         That is the comments, a record that the server has distorted, and the end of a hold.
         """
         context, intent, plan = self._context, self._intent, self._plan
-        if self._options.is_dry:
-            return written
         record = annotations_of(plan.wanted).get(LAST_APPLIED)
         as_answered = annotations_of(written.after).get(LAST_APPLIED)
 
@@ -103,8 +105,9 @@ class ServerSide:
             held = fieldset.of_paths(plan.held, live, plan.schema)
             return transfer.without_owner(obj, CLIENT_SIDE_MANAGER, held) if held else obj
 
-        last = update(context, written.after, finished, self._options)
-        last = with_annotation_returned(context, last, self._options)
+        last = with_annotation_returned(
+            self._writer.follow_up(written.after, finished), self._writer
+        )
         result = last.result if written.result is Result.UNCHANGED else written.result
         return replace(written, result=result, after=last.after)
 
@@ -120,7 +123,7 @@ class ServerSide:
             # Either the file is wrong, or fields or owners that are about to go are in its way.
             wanted = annotation.with_annotation(plan.wanted, LAST_APPLIED, None)
             wanted = with_metadata(wanted, managedFields=dig(live, "metadata", "managedFields"))
-            dry = replace(self._options.client_side, dry_run=True)
+            dry = self._options.client_side._replace(dry_run=True)
             return self._writes.patch(json_patch.guarded(live, wanted), dry).live
         kept = {path: value_at(live, path, plan.schema) for path in (*plan.held, *plan.left_alone)}
         return Live(with_values(after, dict.fromkeys(removed, MISSING) | kept, plan.schema))
@@ -128,7 +131,7 @@ class ServerSide:
     def _dry_run(self, live: Live) -> Live:
         """Makes a dry run, in which conflicts with the manager being migrated do not count."""
         api, body = self._writes, self._body
-        parameters = replace(self._parameters, dry_run=True)
+        parameters = self._parameters._replace(dry_run=True)
         try:
             return api.apply(body, parameters, force=self._force).live
         except ApiError as error:
@@ -161,13 +164,8 @@ class ServerSide:
         body = with_metadata(self._body, resourceVersion=version) if version else self._body
         request = partial(self._writes.apply, body, self._parameters, force=self._force)
         try:
-            return send(
-                self._context,
-                self._options,
-                live,
-                self._plan.wanted,
-                request,
-                manager=self._parameters.manager,
+            return self._writer.send(
+                live, self._plan.wanted, request, manager=self._parameters.manager
             )
         except ApiError as error:
             is_conflict = error.has_status(409) and error.causes
@@ -190,3 +188,14 @@ def _conflict(causes: list[Object]) -> Failure:
     return Failure(
         Code.FIELD_CONFLICT, f"{fields}; drop them from the file, or use --force-conflicts"
     )
+
+
+def with_annotation_returned(written: Written, writer: Writer) -> Written:
+    """Gives the annotation back to the server-side manager whose record it is.
+
+    The server makes us the owner of what we write, so that takes a second write.
+    """
+    if (keeper := annotation_keeper(written.before or {})) is None:
+        return written
+    returned = writer.follow_up(written.after, lambda now: transfer.return_annotation(now, keeper))
+    return replace(written, after=returned.after)

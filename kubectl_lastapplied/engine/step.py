@@ -1,68 +1,52 @@
 """Carrying out one object's step, whichever command planned it.
 
-After a conflict the step is planned again, and so it is if the server refuses fields that the
-planner can do without. If an update is invalid, --force falls back to a replace.
+After a conflict the step is planned again, and so it is if the server refuses fields that the goal
+can do without. If an update is invalid, --force falls back to a replace.
 """
 
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.core.diff.exact import Change, changes_between
-from kubectl_lastapplied.core.model import validation
+from kubectl_lastapplied.core.diff.exact import changes_between, content
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
-from kubectl_lastapplied.core.model.values import (
-    MISSING,
-    Config,
-    Live,
-    is_terminating,
-    same,
-    version_of,
-)
-from kubectl_lastapplied.core.outcome import Method, Result
-from kubectl_lastapplied.core.plan import immutable
+from kubectl_lastapplied.core.model.values import Live, Object, same, version_of
+from kubectl_lastapplied.core.outcome import Detail, Kept, Outcome, Result, Write
+from kubectl_lastapplied.core.plan import remarks
 from kubectl_lastapplied.core.plan.apply import replacement_for
 from kubectl_lastapplied.core.plan.digest import is_as_planned
-from kubectl_lastapplied.core.plan.drift import on_overwritten
-from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
-from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
+from kubectl_lastapplied.core.plan.preview import planned_from
 from kubectl_lastapplied.core.plan.step import Operation, Step, Written
-from kubectl_lastapplied.engine.delete import is_gone_within
-from kubectl_lastapplied.engine.dependents import Remaining
-from kubectl_lastapplied.engine.plan import Planner
-from kubectl_lastapplied.engine.replace import replace_object, rerun
-from kubectl_lastapplied.engine.result import Conflict
-from kubectl_lastapplied.engine.server_side import ServerSide
-from kubectl_lastapplied.engine.writer import Writer, retrying, update
+from kubectl_lastapplied.engine.backend import Backend
+from kubectl_lastapplied.engine.writer import Conflict, Writer
+from kubectl_lastapplied.plan.facts import FactFinder, Outlook
+from kubectl_lastapplied.plan.goal import Goal, Situation, guarded, step_for
 from kubectl_lastapplied.targets.context import ObjectContext
+from kubectl_lastapplied.targets.select import Target
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Done(Written):
     """What came of a step, with the step as it was last planned."""
 
-    step: Step = field(kw_only=True)
+    step: Step
+    target: Target
     is_unchecked: bool = False
-
-    @classmethod
-    def of(cls, written: Written, step: Step) -> "Done":
-        return cls(**vars(written), step=step)
 
 
 @dataclass
 class StepRunner:
     context: ObjectContext
-    planner: Planner
-    options: WriteOptions
-    remaining: Remaining | None = None
-    """What the guards go by. A run that deletes has to have it."""
+    goal: Goal
+    backend: Backend
+    finder: FactFinder
     expected: Done | None = None
     """What the dry run said, if the write has to keep to that."""
-    _refused: list[Path] = field(default_factory=list)
+    is_journaled: bool = True
+    _refused: tuple[Path, ...] = ()
 
     def plan(self, live: Live | None) -> Step:
-        return self.planner(self.context, live, self._refused)
+        return step_for(self.goal, Situation(self.context, live, self.finder, self._refused))
 
     def run(self, first: Step, *, may_replace: bool = True) -> Done | Step:
         """Carries the step out.
@@ -70,134 +54,74 @@ class StepRunner:
         Without `may_replace`, a replace is returned instead. It belongs on the main thread, which
         alone hears Ctrl-C and can then restore the object.
         """
-        if first.operation is Operation.NONE and first.live and not self._has_conditions(first):
-            self._remark_on(first)
-            return Done(Result.UNCHANGED, first.live, first.live, step=first)
-        pending = [first]
+        has_conditions = self.expected or (first.merge and first.merge.intent.version)
+        if first.operation is Operation.NONE and first.live and not has_conditions:
+            self.backend.check_unchanged(first, self.context)
+            return self.done(Written(Result.UNCHANGED, first.live, first.live), first)
+        pending, writer = [first], self.backend.writer(self.context, is_journaled=self.is_journaled)
 
         def attempt(now: Conflict) -> Done | Step | Conflict:
             step = pending.pop() if pending else self.plan(now.live)
             self._check_expected(step, now)
             if first.live is not None:
-                self._check_version(step, now)
-            if step.operation is Operation.DELETE and step.deletion and self.remaining:
-                step = self.remaining.guarded(step)
+                _check_version(step, now)
             if step.operation is Operation.REPLACE and not may_replace:
                 return step
+            if step.destroys and not writer.has_lost_answer:
+                # A mistake in the file is the real cause, whatever else would be refused.
+                if step.wanted and (conflict := self.backend.check_successor(step, writer)):
+                    return conflict
+                step = guarded(step, Situation(self.context, step.live, self.finder))
             try:
-                written = self._write(step, writer, now)
+                written = self.backend.write(step, self.goal, writer, now)
             except ApiError as error:
-                fallback = self._fallback(error, step)
-                pending.extend([fallback] if fallback else [])
+                pending.extend(filter(None, [self._fallback(error, step)]))
                 return Conflict(step.live)
-            return written if isinstance(written, Conflict) else self._done(written, step)
+            return written if isinstance(written, Conflict) else self._finish(written, step, writer)
 
-        with Writer(self.context, self.options) as writer:
-            return retrying(self.context.target.live, attempt)
+        return writer.retrying(self.context.target.live, attempt)
 
-    def _has_conditions(self, step: Step) -> bool:
-        is_validated = self.options.dry_run is DryRun.CLIENT
-        return bool(is_validated or self.expected or (step.merge and step.merge.intent.version))
-
-    def finish(self, step: Step) -> Done:
-        done = self.run(step)
-        assert isinstance(done, Done)
-        return done
-
-    def predict(self, step: Step, *, validate: bool) -> Done:
-        """Says what the step would do, where the server cannot be asked."""
-        self._remark_on(step)
-        return Done.of(self._predicted(step, validate=validate), step)
-
-    def _write(self, step: Step, writer: Writer, now: Conflict) -> Written | Conflict:
-        context, options, live, merge = self.context, self.options, step.live, step.merge
-        operation = step.operation
-        if merge and options.dry_run is DryRun.CLIENT:
-            return self._predicted(step, validate=True)
-        if operation is Operation.RERUN and live and not writer.has_lost_answer:
-            return rerun(context, step, options, partial(self._create, step, writer))
-        if operation is Operation.REPLACE:
-            return replace_object(context, step, options)
-        if operation is Operation.CREATE or (operation is Operation.SERVER_SIDE and not live):
-            return self._create(step, writer, now.live)
-        if live is None:
-            return Written(step.result, None, Live({}))
-        if operation is Operation.DELETE:
-            return writer.delete(live, step.deletion.cascade if step.deletion else None)
-        if operation is Operation.SERVER_SIDE and merge:
-            return ServerSide(context, merge, options).write(writer)
-        is_due = operation is Operation.UPDATE and not (merge and self._is_futile(merge))
-        return writer.update(live, step.wanted if is_due or step.leaves_set else live)
-
-    def _create(self, step: Step, writer: Writer, old: Live | None = None) -> Written | Conflict:
-        if step.merge and step.merge.is_server_side:
-            return ServerSide(self.context, step.merge, self.options).write(writer)
-        if self.options.is_dry and not step.merge:
-            return self._predicted(step, validate=False)
-        if (
-            old
-            and is_terminating(old)
-            and not is_gone_within(self.context, old, self.options.timeout)
-        ):
-            raise Failure(Code.TERMINATING, "it is still being deleted; try again once it is gone")
-        return writer.create(step.wanted)
+    def done(self, written: Written, step: Step) -> Done:
+        self.context.note(*step.notes)
+        self.context.warn(*step.warnings)
+        return Done(**vars(written), step=step, target=self.context.target)
 
     def _fallback(self, error: ApiError, step: Step) -> Step | None:
         """Returns the step to try next, or None to plan again. Raises if there is no fallback."""
         if step.operation not in (Operation.UPDATE, Operation.SERVER_SIDE) or not step.live:
             raise error
         is_invalid = error.has_status(422)
-        found = step.refused_fields(error.causes) if is_invalid and step.refused_fields else []
+        found = self.goal.refused_fields(step, error.causes, self.context) if is_invalid else []
         if new := [path for path in dict.fromkeys(found) if path not in self._refused]:
-            self._refused += new
+            self._refused += tuple(new)
             return None
         merge = step.merge
         if merge is None or not error.is_invalid_object:
             raise error
-        message = None if error.is_denial else immutable.explained(error.causes, merge)
-        if merge.is_server_side or not self.options.force:
+        message = None if error.is_denial else remarks.on_immutable_fields(error.causes, merge)
+        if not step.may_be_forced:
             if message is None:
                 raise error
-            message += f"; {immutable.way_out(merge)}"
+            message += f"; {remarks.way_out(merge)}"
             raise Failure(error.code, message, may_be_written=error.may_be_written)
         if self.expected and self.expected.result is not Result.REPLACED:
-            raise _changed_meanwhile()
-        return replacement_for(merge, self.options, message or error.message)
+            raise _changed_since_plan()
+        return replacement_for(step, message or error.message)
 
-    def _done(self, written: Written, step: Step) -> Done:
+    def _finish(self, written: Written, step: Step, writer: Writer) -> Done:
         """Gives the fields their owners, and checks what the server has stored."""
-        self._remark_on(step)
-        if step.owners and step.operation is not Operation.REPLACE:
-            before, owners = written.before or step.live or written.after, step.owners
-            if not self.options.is_dry:
-                owned = update(
-                    self.context, written.after, lambda now: owners(now, before), self.options
-                )
-                is_first = written.result is Result.UNCHANGED
-                written = owned if is_first else replace(written, after=owned.after)
-            elif (
-                written.result is Result.UNCHANGED
-                and owners(written.after, before) != written.after
-            ):
-                written = replace(written, result=Result.CONFIGURED)
-        if step.check and step.live and not self.options.is_dry:
-            step.check(written.after, written.before or step.live)
-        return Done.of(written, step)
+        done, before = self.done(written, step), written.before or step.live or written.after
 
-    def _predicted(self, step: Step, *, validate: bool) -> Written:
-        live, merge = step.live, step.merge
-        if validate and merge and self.options.validation != "Ignore":
-            self._validate(merge.intent.config)
-        if step.result in (Result.UNCHANGED, Result.PRUNED):
-            return Written(step.result, live, live or Live({}))
-        method = Method.SERVER_SIDE if step.operation is Operation.SERVER_SIDE else Method.PATCH
-        method = Method.REPLACE if step.result is Result.REPLACED else method
-        changes = (
-            tuple(Change(row.path, row.live, row.wanted) for row in merge.effects)
-            if merge
-            else None
-        )
-        return Written(step.result, live, Live(step.wanted), method if live else None, changes)
+        def owners(now: Live) -> Object:
+            return self.goal.owners(step, now, before, self.context)
+
+        # A replace sees to that itself, as the last thing that Ctrl-C must not cut short.
+        if step.operation is not Operation.REPLACE and owners(done.after) is not done.after:
+            owned = writer.follow_up(done.after, owners)
+            is_first = written.result is Result.UNCHANGED
+            done = self.done(owned if is_first else replace(written, after=owned.after), step)
+        self.backend.confirm(step, self.goal, done, self.context)
+        return done
 
     def _check_expected(self, step: Step, now: Conflict) -> None:
         planned = self.expected.step.merge if self.expected else None
@@ -206,58 +130,60 @@ class StepRunner:
         # The fields that the server refused in the dry run are found again in the same way.
         is_halfway = planned.clashes != step.merge.clashes and step.live == planned.live
         if not (is_halfway or is_as_planned(step.merge, planned)):
-            raise _changed_meanwhile()
-
-    def _check_version(self, step: Step, now: Conflict) -> None:
-        merge, live = step.merge, step.live
-        version = merge and merge.intent.version
-        if not (merge and version and live) or version == version_of(live):
-            return
-        if not (now.may_be_ours and (merge.is_server_side or same(merge.wanted, live))):
-            raise Failure(
-                Code.STALE_VERSION,
-                f"the file's metadata.resourceVersion is {version} and the object is at "
-                f"{version_of(live)}; export it again, or remove that field",
-            )
-
-    def _is_futile(self, plan: ObjectPlan) -> bool:
-        """Whether the server would undo all that the plan changes, as a dry run confirms.
-
-        Sending one would move the time in managedFields, and so the version, on every run.
-        """
-        live = plan.live
-        if not live or plan.changes_records or self.options.is_dry or same(plan.wanted, live):
-            return False
-        changes = changes_between(live, plan.wanted, plan.schema)
-        if plan.effects or not any(map(_may_be_undone, changes)):
-            return False
-        dry = Writer(self.context, replace(self.options, dry_run=DryRun.SERVER))
-        answer = dry.update(live, plan.wanted)
-        return isinstance(answer, Written) and answer.result is Result.UNCHANGED
-
-    def _remark_on(self, step: Step) -> None:
-        self.context.note(*step.notes)
-        if step.merge and not self.options.is_dry:
-            self.context.note(*map(on_overwritten, step.merge.overwrites))
-        self.context.warn(*step.warnings)
-
-    def _validate(self, config: Config) -> None:
-        for problem in validation.problems(config, self.context.schema):
-            if self.options.validation == "Strict" or not problem.is_unknown_field:
-                raise Failure(Code.INVALID, problem.message)
-            self.context.warn(problem.message)
+            raise _changed_since_plan()
 
 
-def carry_out(context: ObjectContext, live: Live, planner: Planner, options: WriteOptions) -> Done:
-    """Plans and carries out the step of an object that is no part of a larger run."""
-    runner = StepRunner(context, planner, options)
-    return runner.finish(runner.plan(live))
+def _check_version(step: Step, now: Conflict) -> None:
+    merge, live = step.merge, step.live
+    version = merge and merge.intent.version
+    if not (merge and version and live) or version == version_of(live):
+        return
+    if not (now.may_be_ours and (merge.is_server_side or same(merge.wanted, live))):
+        raise Failure(
+            Code.STALE_VERSION,
+            f"the file's metadata.resourceVersion is {version} and the object is at "
+            f"{version_of(live)}; export it again, or remove that field",
+        )
 
 
-def _may_be_undone(change: Change) -> bool:
-    """Whether it adds a field that the server may drop, or cuts a list that admission fills."""
-    return change.before is MISSING or isinstance(change.before, list)
-
-
-def _changed_meanwhile() -> Failure:
+def _changed_since_plan() -> Failure:
     return Failure(Code.PLAN_CHANGED, "not written: it changed after it was planned; plan again")
+
+
+def carry_out(
+    context: ObjectContext, live: Live, goal: Goal, backend: Backend, *, is_journaled: bool = True
+) -> Done:
+    """Plans and carries out the step of an object that is no part of a larger run."""
+    finder = FactFinder(context.session, Outlook())
+    runner = StepRunner(context, goal, backend, finder, is_journaled=is_journaled)
+    done = runner.run(runner.plan(live))
+    assert isinstance(done, Done)
+    return done
+
+
+def write_of(context: ObjectContext, written: Written) -> Write:
+    """Describes a write in as much detail as the output wants."""
+    detail = context.session.listener.detail
+    write = Write(written.method, obj=written.after if detail is Detail.OBJECT else None)
+    if detail is Detail.CHANGES and written.before and written.result is not Result.UNCHANGED:
+        changes = written.predicted
+        if changes is None:
+            schema = context.schema_if_known
+            before, after = content(written.before, schema), content(written.after, schema)
+            changes = tuple(changes_between(before, after, schema))
+        is_annotation_only = not changes and written.result is Result.CONFIGURED
+        write = replace(write, changes=changes, annotation_only=is_annotation_only)
+    return write
+
+
+def outcome_of(context: ObjectContext, done: Done, *, is_plan: bool = False) -> Outcome:
+    if done.step.operation is Operation.KEEP:
+        return context.outcome(Result.UNCHANGED, Kept())
+    if done.result is Result.PRUNED or not done.after:
+        return context.outcome(done.result)
+    write = write_of(context, done)
+    if done.is_unchecked or done.step.is_partly_kept:
+        write = replace(
+            write, is_unchecked=done.is_unchecked, is_partly_kept=done.step.is_partly_kept
+        )
+    return context.outcome(done.result, planned_from(done.step, done, write) if is_plan else write)

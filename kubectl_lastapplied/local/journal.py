@@ -28,36 +28,40 @@ _REF_FIELDS = ("apiVersion", "kind", "namespace", "name")
 
 
 class Journal:
-    """Records a run's writes in one file or several."""
+    """Records a run's writes in the user's undo file, one for its own rollback, or both."""
 
-    def __init__(self, *paths: Path) -> None:
-        for path in paths:
-            if os.path.lexists(path):
-                raise Failure(
-                    Code.UNDO_FILE, f"{path} exists, and an undo file is never overwritten"
-                )
-        self._paths = list(paths)
+    def __init__(self, header: Object, undo_file: Path | None, for_rollback: Path | None) -> None:
+        """Creates the files. Each stays locked, so that other runs can tell that it is in use."""
+        self.for_rollback = for_rollback
+        self._paths = list(filter(None, [undo_file, for_rollback]))
         self._files: list[int] = []
-        self._header = b""
+        head = {"apiVersion": "kubectl-lastapplied/v1", "kind": _KIND, "version": VERSION}
+        self._header = json.dumps(head | header)[:-1].encode() + b', "lines": '
         self._lines = 0
         self._under_way: set[int] = set()
         self._is_sealed = False
         self._lock = threading.Condition()
+        try:
+            for path in self._paths:
+                self._create(path)
+        except BaseException:
+            self.discard()
+            raise
 
-    def begin(self, header: Object, *more: Path) -> None:
-        """Creates the files. Each stays locked, so that other runs can tell that it is in use."""
-        self._paths += more
-        head = {"apiVersion": "kubectl-lastapplied/v1", "kind": _KIND, "version": VERSION}
-        self._header = json.dumps(head | header)[:-1].encode() + b', "lines": '
-        for path in self._paths[len(self._files) :]:
-            with failing_as(path):
-                self._files.append(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
-                fcntl.flock(self._files[-1], fcntl.LOCK_EX)
-                os.write(self._files[-1], self._header + b"0".ljust(_COUNT_WIDTH) + b"}\n")
-                os.fsync(self._files[-1])
-                folder = os.open(path.parent, os.O_RDONLY)
-                os.fsync(folder)
-                os.close(folder)
+    def _create(self, path: Path) -> None:
+        with failing_as(path):
+            self._files.append(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+            fcntl.flock(self._files[-1], fcntl.LOCK_EX)
+            os.write(self._files[-1], self._header + b"0".ljust(_COUNT_WIDTH) + b"}\n")
+            os.fsync(self._files[-1])
+            folder = os.open(path.parent, os.O_RDONLY)
+            os.fsync(folder)
+            os.close(folder)
+
+    def discard(self) -> None:
+        """Removes the file for a rollback that will not be needed."""
+        if self.for_rollback:
+            self.for_rollback.unlink(missing_ok=True)
 
     def announce(self, write: Recorded) -> int:
         """Puts a write on disk before it is sent, and returns its number."""
@@ -116,6 +120,7 @@ class Journal:
 
 
 class UndoFile(NamedTuple):
+    path: Path
     server: str
     writes: list[Recorded]
     """Those that were not refused, in their order."""
@@ -154,7 +159,7 @@ def read_journal(path: Path) -> UndoFile:
             raise Failure(Code.UNDO_FILE, f"{path}:{number} is damaged") from None
     parent = as_map(header.get("applyset"))
     applyset = Ref(*(str(parent.get(name)) for name in _REF_FIELDS)) if parent else None
-    return UndoFile(header["server"], list(writes.values()), applyset, header.get("run"))
+    return UndoFile(path, header["server"], list(writes.values()), applyset, header.get("run"))
 
 
 def header_for(server: str, applyset: Ref | None = None, run: str | None = None) -> Object:

@@ -52,7 +52,7 @@ def restore_command(backup: Path, flags: Iterable[str]) -> str:
     return shlex.join(["kubectl", "create", "-f", str(backup), *flags])
 
 
-_SUPERSEDED = ".superseded"
+_SUPERSEDED, PLANNED = ".superseded", ".planned"
 
 
 class Journals:
@@ -84,6 +84,7 @@ class Journals:
 
     def remove(self, path: Path) -> None:
         path.unlink(missing_ok=True)
+        path.with_suffix(PLANNED).unlink(missing_ok=True)
         self.mark(path, superseded=False)
 
 

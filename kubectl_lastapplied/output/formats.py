@@ -45,7 +45,7 @@ class Format:
         """Called for each outcome as it comes, failures too."""
 
     def amend(self, amendment: Amendment) -> None:
-        """Called for each object that was waited for."""
+        """Called for each object that was waited for or cleaned up."""
 
     def begin_rollback(self) -> "Format":
         """Returns what shows the rollback's outcomes."""
@@ -141,39 +141,41 @@ class JsonList(Format):
             self.console.print(to_json({"apiVersion": "v1", "kind": "List", "items": self._items}))
 
 
-class Report(Format):
+class Gathering(Format):
+    """It shows nothing before it has all outcomes, each with its amendments."""
+
+    def __init__(self, console: Console) -> None:
+        super().__init__(console)
+        self.outcomes: list[Outcome] = []
+        self._positions: dict[Key, int] = {}
+
+    def show(self, outcome: Outcome) -> None:
+        self._positions[outcome.ref.key] = len(self.outcomes)
+        self.outcomes.append(outcome)
+
+    def amend(self, amendment: Amendment) -> None:
+        """A hook may run twice, and a rollback also waits for objects that it has not written."""
+        if amendment.ref.key not in self._positions:
+            self.show(Outcome(amendment.ref, Result.UNCHANGED))
+        position = self._positions[amendment.ref.key]
+        self.outcomes[position] = amendment.made_to(self.outcomes[position])
+
+
+class Report(Gathering):
     detail = Detail.CHANGES
 
     def __init__(self, console: Console, dry_run: str | None = None) -> None:
         super().__init__(console)
         self._dry_run = dry_run
-        self._outcomes: list[Outcome] = []
-        self._amendments: dict[Key, Amendment] = {}
         self._rollback: Report | None = None
-
-    def show(self, outcome: Outcome) -> None:
-        self._outcomes.append(outcome)
-
-    def amend(self, amendment: Amendment) -> None:
-        self._amendments[amendment.ref.key] = amendment
 
     def begin_rollback(self) -> Format:
         self._rollback = Report(self.console)
         return self._rollback
 
-    def _amended(self) -> list[Outcome]:
-        """A rollback also waits for objects that it has not written."""
-        left = dict(self._amendments)
-        # A hook may run twice, and only its last run can have failed.
-        outcomes = [
-            left.pop(each.ref.key).made_to(each) if each.ref.key in left else each
-            for each in reversed(self._outcomes)
-        ][::-1]
-        return outcomes + [e.made_to(Outcome(e.ref, Result.UNCHANGED)) for e in left.values()]
-
     def finish(self, error: Failure | None) -> None:
         digest = None if error else self.digest
-        content = report(self._amended(), error, self.console.warnings, self._dry_run, digest)
+        content = report(self.outcomes, error, self.console.warnings, self._dry_run, digest)
         if self.stages:
             content["stages"] = [
                 {"name": name, "objects": list(map(identity, refs))} for name, refs in self.stages
@@ -181,5 +183,5 @@ class Report(Format):
         if self.applyset:
             content["applyset"] = identity(self.applyset.parent) | summary_of(self.applyset)
         if self._rollback:
-            content["rollback"] = [item_of(each) for each in self._rollback._amended()]
+            content["rollback"] = [item_of(each) for each in self._rollback.outcomes]
         self.console.print(to_json(content))

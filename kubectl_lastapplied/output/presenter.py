@@ -25,7 +25,9 @@ class Presenter:
         console, output = self._console, self._output
         self._failed |= event.error is not None
         if isinstance(event, Amendment):
-            console.remark_on(event.ref, [event.note] if event.note else [], [], event.error)
+            self._changed |= event.is_deleted
+            if not (output.shows_remarks and console.is_terminal):
+                console.remark_on(event.ref, [event.note] if event.note else [], [], event.error)
             output.amend(event)
             return
         self._changed |= event.changed

@@ -74,7 +74,7 @@ def item_of(outcome: Outcome) -> Object:
         error=error_of(error),
         warnings=list(outcome.warnings),
         notes=notes,
-        **_payload(outcome.payload),
+        **_payload(outcome.payload) | ({"deleted": True} if outcome.is_deleted else {}),
     )
 
 

@@ -8,7 +8,7 @@ from kubectl_lastapplied.cluster.concurrency import in_order
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.model.errors import Failure, as_failure
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.model.schema import Schema
+from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
 from kubectl_lastapplied.core.model.values import Live, dig
 from kubectl_lastapplied.core.outcome import Outcome, Payload, Result, failed
 from kubectl_lastapplied.core.ownership import replicas
@@ -48,6 +48,14 @@ class ObjectContext:
     @property
     def schema(self) -> Schema:
         return self.session.schemas.of(self.target.resource)
+
+    @property
+    def schema_if_known(self) -> Schema:
+        """For a write that is done, where paths with indices beat calling it a failure."""
+        try:
+            return self.schema
+        except Failure:
+            return UNKNOWN
 
     def warn(self, *messages: str) -> None:
         self._warnings += messages

@@ -86,6 +86,7 @@ def sparse(tmp_path_factory):
     return round_trip(tmp_path_factory.mktemp("sparse"), lambda _: objects)
 
 
+@pytest.mark.xdist_group("sparse")
 def test_manifests_without_defaults_come_back_exactly(sparse):
     written, exported, _, _ = sparse
     assert exported.keys() == written.keys()
@@ -97,10 +98,12 @@ def test_manifests_without_defaults_come_back_exactly(sparse):
     assert {name: obj for name, obj in exported.items() if obj != expected[name]} == {}
 
 
+@pytest.mark.xdist_group("sparse")
 def test_applying_or_creating_the_export_gives_the_same_objects(sparse):
     assert sparse[2] == {}
 
 
+@pytest.mark.xdist_group("sparse")
 def test_the_samples_draw_every_field_name_in_the_table(sparse):
     """So that a wrong value in the table shows above, as a field that was not written."""
     written, _, _, live = sparse

@@ -7,11 +7,12 @@ import time
 import pytest
 
 from tests.support.cutting import cut_short
+from tests.support.hooks import argo
 from tests.support.objects import config_map, port, service
 from tests.support.proxy import Proxy
-from tests.support.rollbacks import ROLLBACK, SET, journals, reader, unlock
+from tests.support.rollbacks import ROLLBACK, SET, journals, path_of, reader, unlock
 from tests.support.user import eventually
-from tests.support.writes import frozen, on_write
+from tests.support.writes import frozen, meddle, on_write
 
 
 @pytest.mark.parametrize("method", ["PATCH", "POST"])
@@ -73,6 +74,29 @@ def test_a_journal_that_a_later_run_built_on_is_not_advised_or_obeyed(user, flag
     assert "two" in str(user.live("deploy/web")["spec"])
     user.run("undo", journal, "--force-conflicts")
     assert "two" not in str(user.live("deploy/web")["spec"]) and not journals(user)
+
+
+@pytest.mark.parametrize("trace", ["prune", "later wave", "none"])
+def test_an_identical_retry_on_another_machine_is_noticed_without_a_set(user, trace):
+    flags = ("--prune", "--all") if trace == "prune" else ()
+    user.apply([config_map("one"), reader("one")], *flags)
+    new = [
+        config_map("two"),
+        reader("two"),
+        *[argo(config_map(), wave=1)] * (trace == "later wave"),
+    ]
+    journal = killed_while_waiting(user, new, *flags)
+    assert f"undo {journal}" in user.run("view", "cm/two").err
+    if trace != "prune":
+        path = path_of(user, "Deployment", "web")
+        counts = dict.fromkeys(
+            ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas"), 1
+        )
+        meddle(user, f"{path}/status", {"status": {"observedGeneration": 2, **counts}})
+    user.apply(new, *flags, env={"XDG_STATE_HOME": user.folder / "another-machine"})
+    assert "undo " not in user.run("view", "cm/two", "--warnings-as-errors").err
+    assert "a later run has built on" in user.run("undo", journal, code=1).err
+    assert user.live("cm/two") and "two" in str(user.live("deploy/web")["spec"])
 
 
 def test_the_printed_restore_command_names_the_cluster(user):

@@ -16,8 +16,8 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 PLUGIN = "kubectl-lastapplied"
 
@@ -38,26 +38,33 @@ def _server():
 
 def run_forked(arguments, env, folder, data, timeout):
     """Runs the plugin with `data` as its input, and returns its exit code, output and errors."""
-    ours, theirs = socket.socketpair()
-    with contextlib.ExitStack() as stack:
-        streams = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(3)]
-        streams[0].write(data)
-        streams[0].seek(0)
-        with theirs:
-            socket.send_fds(_server(), [b"."], [each.fileno() for each in (theirs, *streams)])
-        ours.settimeout(timeout)
-        channel = stack.enter_context(stack.enter_context(ours).makefile("rw"))
+    (ours, theirs), (stdin, stdout, stderr) = socket.socketpair(), (os.pipe() for _ in range(3))
+    given = [theirs.detach(), stdin[0], stdout[1], stderr[1]]
+    socket.send_fds(_server(), [b"."], given)
+    for each in given:
+        os.close(each)
+    ours.settimeout(timeout)
+    with ours, ours.makefile("rw") as channel, ThreadPoolExecutor(3) as threads:
         print(json.dumps([arguments, env, str(folder)]), file=channel, flush=True)
+        threads.submit(_write_all, stdin[1], data)
+        out, err = (threads.submit(_read_all, each[0]) for each in (stdout, stderr))
         pid = int(channel.readline())
         try:
-            code = int(channel.readline())
+            return int(channel.readline()), out.result(), err.result()
         except BaseException:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
             raise
-        for each in streams:
-            each.seek(0)
-        return code, streams[1].read(), streams[2].read()
+
+
+def _write_all(descriptor, data):
+    with contextlib.suppress(BrokenPipeError), os.fdopen(descriptor, "wb") as pipe:
+        pipe.write(data)
+
+
+def _read_all(descriptor):
+    with os.fdopen(descriptor, "rb") as pipe:
+        return pipe.read()
 
 
 def _serve(requests):

@@ -1,70 +1,20 @@
-"""Whether an object may be deleted: the guards, what names it, and whether a prune owns it."""
+"""What names an object that is to be deleted, and whether a prune owns it."""
 
 import pytest
 
 from kubectl_lastapplied.core.config.labels import PART_OF
+from kubectl_lastapplied.core.guard import references, users
+from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import PVC
-from kubectl_lastapplied.core.plan import guards, references
-from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose
 from kubectl_lastapplied.core.plan.prune import is_member, plan_prune, was_applied_client_side
-from kubectl_lastapplied.core.plan.step import Operation, Step
+from kubectl_lastapplied.core.plan.step import Operation
 from tests.support.by_hand import with_annotation
-from tests.support.objects import claim, config_map, namespace, service, workload
+from tests.support.objects import config_map, service, workload
 from tests.support.rollbacks import database
 from tests.support.running import job, plain
 
-PRUNE, REPLACE = Deletion(Purpose.PRUNE), Deletion(Purpose.REPLACE)
-MAP, PVCS = config_map(), Dependents(pvcs=("data-db-0",))
-
-
-def marked(key, value, part="annotations"):
-    return config_map(metadata={part: {key: value}})
-
-
-@pytest.mark.parametrize(
-    ("live", "deletion", "dependents", "word"),
-    [
-        (MAP, PRUNE, Dependents(), None),
-        (claim(), PRUNE, Dependents(), "--prune-allowlist core/v1/PersistentVolumeClaim"),
-        (claim(), Deletion(Purpose.PRUNE, [PVC]), Dependents(), None),
-        (claim(), Deletion(Purpose.PRUNE, [PVC]), Dependents(user="db"), "db still uses"),
-        (claim(), Deletion(Purpose.REPLACE, [PVC], "orphan"), Dependents(), "destroy its data"),
-        (namespace("a"), PRUNE, Dependents(is_needed=True), "objects that stay"),
-        (MAP, PRUNE, Dependents(user="web"), "web still uses"),
-        (MAP, REPLACE, Dependents(user="web"), None),
-        (MAP, PRUNE, PVCS, "data-db-0"),
-        (MAP, REPLACE, PVCS, "data-db-0"),
-        (MAP, Deletion(Purpose.REPLACE, cascade="orphan"), PVCS, None),
-        (MAP, REPLACE, Dependents(grants_our_rights=True), "your own rights"),
-        (MAP, REPLACE, Dependents(is_custom=True), "--cascade"),
-        (MAP, PRUNE, Dependents(is_custom=True), None),
-        (config_map(metadata={"finalizers": ["a/b"]}), REPLACE, Dependents(), "finalizer a/b"),
-        (config_map(metadata={"finalizers": ["a/b"]}), PRUNE, Dependents(), None),
-        (marked("helm.sh/resource-policy", "keep"), PRUNE, Dependents(), "marked"),
-        (marked("helm.sh/resource-policy", "keep"), REPLACE, Dependents(), None),
-        (marked("argocd.argoproj.io/sync-options", "A=b, Prune=false"), PRUNE, PVCS, "marked"),
-        (marked("argocd.argoproj.io/sync-options", "Prune=true"), PRUNE, Dependents(), None),
-        (marked("kustomize.toolkit.fluxcd.io/prune", "disabled", "labels"), PRUNE, PVCS, "marked"),
-    ],
-)
-def test_why_an_object_is_kept(live, deletion, dependents, word):
-    reason = guards.reason_to_keep(live, deletion, dependents)
-    assert word in reason if word else reason is None
-
-
-@pytest.mark.parametrize(
-    ("cascade", "operation", "notes"),
-    [
-        (None, Operation.KEEP, 1),
-        ("background", Operation.DELETE, 1),
-        ("orphan", Operation.DELETE, 0),
-    ],
-)
-def test_pvcs_that_would_go_along_are_named(cascade, operation, notes):
-    deletion = Deletion(Purpose.PRUNE, cascade=cascade)
-    step = guards.guarded(Step(Operation.DELETE, MAP, deletion=deletion), PVCS)
-    assert (step.operation, str(step.notes).count("data-db-0")) == (operation, notes)
+PRUNE = Purpose()
 
 
 @pytest.mark.parametrize(
@@ -76,7 +26,7 @@ def test_pvcs_that_would_go_along_are_named(cascade, operation, notes):
     ],
 )
 def test_the_pvcs_that_an_object_declares(live, names):
-    assert guards.declared_pvcs(live) == names
+    assert users.declared_pvcs(live) == names
 
 
 def needs(obj):
@@ -119,7 +69,7 @@ def test_what_pods_need(container, pod, kind):
     ],
 )
 def test_which_rollouts_are_held_back(spec, is_held):
-    assert references.holds_old_pods(workload(**spec)) is is_held
+    assert users.holds_old_pods(workload(**spec)) is is_held
 
 
 @pytest.mark.parametrize(
@@ -145,6 +95,42 @@ def test_what_is_in_the_way(message, node_port, names):
     doomed = [service({"nodePort": 30001}, name="old"), config_map("old")]
     found = references.in_the_way(message, service({"nodePort": node_port}), doomed)
     assert [ref.name for ref in found] == names
+
+
+def neighbour(kind, uid, owner=None, **fields):
+    """Its owner is a kind and a uid."""
+    group = {"Pod": "v1", "Kettle": "example.com/v1"}
+    owners = [{"apiVersion": group.get(k, "apps/v1"), "kind": k, "uid": u} for k, u in owner or ()]
+    metadata = {"uid": uid, "ownerReferences": owners, **fields.pop("metadata", {})}
+    obj = workload(uid, kind, metadata, pod={"serviceAccountName": uid}, **fields)
+    return users.Neighbour.of(obj | {"apiVersion": group.get(kind, "apps/v1")})
+
+
+FAMILY = [
+    neighbour("Pod", "pod", [("ReplicaSet", "set")]),
+    neighbour("ReplicaSet", "set", [("Deployment", "web")]),
+    neighbour("Deployment", "web", replicas=0),
+]
+
+
+@pytest.mark.parametrize(
+    ("neighbours", "deleted", "needed"),
+    [
+        (FAMILY, {}, "pod set web"),
+        (FAMILY, {"web": None}, ""),
+        (FAMILY, {"web": "orphan"}, "pod set"),
+        (FAMILY[:2], {}, ""),
+        ([neighbour("ReplicaSet", "old", replicas=0)], {}, ""),
+        ([neighbour("Pod", "pod", metadata={"deletionTimestamp": "2020-01-01T00:00:00Z"})], {}, ""),
+        ([neighbour("Pod", "pod", [("Kettle", "k")])], {}, "pod"),
+        ([neighbour("Pod", "pod", [("Kettle", "k")])], {"k": "background"}, ""),
+        ([neighbour("Pod", "pod", [("Kettle", "k"), ("Kettle", "l")])], {"k": None}, "pod"),
+        ([neighbour("Pod", "a", [("Pod", "b")]), neighbour("Pod", "b", [("Pod", "a")])], {}, "a b"),
+    ],
+)
+def test_who_still_needs_what_it_names(neighbours, deleted, needed):
+    listed = [("", "Pod"), ("apps", "ReplicaSet"), ("apps", "Deployment")]
+    assert [key[3] for key in users.users_among(neighbours, listed, deleted)] == needed.split()
 
 
 def member(manager="kubectl", operation="Apply", **metadata):

@@ -10,7 +10,7 @@ from kubectl_lastapplied.core.model.fields import may_have
 from kubectl_lastapplied.core.model.paths import parse_pattern
 from kubectl_lastapplied.core.ownership.last_applied import record_for
 from kubectl_lastapplied.core.plan.apply import plan_creation, plan_update
-from kubectl_lastapplied.core.plan.object_plan import Facts, Intent
+from kubectl_lastapplied.core.plan.object_plan import Circumstances, Intent
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from tests.support.schemas import WIDGET, live_widget, widget
 
@@ -20,7 +20,9 @@ US = "kubectl-client-side-apply"
 def plan(live, file, facts=None, edit_of=None, **options):
     on_record = record_for("kubectl", live, WIDGET, server_side=options.get("server_side", False))
     intent = Intent(file, edit_of=edit_of)
-    return plan_update(intent, live, on_record, WIDGET, facts or Facts(), WriteOptions(**options))
+    return plan_update(
+        intent, live, on_record, WIDGET, facts or Circumstances(), WriteOptions(**options)
+    )
 
 
 @pytest.mark.parametrize(
@@ -86,7 +88,7 @@ def test_a_time_is_compared_as_the_server_stores_it(written, result):
 @pytest.mark.parametrize(("autoscaler", "kept"), [(None, {}), ("the autoscaler", {"replicas": 3})])
 def test_dropped_replicas_stay_only_for_a_scaler(autoscaler, kept):
     live = live_widget(widget(replicas=3), {US: "replicas"}, replicas=3)
-    made = plan(live, widget(), Facts(autoscaler))
+    made = plan(live, widget(), Circumstances(autoscaler))
     assert (made.wanted["spec"], bool(made.notes)) == (kept, bool(kept))
 
 

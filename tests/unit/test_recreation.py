@@ -2,8 +2,8 @@
 
 import pytest
 
+from kubectl_lastapplied.core.guard.users import declared_pvcs
 from kubectl_lastapplied.core.merge import recreate
-from kubectl_lastapplied.core.plan.guards import declared_pvcs
 
 ROBOT = {"username": "system:serviceaccount:ci:robot", "groups": ["system:serviceaccounts"]}
 

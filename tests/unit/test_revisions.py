@@ -134,7 +134,7 @@ def test_the_default_target(endings, target):
     ],
 )
 def test_whether_a_run_without_changes_is_recorded(stored, digest, is_verdict, expected):
-    assert history.is_news(stored, digest, is_verdict=is_verdict) == expected
+    assert history.differs_from_history(stored, digest, is_verdict=is_verdict) == expected
 
 
 @pytest.mark.parametrize(("endings", "found"), [("++", [2]), ("++-u", [2, 3, 4]), ("-?", [1, 2])])

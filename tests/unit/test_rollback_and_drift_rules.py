@@ -1,19 +1,16 @@
 """What an old manifest may not do, and what --keep-drift makes of a field."""
 
-import json
-
 import pytest
 
 from kubectl_lastapplied.core.diff.exact import Action, Row
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.values import MISSING, Mask
 from kubectl_lastapplied.core.plan import drift
-from kubectl_lastapplied.core.plan.rollback import held_back, without_data_loss
-from tests.support.hooks import helm, pod
-from tests.support.objects import claim, config_map, secret, workload
+from kubectl_lastapplied.core.plan.rollback import held_back
+from tests.support.objects import config_map, secret
 from tests.support.running import job
-from tests.support.user import LAST_APPLIED
 
+FAILED = {"type": "Failed", "status": "True"}
 ROTATED = secret() | {"data": {"a": "bmV3"}}
 
 
@@ -21,10 +18,7 @@ ROTATED = secret() | {"data": {"a": "bmV3"}}
     ("config", "live", "choice", "note"),
     [
         (config_map(), None, None, None),
-        (helm(job("once"), "pre-rollback"), None, None, None),
-        (job("once"), None, None, "would run again"),
-        (pod("once"), None, None, "would run again"),
-        (claim(), None, None, "without its data"),
+        (job("once"), job("once") | {"status": {"conditions": [FAILED]}}, None, "would run again"),
         (secret(a="new"), ROTATED, None, None),
         (secret(a="old"), ROTATED, "restore", None),
         (secret(a="old"), ROTATED, "keep", "its newer data.a"),
@@ -47,28 +41,6 @@ def test_what_is_held_back(config, live, choice, note):
 def test_what_stops_a_rollback(config, live, message):
     with pytest.raises(Failure, match=message):
         held_back(config, live, None)
-
-
-@pytest.mark.parametrize(
-    ("policy", "old", "recorded", "expected"),
-    [
-        ("Delete", 2, 3, 3),
-        ("Delete", 4, 3, 4),
-        ("Delete", None, 3, 3),
-        ("Delete", None, None, None),
-        ("Retain", 2, 3, 2),
-    ],
-)
-def test_the_replicas_of_a_stateful_set_that_is_at_three(policy, old, recorded, expected):
-    def database(count, metadata=None):
-        spec = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": policy}}
-        return workload(
-            "db", "StatefulSet", metadata, **spec | ({"replicas": count} if count else {})
-        )
-
-    live = database(3, {"annotations": {LAST_APPLIED: json.dumps(database(recorded))}})
-    config, notes = without_data_loss(database(old), live)
-    assert config["spec"].get("replicas") == expected and bool(notes) == (expected != old)
 
 
 def row(last_applied, live, file, action=Action.OVERWRITE):

@@ -9,7 +9,7 @@ from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied
 from kubectl_lastapplied.core.plan.apply import is_unchanged, plan_update, step_for_plan
-from kubectl_lastapplied.core.plan.object_plan import Facts, Intent
+from kubectl_lastapplied.core.plan.object_plan import Circumstances, Intent
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.plan.step import Operation
 from tests.unit.test_merge_properties import LABELS, SCALAR, generate, record_of, spec_schema
@@ -62,7 +62,9 @@ def test_the_planner_agrees(custom):
 
         answers.append(is_unchanged(config, live, schema))
         if answers[-1]:
-            plan = plan_update(Intent(config), live, LastApplied(config), schema, Facts(), options)
+            plan = plan_update(
+                Intent(config), live, LastApplied(config), schema, Circumstances(), options
+            )
             step = step_for_plan(plan, options)
             assert (step.operation, step.notes, step.warnings) == (Operation.NONE, (), ()), live
     assert 500 < sum(answers) < 3500

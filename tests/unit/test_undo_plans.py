@@ -1,16 +1,18 @@
 """An undo's steps and their order, and whether what an apply wrote still holds."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 
+from kubectl_lastapplied.core.guard.model import Keep, Purpose, Refuse
+from kubectl_lastapplied.core.guard.rules import guard
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.outcome import Result
-from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.plan.preview import overwritten
-from kubectl_lastapplied.core.plan.step import Operation, Written
+from kubectl_lastapplied.core.plan.step import Operation, Written, kept
 from kubectl_lastapplied.core.plan.undo import ObjectUndo, UndoFacts, stuck_pods, undo_order
 from kubectl_lastapplied.core.undo.history import History, Recorded
 from tests.support.objects import claim, config_map, namespace, service, workload
@@ -34,9 +36,16 @@ def history(*states):
     return History(ref, tuple(Recorded(ref, US, old, new, new, True) for old, new in pairs))
 
 
-def undo(states, live, schema=UNKNOWN, *, force=False, **facts):
-    options = WriteOptions(force_conflicts=force)
-    return ObjectUndo(history(*states), schema, UndoFacts(**facts), options).plan(live)
+def undo(states, live, schema=UNKNOWN, *, force=False, user=None, **facts):
+    """The step, once it has passed the guard."""
+    purpose = Purpose(is_way_back=True, force_conflicts=force)
+    step = ObjectUndo(history(*states), schema, UndoFacts(**facts), purpose).plan(live)
+    if step.sends_nothing:
+        return step
+    verdict = guard(step.live, step.wanted, step.purpose, replace(step.facts, user=user))
+    if isinstance(verdict, Refuse):
+        raise Failure(*verdict)
+    return kept(live, verdict.note) if isinstance(verdict, Keep) else step
 
 
 A, B, PVC = stored(config_map(a="1")), stored(config_map(a="2")), stored(claim())
@@ -71,7 +80,7 @@ def test_the_step_of_an_undo(states, live, facts, operation):
 
 @pytest.mark.parametrize(("owns_pvcs", "cascade"), [(True, "orphan"), (False, None)])
 def test_a_replace_orphans_what_owns_pvcs(owns_pvcs, cascade):
-    assert undo([A, None, ANEW], ANEW, owns_pvcs=owns_pvcs).deletion.cascade == cascade
+    assert undo([A, None, ANEW], ANEW, owns_pvcs=owns_pvcs).purpose.cascade == cascade
 
 
 def test_a_count_that_was_scaled_since_stays_conflicts_or_is_forced():

@@ -14,7 +14,7 @@ from kubectl_lastapplied.cli.flags import (
     Texts,
     UndoFile,
     flag,
-    journal_at,
+    unused_file,
 )
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.kubectl_syntax import comma_separated
@@ -76,7 +76,7 @@ class ScanFlags:
             query,
             ScanSettings(checks, query.arguments, query.selector or "", excluded, target, *hiding),
             Shard() if self.shard is None else Shard.parse(self.shard),
-            WriteOptions(self.dry_run, journal=journal_at(self.undo_file)) if self.fix else None,
+            WriteOptions(self.dry_run, undo_file=unused_file(self.undo_file)) if self.fix else None,
             shows_values,
         )
 

@@ -8,7 +8,6 @@ from kubectl_lastapplied.cli.apply_flags import (
     Cascade,
     ChangeCause,
     Force,
-    ForceConflicts,
     KeepDrift,
     NoHooks,
     WaitFlags,
@@ -74,7 +73,14 @@ def rollback(
     no_hooks: NoHooks = False,
     keep_drift: KeepDrift = False,
     force: Force = False,
-    force_conflicts: ForceConflicts = False,
+    cascade: Cascade = None,
+    force_conflicts: Annotated[
+        bool,
+        flag(
+            "--force-conflicts",
+            "Take over other managers' fields, and delete data that others have stored.",
+        ),
+    ] = False,
     no_wait: Annotated[bool, flag("--no-wait", "Do not wait for readiness.")] = False,
     output: _Output = None,
 ) -> int:
@@ -95,7 +101,11 @@ def rollback(
     )
     # The server took the manifests once, perhaps under --validate=warn.
     write = writing.options(
-        keep_drift=keep_drift, force=force, force_conflicts=force_conflicts, validation="Warn"
+        keep_drift=keep_drift,
+        force=force,
+        cascade=cascade,
+        force_conflicts=force_conflicts,
+        validation="Warn",
     )
     options = replace(waiting.options(write, is_implied=not no_wait), preflight=True)
 

@@ -1,7 +1,7 @@
 """What the transport is given to send, which redirects it follows, and what it hands back."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -30,6 +30,8 @@ class Request:
 
     is_urgent: bool = False
     """It is about the lock, and so waits for no other request and only briefly for its answer."""
+    fence: Callable[[], None] | None = None
+    """Is called before each attempt, and holds it up or raises unless the lock is still ours."""
 
     @cached_property
     def target(self) -> str:

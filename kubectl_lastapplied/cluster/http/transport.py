@@ -91,8 +91,6 @@ class Transport:
         self._slots = threading.Semaphore(connection.concurrency)
         self._quiet_until = 0.0
         self._type_warnings: set[str] = set()
-        self.before_write: Callable[[], None] = lambda: None
-        """Is called before each attempt at a write, and may hold it up or raise."""
 
     def send(self, request: Request, warn: Callable[[str], None] | None = None) -> Answer:
         """Returns the API server's answer. Its warnings go to `warn`, or else to the listener."""
@@ -172,8 +170,8 @@ class Transport:
             with contextlib.nullcontext() if request.is_urgent else self._slots:
                 while not request.is_urgent and (pause := self._quiet_until - time.monotonic()) > 0:
                     time.sleep(pause)
-                if request.is_write and not request.is_urgent:
-                    self.before_write()
+                if request.fence:
+                    request.fence()
                 response = self._exchange(request, url, credential, left, is_stream)
             target = redirect_target(url, response.status, response.headers.get("Location"))
             if not target:

@@ -10,6 +10,7 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.audit.cluster_source import ClusterSource, Examine
 from kubectl_lastapplied.commands.audit.options import AuditOptions
 from kubectl_lastapplied.commands.audit.tally import Tally
+from kubectl_lastapplied.commands.opening import open_session
 from kubectl_lastapplied.core.audit.checks import fixed_config
 from kubectl_lastapplied.core.audit.inspection import Inspected
 from kubectl_lastapplied.core.audit.result import Audit
@@ -21,11 +22,9 @@ from kubectl_lastapplied.core.model.ref import SECRET
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.plan.history import may_be_absent
-from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.engine.annotation import write_annotation
-from kubectl_lastapplied.engine.sending import begin_journal
+from kubectl_lastapplied.engine.backend import Backend, backend_for
 from kubectl_lastapplied.targets.context import ObjectContext, attempt
-from kubectl_lastapplied.targets.opening import open_session
 from kubectl_lastapplied.targets.select import Target
 
 
@@ -58,11 +57,10 @@ class ClusterAudit:
             if self._options.query.names:
                 tally.scan.namespace = session.namespace
             session.discovery.for_kind("v1", "Namespace")
-            if self._options.fix:
-                begin_journal(session, self._options.fix)
+            fixer = backend_for(session, self._options.fix) if self._options.fix else None
             source = ClusterSource(session, self._options, tally)
             with turn or contextlib.nullcontext():
-                for each in source.scan(manifests, self._examiner(session, source)):
+                for each in source.scan(manifests, self._examiner(session, source, fixer)):
                     # Some distributions serve one object in two API groups.
                     if not each.uid or each.uid not in uids:
                         uids.add(each.uid)
@@ -77,7 +75,7 @@ class ClusterAudit:
         self._tally.unreadable[""] = error
         self._tally.scan.unread.update(self._tally.scan.types)
 
-    def _examiner(self, session: Session, source: ClusterSource) -> Examine:
+    def _examiner(self, session: Session, source: ClusterSource, fixer: Backend | None) -> Examine:
         options, tally = self._options, self._tally
         inspector = options.inspector(source, self._connection, session.context)
 
@@ -89,10 +87,10 @@ class ClusterAudit:
                 )
             inspected = inspector.inspect(target.existing, target.ref)
             tally.fail(target.ref, target.resource.name, *inspected.errors)
-            if options.fix and any(each.is_fixable for each in inspected.findings):
+            if fixer and any(each.is_fixable for each in inspected.findings):
                 try:
                     inspected = tally.fixed[inspected.uid] = self._fix(
-                        session, target, inspected, options.fix
+                        session, target, inspected, fixer
                     )
                 except Failure as error:
                     tally.unreadable[target.ref.described] = error
@@ -101,7 +99,7 @@ class ClusterAudit:
         return examine
 
     def _fix(
-        self, session: Session, target: Target, inspected: Inspected, options: WriteOptions
+        self, session: Session, target: Target, inspected: Inspected, backend: Backend
     ) -> Inspected:
         fixable = [each.check for each in inspected.findings if each.is_fixable]
 
@@ -111,13 +109,13 @@ class ClusterAudit:
         def write(context: ObjectContext) -> Outcome:
             live = context.read_whole() if target.ref.group_kind == SECRET else target.existing
             return context.outcome(
-                write_annotation(context, live, config_for, None, options).result
+                write_annotation(context, live, config_for, None, backend).result
             )
 
         outcome = attempt(session, target, write, metadata_only=self._options.metadata_only)
         if outcome.error:
             raise Failure(outcome.error.code, f"not fixed: {outcome.error.message}")
-        if options.is_dry:
+        if backend.options.is_dry:
             session.listener.note(f"{target.ref.described}: would be fixed (dry run)")
             return inspected
         findings = tuple(replace(each, fixed=each.is_fixable) for each in inspected.findings)

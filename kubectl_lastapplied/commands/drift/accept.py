@@ -22,11 +22,11 @@ from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Config, Live, Object, same
 from kubectl_lastapplied.core.outcome import Outcome, Result, Write
 from kubectl_lastapplied.core.ownership.handover import hand_over
-from kubectl_lastapplied.core.plan.options import RunOptions, WriteOptions
+from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.core.plan.step import Written
-from kubectl_lastapplied.engine.annotation import recorded, with_annotation_returned
-from kubectl_lastapplied.engine.result import annotation_outcome_of
-from kubectl_lastapplied.engine.writer import update
+from kubectl_lastapplied.engine.annotation import annotation_outcome_of, recorded, update
+from kubectl_lastapplied.engine.backend import Backend
+from kubectl_lastapplied.engine.server_side import with_annotation_returned
 from kubectl_lastapplied.local.write_back import as_saved_now, write_back
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.last_applied import load_own_last_applied
@@ -53,9 +53,9 @@ def accept(
             chosen = choice.ask(context.target.ref, chosen)
         if not chosen:
             return context.outcome(Result.UNCHANGED)
-        return _Acceptance(drifted, chosen, options).carry_out(overlay, to_file=to_file)
+        return _Acceptance(drifted, chosen, backend).carry_out(overlay, to_file=to_file)
 
-    with opened(connection, query, listener, run_options, choice) as (session, targets, _):
+    with opened(connection, query, listener, run_options, choice) as (session, backend, targets, _):
         if to_file:
             is_accepted = partial(_is_accepted_too, session, targets, choice)
             overlay = prepare_write_back(query, targets, options, is_accepted)
@@ -82,9 +82,9 @@ def _is_accepted_too(
 
 
 class _Acceptance:
-    def __init__(self, drifted: Drifted, chosen: list[Change], options: WriteOptions) -> None:
+    def __init__(self, drifted: Drifted, chosen: list[Change], backend: Backend) -> None:
         self._drifted, self._context = drifted, drifted.context
-        self._chosen, self._options = chosen, options
+        self._chosen, self._backend, self._options = chosen, backend, backend.options
         exact = [path for path, field in drifted.named.items() if path == field]
         self._changes = as_written(chosen, drifted.live, self._context.schema, exact)
 
@@ -102,14 +102,14 @@ class _Acceptance:
                 "the next apply of the old file undoes this; change the file too, "
                 "as -f or -k with --write-back would have"
             )
-        written = with_annotation_returned(context, written, self._options)
+        written = with_annotation_returned(written, self._backend.writer(context))
         if not self._drifted.last_applied.stand_in:
             return annotation_outcome_of(context, written)
         changes = tuple(Change(each.path, each.before, each.after) for each in self._changes)
         return context.outcome(written.result, Write(written.method, changes, annotation_only=True))
 
     def _record(self) -> Written:
-        return update(self._context, self._drifted.live, self._mutation, self._options)
+        return update(self._context, self._drifted.live, self._mutation, self._backend)
 
     @contextmanager
     def _in_the_file(self, file: Manifest) -> Iterator[None]:

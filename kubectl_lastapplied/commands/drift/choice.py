@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.commands.opening import open_targets
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.exact import Change
@@ -20,10 +21,9 @@ from kubectl_lastapplied.core.outcome import Outcome, Result
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied, last_applied_of
 from kubectl_lastapplied.core.ownership.secret_record import with_file_values
 from kubectl_lastapplied.core.plan.history import may_be_absent
-from kubectl_lastapplied.engine.events import write_each
+from kubectl_lastapplied.engine.annotation import write_each
 from kubectl_lastapplied.targets.context import ObjectContext, Work, attempt_each
 from kubectl_lastapplied.targets.last_applied import load_own_last_applied
-from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Selected, Target, each_once
 

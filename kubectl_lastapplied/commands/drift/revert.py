@@ -1,9 +1,9 @@
 """revert: put drifted fields back as they were last applied."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
-from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.drift.choice import Choice, Drifted, resolve_each
 from kubectl_lastapplied.commands.drift.opening import opened
 from kubectl_lastapplied.core.diff.exact import Change
@@ -16,22 +16,23 @@ from kubectl_lastapplied.core.edit.revert import (
 )
 from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.paths import Path, listed
-from kubectl_lastapplied.core.model.values import MISSING, Live, Mask
+from kubectl_lastapplied.core.model.paths import Path, listed, overlap
+from kubectl_lastapplied.core.model.ref import STATEFUL_SET
+from kubectl_lastapplied.core.model.values import MISSING, Live, Mask, Object, dig, same
 from kubectl_lastapplied.core.outcome import Outcome, Result
 from kubectl_lastapplied.core.plan.history import as_applied_by
-from kubectl_lastapplied.core.plan.options import RunOptions, WriteOptions
+from kubectl_lastapplied.core.plan.options import RunOptions, WriteOptions, way_back
 from kubectl_lastapplied.core.plan.revert import Revert
-from kubectl_lastapplied.core.plan.step import Operation, Step, Written, kept
-from kubectl_lastapplied.engine.events import Events
-from kubectl_lastapplied.engine.execution import Execution
-from kubectl_lastapplied.engine.plan import RunPlan, Stage, planned
-from kubectl_lastapplied.engine.planners.rollback import OldObjectPlanner
-from kubectl_lastapplied.engine.result import outcome_of
-from kubectl_lastapplied.engine.step import carry_out
+from kubectl_lastapplied.core.plan.step import Operation, Step, kept
+from kubectl_lastapplied.engine.run import execute
+from kubectl_lastapplied.engine.step import carry_out, outcome_of
+from kubectl_lastapplied.engine.stuck_pods import free_stuck_pods
 from kubectl_lastapplied.engine.writer import vanished
+from kubectl_lastapplied.plan.facts import FactFinder, Outlook
+from kubectl_lastapplied.plan.goal import Goal, Situation
+from kubectl_lastapplied.plan.model import Plan, Stage, planned
+from kubectl_lastapplied.plan.objects import Restore
 from kubectl_lastapplied.targets.context import ObjectContext, autoscaler_of
-from kubectl_lastapplied.targets.members import Members
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Target
 
@@ -46,48 +47,103 @@ def revert(
     query: Query,
     listener: Listener,
     sink: Sink,
-    run_options: RunOptions,
+    options: RunOptions,
     choice: Choice,
     *,
     remove_added: bool,
 ) -> None:
-    options = run_options.write
     removes = remove_added or bool(choice.fields or choice.ask)
 
     def resolve(drifted: Drifted) -> Outcome:
-        chosen = _choose(drifted, choice, remove_added=remove_added)
+        context, chosen = drifted.context, _choose(drifted, choice, remove_added=remove_added)
         if not chosen:
-            return drifted.context.outcome(Result.UNCHANGED)
-        return outcome_of(drifted.context, _write(drifted, chosen, options, remove_added=removes))
+            return context.outcome(Result.UNCHANGED)
+        goal = _Revert(drifted, chosen, options.write, removes)
+        done = carry_out(context, drifted.live, goal, backend)
+        warnings, notes = goal.of(done.step).remarks(done.after) if done.step.wanted else ([], [])
+        context.warn(*warnings)
+        context.note(*notes)
+        templates = (dig(each, "spec", "template") for each in (done.before, done.after))
+        if context.target.ref.group_kind == STATEFUL_SET and not same(*templates):
+            context.note(*free_stuck_pods(session, done, backend))
+        return outcome_of(context, done)
 
-    with opened(connection, query, listener, run_options, choice) as (session, targets, members):
+    with opened(connection, query, listener, options, choice) as (
+        session,
+        backend,
+        targets,
+        members,
+    ):
         if members:
             deleted = [each for each in targets if isinstance(each, Target) and not each.live]
-            targets = [each for each in targets if each not in deleted]
-            chosen = [] if choice.fields or choice.ask else deleted
-            _create_again(session, chosen, members, options, sink)
-            if deleted and not chosen:
+            targets = [each for each in targets if isinstance(each, Outcome) or each.live]
+            if deleted and (choice.fields or choice.ask):
                 listener.note("deleted members are created again only without --field and -i")
+            elif deleted and members.revision:
+                write = as_applied_by(members.revision, options.write)
+                finder = FactFinder(session, Outlook())
+                goals = (
+                    _CreateAgain(write, obstacle=members.reason_not_to_create(e.ref))
+                    for e in deleted
+                )
+                plan = Plan(
+                    [
+                        Stage.of(
+                            [planned(finder, *each) for each in zip(deleted, goals, strict=True)]
+                        )
+                    ]
+                )
+                execute(session, plan, replace(options, write=write), backend, sink)
         resolve_each(session, targets, choice, resolve, sink)
 
 
-def _create_again(
-    session: Session, deleted: list[Target], members: "Members", options: WriteOptions, sink: Sink
-) -> None:
-    """Creates deleted members from the current revision, as a rollback would."""
-    if not (deleted and members.revision):
-        return
-    options = as_applied_by(members.revision, options)
-    planner = OldObjectPlanner(options)
+@dataclass(frozen=True)
+class _CreateAgain(Restore):
+    """Creates a deleted member from the current revision, as a rollback would."""
 
-    def step(context: ObjectContext, live: Live | None, refused: Sequence[Path]) -> Step:
-        if reason := members.reason_not_to_create(context.target.ref):
-            return kept(live, f"not created again: {reason}")
-        return Step(Operation.NONE, live) if live else planner.apply(context, None, refused)
+    obstacle: str | None = None
 
-    plan = RunPlan([Stage(tasks=[planned(session, each, step) for each in deleted])])
-    with Events(session, sink) as events:
-        Execution(session, plan, RunOptions(options), events.report).run(plan.stages)
+    def step(self, now: Situation) -> Step:
+        if self.obstacle:
+            return kept(now.live, f"not created again: {self.obstacle}")
+        return Step(Operation.NONE, now.live) if now.live else super().step(now)
+
+
+@dataclass(frozen=True)
+class _Revert(Goal):
+    drifted: Drifted
+    chosen: list[Change]
+    options: WriteOptions
+    removes_added: bool
+
+    def of(self, step: Step) -> Revert:
+        assert step.live
+        return self._revert(step.live, step.held)
+
+    def _revert(self, live: Live, held: Sequence[Path]) -> Revert:
+        drifted, schema = self.drifted, self.drifted.context.schema
+        chosen = [c for c in self.chosen if not any(overlap(c.path, path) for path in held)]
+        last_applied, drift = drifted.afresh(live)
+        changes = still_drifted(chosen, drift, live, schema, reverting=True)
+        displaced, old = drifted.displaced_by(changes, live), drifted.old_config(last_applied)
+        return Revert(last_applied, old, drift, chosen + displaced, changes + displaced, schema)
+
+    def step(self, now: Situation) -> Step:
+        if now.live is None:
+            raise vanished()
+        if not (revert := self._revert(now.live, now.held)).chosen:
+            return Step(Operation.KEEP, now.live)
+        purpose = replace(way_back(self.options), removes_keys=self.removes_added)
+        step = revert.step(now.live, now.refused, self.options.client_side.manager, purpose)
+        return replace(step, held=now.held)
+
+    def refused_fields(
+        self, step: Step, causes: list[Object], context: ObjectContext
+    ) -> list[Path]:
+        return self.of(step).clashes(step, causes)
+
+    def owners(self, step: Step, after: Live, before: Live, context: ObjectContext) -> Object:
+        return self.of(step).owners(after, before) if step.wanted else after
 
 
 def _choose(drifted: Drifted, choice: Choice, *, remove_added: bool) -> list[Change]:
@@ -132,28 +188,3 @@ def _with_known_past(drifted: Drifted, *, is_asked_for: bool) -> list[Change]:
     if unknown:
         context.note(f"{listed(unknown)} {_NEEDS_FILE}")
     return [change for change in offered if change.path not in unknown]
-
-
-def _write(
-    drifted: Drifted, chosen: list[Change], options: WriteOptions, *, remove_added: bool
-) -> Written:
-    context, schema = drifted.context, drifted.context.schema
-    manager = options.client_side.manager
-
-    def planner(_: ObjectContext, live: Live | None, refused: Sequence[Path]) -> Step:
-        if live is None:
-            raise vanished()
-        last_applied, drift = drifted.afresh(live)
-        changes = still_drifted(chosen, drift, live, schema, reverting=True)
-        displaced = drifted.displaced_by(changes, live)
-        old = drifted.old_config(last_applied)
-        revert = Revert(last_applied, old, drift, chosen + displaced, changes + displaced, schema)
-        reverts[:] = [revert]
-        return revert.step(live, refused, manager, remove_added=remove_added)
-
-    reverts: list[Revert] = []
-    done = carry_out(context, drifted.live, planner, options)
-    warnings, notes = reverts[0].remarks(done.after)
-    context.warn(*warnings)
-    context.note(*notes)
-    return done

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.commands.edit.store import Edit, EditConflict
+from kubectl_lastapplied.commands.opening import open_targets
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.config.comments import clean_line
 from kubectl_lastapplied.core.edit.buffer import Version
@@ -19,15 +20,14 @@ from kubectl_lastapplied.core.model.values import MISSING
 from kubectl_lastapplied.core.outcome import Outcome, Result
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.text.dump import to_json
-from kubectl_lastapplied.engine.events import Events
-from kubectl_lastapplied.engine.sending import begin_journal
+from kubectl_lastapplied.engine.backend import Backend, backend_for
+from kubectl_lastapplied.engine.state import reporting
 from kubectl_lastapplied.local.programs import Editor
 from kubectl_lastapplied.local.write_back import check_writable
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.last_applied import load_own_last_applied
-from kubectl_lastapplied.targets.opening import open_targets
 from kubectl_lastapplied.targets.query import Query
-from kubectl_lastapplied.targets.select import each_once
+from kubectl_lastapplied.targets.select import Target, each_once
 
 _TOP_COMMENTS = re.compile(r"\A(?:[ \t]*(?:#.*)?(?:\n|\Z))*+")
 _HEADER_LINE = re.compile(r"^#\|.*\n?", re.MULTILINE)
@@ -53,32 +53,32 @@ def edit(
     how: EditOptions,
 ) -> None:
     session, targets = open_targets(connection, query, listener, metadata_only=not how.apply)
-    edits, others = [], []
+    for target in targets if how.write_back else ():
+        if isinstance(target, Target):
+            check_writable(target.manifest)
+    backend, edits, others = backend_for(session, options), [], []
     for target in each_once(targets):
         if isinstance(target, Outcome):
             others.append(target)
             continue
         context = ObjectContext(session, target, metadata_only=not how.apply)
-        if how.write_back:
-            check_writable(target.manifest)
         try:
             if load_own_last_applied(context, stand_in=False):
-                edits.append(_opened(context, options, how))
+                edits.append(_opened(context, backend, how))
             else:
                 others.append(context.outcome(Result.UNCHANGED))
         except Failure as error:
             others.append(context.failure(error))
-    begin_journal(session, options)
-    with Events(session, sink) as events:
+    with reporting(session, sink) as report:
         for outcome in others:
-            events.report(outcome)
+            report(outcome)
         if edits and not any(outcome.error for outcome in others):
             for outcome in _Loop(edits, how, listener).outcomes():
-                events.report(outcome)
+                report(outcome)
 
 
-def _opened(context: ObjectContext, options: WriteOptions, how: EditOptions) -> Edit:
-    opened = Edit(context, options, as_json=how.as_json)
+def _opened(context: ObjectContext, backend: Backend, how: EditOptions) -> Edit:
+    opened = Edit(context, backend, as_json=how.as_json)
     if not how.show_secrets and any(map(secrets.is_secret, (context.target.existing, opened.base))):
         raise Failure(Code.SECRET_HIDDEN, "editing a Secret shows its values; add --show-secrets")
     return opened

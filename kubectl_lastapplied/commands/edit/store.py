@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-from functools import partial
 
 from kubectl_lastapplied.core.config import annotation, comments, secrets
 from kubectl_lastapplied.core.config.comments import Edited, Stored
@@ -14,14 +13,14 @@ from kubectl_lastapplied.core.model.values import Config, Live, Object, same
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.ownership.secret_record import revealed
 from kubectl_lastapplied.core.plan.object_plan import Intent
-from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.plan.step import Written
-from kubectl_lastapplied.engine.annotation import with_annotation_returned, write_annotation
-from kubectl_lastapplied.engine.planners.objects import ObjectPlanner
-from kubectl_lastapplied.engine.result import Conflict, annotation_outcome_of, outcome_of
-from kubectl_lastapplied.engine.step import carry_out
-from kubectl_lastapplied.engine.writer import retrying, vanished
+from kubectl_lastapplied.engine.annotation import annotation_outcome_of, write_annotation
+from kubectl_lastapplied.engine.backend import Backend
+from kubectl_lastapplied.engine.server_side import with_annotation_returned
+from kubectl_lastapplied.engine.step import carry_out, write_of
+from kubectl_lastapplied.engine.writer import Conflict, retrying, vanished
 from kubectl_lastapplied.local.write_back import write_back
+from kubectl_lastapplied.plan.objects import Apply
 from kubectl_lastapplied.targets.context import ObjectContext
 
 
@@ -33,9 +32,9 @@ class EditConflict(Exception):
 
 
 class Edit:
-    def __init__(self, context: ObjectContext, options: WriteOptions, *, as_json: bool) -> None:
+    def __init__(self, context: ObjectContext, backend: Backend, *, as_json: bool) -> None:
         self.context = context
-        self._options = options
+        self._backend, self._options = backend, backend.options
         target = context.target
         stored = comments.read(target.existing, context.warn) or Stored()
         self.base = self._last_applied_on(target.existing)
@@ -74,22 +73,23 @@ class Edit:
             with contextlib.suppress(AppliedMeanwhile):
                 written = self._apply(intent, live) if apply else self._record(intent, live)
                 self.is_incomplete |= self._lacks_comments(written.after, intent.config, typed)
-                return (outcome_of if apply else annotation_outcome_of)(context, written)
+                if apply:
+                    return context.outcome(written.result, write_of(context, written))
+                return annotation_outcome_of(context, written)
             return Conflict(live)
 
         return retrying(None, attempt)
 
     def _apply(self, intent: Intent, live: Live) -> Written:
-        planner = partial(ObjectPlanner(self._options).step, intent)
-        written = carry_out(self.context, live, planner, self._options)
-        return with_annotation_returned(self.context, written, self._options)
+        written = carry_out(self.context, live, Apply(self._options, intent=intent), self._backend)
+        return with_annotation_returned(written, self._backend.writer(self.context))
 
     def _record(self, intent: Intent, live: Live) -> Written:
         def config_for(live: Live) -> Config:
             check_still_applied(intent.edit_of or self.base, live)
             return intent.config
 
-        return write_annotation(self.context, live, config_for, intent.comments, self._options)
+        return write_annotation(self.context, live, config_for, intent.comments, self._backend)
 
     def _lacks_comments(self, live: Live, config: Config, typed: Stored) -> bool:
         """A Secret has none, but its values are not left on disk for the sake of a comment."""

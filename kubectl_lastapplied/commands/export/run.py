@@ -8,6 +8,7 @@ from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import NAMESPACES, Session
 from kubectl_lastapplied.commands.export.selection import Selection
+from kubectl_lastapplied.commands.opening import open_input
 from kubectl_lastapplied.commands.view import with_stored_comments
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.labels import PART_OF
@@ -23,10 +24,10 @@ from kubectl_lastapplied.core.model.values import MISSING, Config, Object, as_ma
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Printout, Result
 from kubectl_lastapplied.core.ownership.managers import managers_of
 from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
-from kubectl_lastapplied.engine.writer import update
+from kubectl_lastapplied.engine.annotation import update
+from kubectl_lastapplied.engine.backend import backend_for
 from kubectl_lastapplied.targets.context import ObjectContext, attempt_each, autoscaler_of
 from kubectl_lastapplied.targets.last_applied import other_version
-from kubectl_lastapplied.targets.opening import open_input
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Selected
 
@@ -142,9 +143,8 @@ def _admitted(context: ObjectContext, in_doubt: list[Path]) -> list[Path]:
         return obj
 
     try:
-        after = update(
-            context, live, without_them, WriteOptions(DryRun.SERVER, fallback=False)
-        ).after
+        backend = backend_for(context.session, WriteOptions(DryRun.SERVER, fallback=False))
+        after = update(context, live, without_them, backend).after
     except Failure as error:
         context.note(
             f"kept {listed(in_doubt)}, which nobody owns: a dry run could not show whether "

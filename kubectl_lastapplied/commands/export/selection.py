@@ -5,6 +5,7 @@ from collections import Counter
 from kubectl_lastapplied.cluster.concurrency import in_order
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.commands.opening import members_of
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.export.left_out import (
@@ -17,7 +18,6 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import CRD, NAMESPACE, SECRET, Ref
 from kubectl_lastapplied.core.model.values import Live
 from kubectl_lastapplied.core.outcome import Outcome, failed
-from kubectl_lastapplied.targets.opening import members_of
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Selected, Target, each_once, select
 

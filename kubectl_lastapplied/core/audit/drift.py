@@ -8,7 +8,10 @@ from kubectl_lastapplied.core.audit.subject import Fault, Subject
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.diff.drift import NOBODY_ELSE, find_drift
 from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.model.paths import Path, spell
+from kubectl_lastapplied.core.guard.model import Amend, Facts, Keep, Purpose
+from kubectl_lastapplied.core.guard.rules import guard
+from kubectl_lastapplied.core.model.fields import with_values
+from kubectl_lastapplied.core.model.paths import Path, overlap, spell
 from kubectl_lastapplied.core.model.values import MISSING
 from kubectl_lastapplied.core.ownership.managers import SERVER_SIDE_MANAGER, managers_of
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS, autoscaler_of
@@ -28,9 +31,11 @@ def drift(subject: Subject) -> Iterator[Fault]:
     changes = _changes(subject)
     everybody = " --all-managers" if subject.settings.all_managers else ""
     groups: dict[tuple[str, Path], list[Change]] = {}
+    held = _held_by_guard(subject, changes)
     for change in changes:
         alone = change.path if _is_independent(subject, change.path) else ()
-        groups.setdefault((_verb(subject, change), alone), []).append(change)
+        verb = _verb(subject, change, is_held=change.path in held)
+        groups.setdefault((verb, alone), []).append(change)
     for (verb, _), group in groups.items():
         fields = "".join(field_flag(spell(each.path)) for each in group) + everybody
         remedy = subject.command(f"{verb} {subject.name}{fields}")
@@ -83,12 +88,26 @@ def _changes(subject: Subject) -> list[Change]:
     return found
 
 
-def _verb(subject: Subject, change: Change) -> str:
+def _held_by_guard(subject: Subject, changes: list[Change]) -> set[Path]:
+    """Finds the fields that the guard would not let go back, alone or with all the others."""
+    (live, schema), held = subject.as_applied, set[Path]()
+    purpose = Purpose(is_way_back=True, removes_keys=True)
+    for group in [*([each] for each in changes), changes] if changes else ():
+        wanted = with_values(live, {each.path: each.before for each in reversed(group)}, schema)
+        match guard(live, wanted, purpose, Facts()):
+            case Amend(paths):
+                held |= {c.path for c in group if any(overlap(c.path, path) for path in paths)}
+            case Keep() if len(group) == 1:
+                held.add(group[0].path)
+    return held
+
+
+def _verb(subject: Subject, change: Change, *, is_held: bool) -> str:
     if change.path == REPLICAS and change.before is not MISSING and autoscaler(subject):
         return "forget"  # A revert would take pods away under load.
     # Admission would undo a revert, and a Secret's new value may be the only one that works.
     is_kept = change.is_own or (secrets.is_secret(subject.live) and change.path[0] == "data")
-    return "accept" if is_kept or _is_one_way(subject, change.path) else "revert"
+    return "accept" if is_kept or is_held or _is_one_way(subject, change.path) else "revert"
 
 
 def _is_one_way(subject: Subject, path: Path) -> bool:

@@ -45,6 +45,11 @@ class Hook:
         return any(time.partition("-")[2] in events for time in self.times)
 
     @property
+    def is_tidied(self) -> bool:
+        """Whether its policy may have it deleted once it has run."""
+        return self.is_deleted_on_success or self.is_deleted_on_failure
+
+    @property
     def depends_on_event(self) -> bool:
         """Whether an install and an upgrade treat it differently."""
         return any(

@@ -27,11 +27,14 @@ class ReleaseState:
     """The id of a run whose journal may still be needed."""
     hooks: Mapping[str, str] = field(default_factory=dict)
     """A hash of each hook as it last succeeded."""
+    digest: str | None = None
+    """For a set with hooks and no history, a hash of the input that last succeeded."""
 
     @classmethod
     def on(cls, parent: Object | None) -> "ReleaseState":
         data = read_versioned(parent, STATE)
-        return cls(data.get("unfinished"), data.get("run"), as_map(data.get("hooks")))
+        hooks = as_map(data.get("hooks"))
+        return cls(data.get("unfinished"), data.get("run"), hooks, data.get("digest"))
 
     @property
     def text(self) -> str | None:

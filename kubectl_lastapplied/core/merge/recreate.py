@@ -43,6 +43,11 @@ def has_succeeded(obj: Object) -> bool:
     return is_complete or dig(obj, "status", "phase") == "Succeeded"
 
 
+def runs_to_completion(obj: Object) -> bool:
+    kind, policy = Ref.of(obj).group_kind, dig(obj, "spec", "restartPolicy")
+    return kind == JOB or (kind == POD and policy in ("Never", "OnFailure"))
+
+
 def is_role_binding(ref: Ref) -> bool:
     return ref.group == RBAC and ref.kind.endswith("RoleBinding")
 

@@ -10,8 +10,8 @@ from kubectl_lastapplied.core.config.labels import PART_OF
 from kubectl_lastapplied.core.diff import leftovers
 from kubectl_lastapplied.core.diff.exact import Row
 from kubectl_lastapplied.core.edit.edited_fields import check_still_applied, only_edited
+from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.merge import recreate
-from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
 from kubectl_lastapplied.core.merge.merge import (
     as_sent,
     merge,
@@ -45,18 +45,13 @@ from kubectl_lastapplied.core.ownership.placeholders import (
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.core.ownership.secret_record import with_record
 from kubectl_lastapplied.core.plan import drift, remarks, server_side
-from kubectl_lastapplied.core.plan.guards import Deletion, Purpose
-from kubectl_lastapplied.core.plan.object_plan import Facts, Intent, ObjectPlan
+from kubectl_lastapplied.core.plan.object_plan import Circumstances, Intent, ObjectPlan
 from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.plan.step import Operation, Step
 
 
 def step_for_plan(plan: ObjectPlan, options: WriteOptions) -> Step:
     """Returns the step that carries the plan out."""
-
-    def clashes(causes: list[Object]) -> list[Path]:
-        found = (clashing_field(each, plan.wanted, plan.file, plan.schema) for each in causes)
-        return list(filter(None, found))
 
     operation, notes = Operation.UPDATE, plan.notes
     if plan.is_server_side:
@@ -65,37 +60,34 @@ def step_for_plan(plan: ObjectPlan, options: WriteOptions) -> Step:
             notes += ("--force does not replace an object that is applied server-side",)
     elif plan.live is None or plan.wanted is plan.live:
         operation = Operation.NONE if plan.live else Operation.CREATE
-    may_drop = operation is Operation.UPDATE and options.fallback and options.overwrite
+    is_forced = options.force and operation is Operation.UPDATE
+    purpose = Purpose(cascade=options.cascade)
     return Step(
-        *(operation, plan.live, plan.wanted, notes, plan.warnings),
-        merge=plan,
-        refused_fields=clashes if may_drop else None,
-    )
-
-
-def replacement_for(plan: ObjectPlan, options: WriteOptions, cause: str) -> Step:
-    """Returns the step that --force takes once the server has refused the update."""
-    old, manager = as_map(plan.live), options.client_side.manager
-    return Step(
-        Operation.REPLACE,
+        operation,
         plan.live,
-        recreate.successor_of(plan.wanted, plan.file, plan.schema),
-        *(plan.notes, plan.warnings),
-        merge=plan,
-        deletion=Deletion(Purpose.REPLACE, cascade=options.cascade),
-        owners=lambda now, _: transfer.carry_over(now, old, plan.file, plan.schema, manager),
-        cause=cause,
+        plan.wanted,
+        notes,
+        plan.warnings,
+        plan,
+        purpose,
+        may_be_forced=is_forced,
     )
+
+
+def replacement_for(step: Step, cause: str) -> Step:
+    """Returns the step that --force takes once the server has refused the update."""
+    assert step.merge
+    wanted = recreate.successor_of(step.wanted, step.merge.file, step.merge.schema)
+    purpose = replace(step.purpose, replaces=True)
+    return replace(step, operation=Operation.REPLACE, wanted=wanted, purpose=purpose, cause=cause)
 
 
 def rerun_of(intent: Intent, live: Live, schema: Schema, options: WriteOptions) -> Step:
     """Returns the step that runs a hook again, from its file alone."""
     _check_membership(intent, live)
-    plan = plan_creation(intent, schema, options)
-    deletion = Deletion(Purpose.REPLACE, cascade=options.cascade)
-    return replace(
-        step_for_plan(plan, options), operation=Operation.RERUN, live=live, deletion=deletion
-    )
+    step = step_for_plan(plan_creation(intent, schema, options), options)
+    purpose = replace(step.purpose, replaces=True)
+    return replace(step, operation=Operation.RERUN, live=live, purpose=purpose)
 
 
 def needs_schema_to_create(intent: Intent) -> bool:
@@ -129,16 +121,16 @@ def plan_update(
     live: Live,
     on_record: LastApplied | None,
     schema: Schema,
-    facts: Facts,
+    known: Circumstances,
     options: WriteOptions,
 ) -> ObjectPlan:
     """Plans for an object that exists: merges, records the configuration, and says what stays."""
     if is_terminating(live):
         raise Failure(Code.TERMINATING, "it is being deleted; apply again once it is gone")
     _check_membership(intent, live)
-    merged, unlike_kubectl = _merged(intent, live, on_record, schema, facts, options)
+    merged, unlike_kubectl = _merged(intent, live, on_record, schema, known, options)
     if kept := drift.keepable(merged.overwrites) if options.keep_drift else []:
-        merged, unlike_kubectl = _merged(intent, live, on_record, schema, facts, options, kept)
+        merged, unlike_kubectl = _merged(intent, live, on_record, schema, known, options, kept)
     warnings, notes = list(merged.warnings), list(merged.notes)
     wanted = merged.wanted
     if not options.server_side:
@@ -172,7 +164,7 @@ def _merged(
     live: Live,
     on_record: LastApplied | None,
     schema: Schema,
-    facts: Facts,
+    known: Circumstances,
     options: WriteOptions,
     kept: Sequence[Row] = (),
 ) -> tuple[ObjectPlan, tuple[Path, ...]]:
@@ -193,30 +185,31 @@ def _merged(
     wanted = live if same(merged.wanted, live) else merged.wanted
     blanks = [] if wanted is live else left_to_others(last_applied, file, live, schema)
     kept_paths = tuple(drift.extent_of(row.path, last_applied, file, schema) for row in kept)
-    if blanks := [*blanks, *kept_paths]:
-        last_applied, file = (leaving_alone(e, blanks, live, schema) for e in (last_applied, file))
+    if blanks := [*blanks, *kept_paths, *known.held]:
+        sides = (Config(secrets.as_stored(each)) for each in (last_applied, file))
+        last_applied, file = (leaving_alone(each, blanks, live, schema) for each in sides)
         merged = merge(last_applied, file, live, schema)
         wanted = live if same(merged.wanted, live) else merged.wanted
-    if scaler := _scaler(last_applied, live, wanted, facts):
+    if scaler := _scaler(last_applied, live, wanted, known):
         count, blanks = dig(live, *REPLICAS), [*blanks, REPLICAS]
         wanted = transfer.release_replicas(with_value(wanted, REPLICAS, count, schema), applier)
         notes.append(
             f"spec.replicas left the file and stays at {count}; it now belongs to {scaler}"
         )
-    wanted = with_values(wanted, dict.fromkeys(facts.clashes, MISSING), schema)
+    wanted = with_values(wanted, dict.fromkeys(known.clashes, MISSING), schema)
     plan = ObjectPlan(
         *(intent, live, wanted, schema, last_applied, file, applier),
         left_alone=tuple(blanks),
         kept_drift=kept_paths,
-        clashes=facts.clashes,
-        warnings=tuple(remarks.on_clashes(facts.clashes)),
+        clashes=known.clashes,
+        warnings=tuple(remarks.on_clashes(known.clashes)),
         notes=tuple(notes),
     )
     return plan, merged.kept_unlike_kubectl
 
 
 def drops_replicas(last_applied: Config | None, config: Config, live: Live) -> bool:
-    """Whether `Facts.autoscaler` can matter. Finding it out takes a request."""
+    """Whether `Circumstances.autoscaler` can matter. Finding it out takes a request."""
     given = as_map(config.get("spec")).get("replicas", MISSING)
     was_applied = dig(last_applied, *REPLICAS) is not None
     return dig(live, *REPLICAS) is not None and (
@@ -231,16 +224,20 @@ def _check_membership(intent: Intent, live: Live | None) -> None:
         raise Failure(Code.APPLYSET, remarks.on_other_set(other))
 
 
-def _scaler(last_applied: Config, live: Live, wanted: Object, facts: Facts) -> str | None:
+def _scaler(last_applied: Config, live: Live, wanted: Object, known: Circumstances) -> str | None:
     """Who decides the replicas that the merge removed, if anybody does."""
     spec = wanted.get("spec")
     if dig(live, *REPLICAS) is None or not isinstance(spec, dict) or "replicas" in spec:
         return None
-    return facts.autoscaler or replicas.last_scaler_of(live, last_applied)
+    return known.autoscaler or replicas.last_scaler_of(live, last_applied)
 
 
 def is_unchanged(config: Config, live: Live, schema: Schema) -> bool:
-    """Whether the configuration is recorded in the very same bytes, and live has all of it."""
+    """Whether the configuration is recorded in the very same bytes, and live has all of it.
+
+    Most objects of most runs are such, and this takes a fraction of the planner's time. In any
+    doubt the answer is no. A property test holds each yes to what the planner says.
+    """
     annotations = annotation.annotations_of(live)
     return (
         COMMENTS not in annotations

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 
-from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.config import hooks, secrets
 from kubectl_lastapplied.core.diff.exact import changes_between
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.ref import Ref
@@ -15,24 +15,35 @@ from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
 from kubectl_lastapplied.core.plan.step import Operation, Step
 
 
-def digest_of(steps: Iterable[tuple[str, Ref, Step | None]]) -> str:
-    """Sums a run up, from each object's stage and step. A step of None is a failure.
+def digest_of(steps: Iterable[tuple[str, Ref, Step | None]], tidied: Iterable[Ref]) -> str:
+    """Sums a run up, from each object's stage and step, and the hooks that a policy may delete.
 
-    It rests on the steps alone, so both kinds of dry run give the same.
+    A step of None is a failure. It rests on the steps alone, so it is the same in either dry run.
     """
     entries = [(stage, *ref.key, *(_summary(step) if step else ())) for stage, ref, step in steps]
+    entries += [("clean-up", *ref.key) for ref in tidied]
     return hashlib.sha256(json.dumps(sorted(entries)).encode()).hexdigest()[:32]
 
 
 def _summary(step: Step) -> tuple[str, ...]:
     if step.merge is None:
-        return (step.result,)
+        return step.result, *_losses(step)
     how = "server-side" if step.merge.is_server_side else "client-side"
     # Under --force, this turns the same change into a replace.
     is_immutable = str(dig(step.live, "immutable") is True)
     # A hook runs alike whether or not its TTL has removed its last run.
     result = Result.CREATED if step.operation is Operation.RERUN else step.result
-    return result, how, is_immutable, fingerprint(step.merge)
+    return result, how, is_immutable, fingerprint(step.merge), *_losses(step)
+
+
+def _losses(step: Step) -> list[str]:
+    """Lists what else decides how much the step destroys."""
+    is_forced = step.may_be_forced and bool(step.merge and step.merge.effects)
+    if not (step.destroys or is_forced or hooks.runs_once(step.wanted)):
+        return []
+    cascade = step.purpose.cascade
+    pvcs = step.facts.pvcs if cascade != "orphan" else ()
+    return ["force"] * is_forced + ([f"cascade={cascade}", *pvcs] if cascade else [])
 
 
 def fingerprint(plan: ObjectPlan) -> str:

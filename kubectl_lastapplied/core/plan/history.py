@@ -28,13 +28,13 @@ class Draft:
     snapshot: Snapshot
     digest: str
     limit: int
-    is_news: bool
-    """It is to be recorded even if the run changes no object."""
+    differs: bool
+    """It differs from the history, and so is recorded even if the run changes no object."""
     cause: str | None = None
     restores: int | None = None
 
 
-def is_news(index: Index, digest: str, *, is_verdict: bool) -> bool:
+def differs_from_history(index: Index, digest: str, *, is_verdict: bool) -> bool:
     """Whether the index has another release than this, or a failure that this run may end."""
     current = index.current
     if current is None or index.is_behind:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from kubectl_lastapplied.core.config import annotation, hooks, secrets
 from kubectl_lastapplied.core.config.hooks import Hook
 from kubectl_lastapplied.core.config.release_state import ReleaseState
+from kubectl_lastapplied.core.guard.model import Facts, Keep, Purpose
+from kubectl_lastapplied.core.guard.references import needs_of
+from kubectl_lastapplied.core.guard.rules import guard
 from kubectl_lastapplied.core.merge.recreate import has_succeeded
 from kubectl_lastapplied.core.model.ref import SECRET, Key, Ref
 from kubectl_lastapplied.core.model.values import Config, Live, is_terminating
-from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose, reason_to_keep
 from kubectl_lastapplied.core.plan.order import Slot, slots_of
-from kubectl_lastapplied.core.plan.references import needs_of
 
 
 @dataclass(frozen=True)
@@ -42,21 +43,25 @@ def event_of(objects: Sequence[Candidate], state: ReleaseState | None) -> str:
     objects = [replace(e, live=None) if is_terminating(e.live) else e for e in objects]
     if not _exists(objects) or (state and state.unfinished == "install"):
         return "install"
-    return "install" if not (state and state.hooks) and _are_remains(objects) else "upgrade"
+    return (
+        "install" if not (state and state.hooks) and _has_only_kept_objects(objects) else "upgrade"
+    )
 
 
 def _exists(objects: Sequence[Candidate]) -> bool:
     return any(each.live and hooks.is_ordinary(each.ref, each.config) for each in objects)
 
 
-def _are_remains(objects: Sequence[Candidate]) -> bool:
+def _has_only_kept_objects(objects: Sequence[Candidate]) -> bool:
     """Whether an undo or a delete has taken the release and its install hooks, and kept data."""
     gone = [each for each in objects if not each.live]
     lives = (each.live for each in objects if each.live and not each.hook)
     return (
         any(map(_is_for_install, gone))
         and not all(each.hook for each in gone)
-        and all(reason_to_keep(live, Deletion(Purpose.UNINSTALL), Dependents()) for live in lives)
+        and all(
+            isinstance(guard(e, None, Purpose(is_uninstall=True), Facts()), Keep) for e in lives
+        )
     )
 
 

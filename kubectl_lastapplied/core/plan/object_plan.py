@@ -28,12 +28,14 @@ class Intent:
 
 
 @dataclass(frozen=True)
-class Facts:
+class Circumstances:
     """What a plan needs to know of the cluster besides the object."""
 
     autoscaler: str | None = None
     clashes: tuple[Path, ...] = ()
     """Live-only fields that the server does not allow beside the file's."""
+    held: tuple[Path, ...] = ()
+    """Fields that keep their live value, as the guard has said."""
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import NamedTuple
 
+from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.model.ref import GroupKind, Ref
-from kubectl_lastapplied.core.model.values import Json, Object
 from kubectl_lastapplied.core.ownership.managers import CLIENT_SIDE_MANAGER, SERVER_SIDE_MANAGER
 from kubectl_lastapplied.core.readiness.options import WaitOptions
 
 
-@dataclass(frozen=True)
-class WriteParameters:
+class WriteParameters(NamedTuple):
+    """The query parameters of a write."""
+
     manager: str
     dry_run: bool = False
     validation: str | None = None
@@ -26,23 +27,10 @@ class WriteParameters:
         }
 
 
-if TYPE_CHECKING:
-    from kubectl_lastapplied.core.undo.history import Recorded
-
-
 class DryRun(StrEnum):
     NONE = "none"
     CLIENT = "client"
     SERVER = "server"
-
-
-class JournalWriter(Protocol):
-    """What the engine needs of an undo file."""
-
-    def begin(self, header: Object, *more: Any) -> None: ...
-    def announce(self, write: "Recorded") -> int: ...
-    def record_answer(self, number: int, **answer: Json) -> None: ...
-    def seal(self, seconds: float) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -60,7 +48,7 @@ class WriteOptions:
     force: bool = False
     cascade: str | None = None
     timeout: float = 60
-    journal: JournalWriter | None = None
+    undo_file: str | None = None
 
     @property
     def is_dry(self) -> bool:
@@ -76,6 +64,16 @@ class WriteOptions:
 
     def _parameters(self, default_manager: str) -> WriteParameters:
         return WriteParameters(self.field_manager or default_manager, self.is_dry, self.validation)
+
+
+def way_back(options: WriteOptions) -> Purpose:
+    """Returns the purpose that an undo, a rollback and a revert start from."""
+    return Purpose(
+        is_way_back=True,
+        cascade=options.cascade,
+        force_conflicts=options.force_conflicts,
+        managers={options.client_side.manager, options.on_server.manager},
+    )
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from itertools import groupby
 from typing import NamedTuple
 
 from kubectl_lastapplied.core.config import hooks
@@ -137,8 +136,3 @@ def prune_batches(refs: Mapping[int, Ref]) -> list[list[int]]:
     admission = {index: ref for index, ref in refs.items() if ref.group == ADMISSION}
     rest = {index: ref for index, ref in refs.items() if index not in admission}
     return batches(admission) + batches(rest)[::-1]
-
-
-def same_kinds(refs: Mapping[int, Ref]) -> list[list[int]]:
-    """Keeps the order, and lets neighbours of one kind go out together."""
-    return [list(group) for _, group in groupby(refs, lambda index: refs[index].group_kind)]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from kubectl_lastapplied.core.diff import crds
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.exact import Row
+from kubectl_lastapplied.core.guard.users import ROLLING
 from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.fields import value_at
 from kubectl_lastapplied.core.model.paths import listed, overlap
@@ -16,16 +17,12 @@ from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
 from kubectl_lastapplied.core.plan.step import Step, Written
 
-_ROLLING = {("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")}
-_WITH_PODS = {*_ROLLING, ("apps", "ReplicaSet"), ("batch", "Job"), ("", "Pod")}
+_WITH_PODS = {*ROLLING, ("apps", "ReplicaSet"), ("batch", "Job"), ("", "Pod")}
 _TEMPLATE = ("spec", "template")
 
 
-def planned_from(step: Step, applied: Written, write: Write, *, orphans: bool) -> Planned:
-    """Adds the three-way rows, less those that the server's answer shows to change nothing.
-
-    With `orphans`, a replace leaves the old object's pods for the new one to adopt.
-    """
+def planned_from(step: Step, applied: Written, write: Write) -> Planned:
+    """Adds the three-way rows, less those that the server's answer shows to change nothing."""
     plan, before, planned = step.merge, applied.before, Planned(**vars(write))
     if plan is None:
         return planned
@@ -40,19 +37,20 @@ def planned_from(step: Step, applied: Written, write: Write, *, orphans: bool) -
         planned,
         rows=rows,
         summary=tuple(crds.summary(before, after)) if is_crd else (),
-        restarts_pods=_restarts_pods(applied, before, rows, orphans),
+        restarts_pods=_restarts_pods(applied, before, rows, step.purpose.cascade == "orphan"),
     )
 
 
 def _restarts_pods(applied: Written, before: Live, rows: tuple[Row, ...], orphans: bool) -> bool:
+    """With `orphans`, a replace leaves the old object's pods for the new one to adopt."""
     kind, spec = Ref.of(before).group_kind, as_map(applied.after.get("spec"))
     is_replaced = applied.result is Result.REPLACED
-    if is_replaced and not (orphans and kind in _ROLLING):
+    if is_replaced and not (orphans and kind in ROLLING):
         return kind in _WITH_PODS
     if kind == ("", "Pod"):
         return any(row.path[-1] == "image" for row in rows)
     is_held = spec.get("paused") or dig(spec, "updateStrategy", "type") == "OnDelete"
-    if kind not in _ROLLING or is_held or 0 in (spec.get("replicas"), dig(before, *REPLICAS)):
+    if kind not in ROLLING or is_held or 0 in (spec.get("replicas"), dig(before, *REPLICAS)):
         return False
     if applied.predicted is None and not is_replaced:
         # Only the server's answer shows what a webhook puts into the template.

@@ -5,11 +5,11 @@ from collections.abc import Collection
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.config.applyset_parent import set_of
+from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.values import Live, is_terminating, uid_of
 from kubectl_lastapplied.core.ownership.authors import is_controllers_copy, labellers
 from kubectl_lastapplied.core.ownership.managers import annotation_keeper
-from kubectl_lastapplied.core.plan.guards import Deletion
 from kubectl_lastapplied.core.plan.step import Operation, Step, kept
 
 
@@ -33,11 +33,11 @@ def was_applied_client_side(live: Live) -> bool:
 
 
 def plan_prune(
-    listed: Live, live: Live | None, deletion: Deletion, appliers: Collection[str]
+    listed: Live, live: Live | None, purpose: Purpose, appliers: Collection[str]
 ) -> Step:
     """Plans for an object that the input lacks, given as it was listed and as it is now.
 
-    `appliers` are the managers that applied the rest of its set. The guards come afterwards.
+    `appliers` are the managers that applied the rest of its set. The guard comes afterwards.
     """
     if live is None:
         return Step(Operation.DELETE, None)
@@ -55,4 +55,4 @@ def plan_prune(
             f"kept, since {owners[0].name} applied it and nothing else of the set; "
             "if it is no copy, delete it yourself",
         )
-    return Step(Operation.DELETE, live, deletion=deletion)
+    return Step(Operation.DELETE, live, purpose=purpose)

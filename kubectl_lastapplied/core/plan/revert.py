@@ -7,6 +7,7 @@ from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import wholly_resolved
 from kubectl_lastapplied.core.edit.revert import came_back, not_back, reverted
+from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
 from kubectl_lastapplied.core.model.fields import with_values
 from kubectl_lastapplied.core.model.paths import Path, listed
@@ -30,11 +31,9 @@ class Revert:
     """Those of them that have still drifted."""
     schema: Schema
 
-    def step(
-        self, live: Live, refused: Sequence[Path], manager: str, *, remove_added: bool
-    ) -> Step:
+    def step(self, live: Live, refused: Sequence[Path], manager: str, purpose: Purpose) -> Step:
         schema, changes = self.schema, self.changes
-        wanted = reverted(live, self.config, changes, schema, remove_added=remove_added)
+        wanted = reverted(live, self.config, changes, schema, remove_added=purpose.removes_keys)
         wanted = with_values(wanted, dict.fromkeys(refused, MISSING), schema)
         if secrets.is_secret(live) and not self.last_applied.stand_in and changes:
             # Only the keys that go back are as last applied again.
@@ -42,17 +41,13 @@ class Revert:
             values = with_file_values(self.last_applied.config, {"data": back})
             wanted = with_record(wanted, values, live, manager)
 
-        def clashes(causes: list[Object]) -> list[Path]:
-            """An `env` value cannot come back beside the `valueFrom` that replaced it."""
-            return list(
-                filter(None, (clashing_field(c, wanted, self.config, schema) for c in causes))
-            )
-
         note = f"removed {listed(refused)}, which had taken the place of a reverted field"
-        notes = (note,) if refused else ()
-        return Step(
-            Operation.UPDATE, live, wanted, notes, refused_fields=clashes, owners=self._owners
-        )
+        return Step(Operation.UPDATE, live, wanted, (note,) if refused else (), purpose=purpose)
+
+    def clashes(self, step: Step, causes: list[Object]) -> list[Path]:
+        """An `env` value cannot come back beside the `valueFrom` that replaced it."""
+        found = (clashing_field(each, step.wanted, self.config, self.schema) for each in causes)
+        return list(filter(None, found))
 
     def remarks(self, after: Live) -> tuple[list[str], list[str]]:
         """Returns the warnings and notes on what the server did not take."""
@@ -62,7 +57,7 @@ class Revert:
         note = f"{listed(filled)} stays, since the server fills it in"
         return [warning] * bool(stuck), [note] * bool(filled)
 
-    def _owners(self, after: Live, before: Live) -> Object:
+    def owners(self, after: Live, before: Live) -> Object:
         schema, chosen = self.schema, self.chosen
         # Without their author these are no longer drift.
         resolved = came_back(chosen, after, schema)

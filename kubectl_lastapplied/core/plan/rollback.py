@@ -1,46 +1,36 @@
-"""What an old revision is not allowed to do, in a rollback or in the revert of a deleted member."""
+"""Which parts of an old revision a rollback can apply, and which later objects it may delete."""
 
-from kubectl_lastapplied.core.config import annotation, hooks, secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.applyset_parent import set_of, without_membership
-from kubectl_lastapplied.core.diff.crds import is_narrowed
-from kubectl_lastapplied.core.merge.recreate import has_finished, has_succeeded
+from kubectl_lastapplied.core.config.revisions import Snapshot
+from kubectl_lastapplied.core.guard.model import Facts
+from kubectl_lastapplied.core.merge.recreate import has_finished, has_succeeded, runs_to_completion
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.fields import with_value
-from kubectl_lastapplied.core.model.paths import listed, spell
-from kubectl_lastapplied.core.model.quantity import is_less
-from kubectl_lastapplied.core.model.ref import CRD, JOB, PERSISTENT_VOLUME, POD, PVC, Ref
-from kubectl_lastapplied.core.model.schema import UNKNOWN
-from kubectl_lastapplied.core.model.values import Config, Live, Object, as_map, dig
-from kubectl_lastapplied.core.ownership.replicas import REPLICAS
+from kubectl_lastapplied.core.model.paths import listed
+from kubectl_lastapplied.core.model.ref import Key, Ref
+from kubectl_lastapplied.core.model.values import Config, Live, Object, with_metadata
 from kubectl_lastapplied.core.ownership.secret_record import revealed
-from kubectl_lastapplied.core.plan.step import Operation, Step, kept
-
-_STORAGE: tuple[str, ...] = ("spec", "resources", "requests", "storage")
-
-
-def runs_to_completion(config: Object) -> bool:
-    kind, policy = Ref.of(config).group_kind, dig(config, "spec", "restartPolicy")
-    is_task = kind == JOB or (kind == POD and policy in ("Never", "OnFailure"))
-    return is_task and not hooks.is_hook(config)
+from kubectl_lastapplied.core.plan.history import was_created_by
+from kubectl_lastapplied.core.plan.step import Operation, Step, kept, leaving_set
 
 
 def held_back(config: Config, live: Live | None, secrets_choice: str | None) -> Step | None:
-    """Returns the step that leaves an object alone, if its old manifest must not be applied.
+    """Returns the step that leaves an object alone, if its old manifest is of no use.
 
     `secrets_choice` is `restore` or `keep`, for a Secret whose values have changed since.
     """
-    if live is None:
-        if secrets.masked_paths(config):
+    if secrets.masked_paths(config):
+        if live is None:
             raise Failure(
                 Code.REVISION, "it is gone, and its values are not stored; create it first"
             )
-        if runs_to_completion(config):
-            return kept(None, "not created again, since it would run again")
-        if Ref.of(config).group_kind in (PVC, PERSISTENT_VOLUME):
-            return kept(None, "not created again, since it would come back without its data")
-        return None
-    if secrets.masked_paths(config):
         return kept(live, "left as it is, since the revision does not store its values")
+    if live is None:
+        return None
     if (keys := secrets.differing_keys(config, live)) and secrets_choice != "restore":
         if secrets_choice == "keep":
             return kept(live, f"left as it is, with its newer {listed(keys)}")
@@ -49,36 +39,9 @@ def held_back(config: Config, live: Live | None, secrets_choice: str | None) -> 
             f"{listed(keys)} had another value in that revision; "
             "choose --secrets=restore or --secrets=keep",
         )
-    if Ref.of(config).group_kind == CRD and is_narrowed(live, config):
-        return kept(live, "kept as it is, since its old schema would erase stored fields")
-    return None
-
-
-def unless_run_again(step: Step, config: Config) -> Step:
-    """Leaves a Job alone that is not as it was, or has failed since."""
-    live = step.live
-    if not (live and runs_to_completion(config)):
-        return step
-    if (step.merge and step.merge.effects) or (has_finished(live) and not has_succeeded(live)):
+    if runs_to_completion(config) and has_finished(live) and not has_succeeded(live):
         return kept(live, "left as it is, since the old one would run again")
-    return step
-
-
-def without_data_loss(config: Config, live: Live | None) -> tuple[Config, tuple[str, ...]]:
-    """Keeps a PVC's size, and the replicas of a StatefulSet that deletes PVCs as it shrinks."""
-    size, count = dig(live, *_STORAGE), dig(live, *REPLICAS)
-    policy = dig(config, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled")
-    recorded = annotation.read_own(live) if live and policy else None
-    if recorded and all("replicas" not in as_map(each.get("spec")) for each in (config, recorded)):
-        return config, ()  # The count is somebody else's, and the apply leaves it alone.
-    if Ref.of(config).group_kind == PVC and is_less(dig(config, *_STORAGE), size):
-        path, value, reason = _STORAGE, size, "a PersistentVolumeClaim cannot shrink"
-    elif policy == "Delete" and is_less(as_map(config["spec"]).get("replicas", 1), count):
-        path, value, reason = REPLICAS, count, "scaling down would delete PersistentVolumeClaims"
-    else:
-        return config, ()
-    note = f"{spell(path)} stays at {value}, since {reason}"
-    return Config(with_value(config, path, value, UNKNOWN)), (note,)
+    return None
 
 
 def as_left_by(step: Step, manifest: Object) -> Object | None:
@@ -92,3 +55,36 @@ def as_left_by(step: Step, manifest: Object) -> Object | None:
         return secrets.for_annotation(Config(manifest))
     recorded = revealed(recorded, step.live)
     return without_membership(recorded, manifest) if set_of(recorded) else recorded
+
+
+@dataclass(frozen=True)
+class Origins:
+    """What the revisions say about where a set's members have come from."""
+
+    target: Snapshot
+    later: Sequence[Snapshot | None]
+    """The revisions after the target, newest first. None is one that cannot be read."""
+    namespace: str
+
+    @cached_property
+    def copies(self) -> dict[Key, list[Object]]:
+        """Each namespaced object's manifests in the later revisions."""
+        found: dict[Key, list[Object]] = {}
+        for manifest in (
+            each for snapshot in self.later if snapshot for each in snapshot.manifests
+        ):
+            placed = with_metadata(manifest, namespace=Ref.of(manifest).namespace or self.namespace)
+            found.setdefault(Ref.of(placed).key, []).append(placed)
+        return found
+
+    def pruning(self, step: Step) -> Step:
+        """Lets a step delete its object only if a later revision has created it."""
+        if not (step.live and step.destroys):
+            return step
+        key = Ref.of(step.live).key
+        was_created = was_created_by(key, self.later)
+        if was_created:
+            return replace(step, facts=Facts(copies=self.copies.get(key, ())))
+        if was_created is None and key in self.target.leftovers:
+            return kept(step.live, "kept, as it was in that revision")
+        return leaving_set(step.live, "kept, since no later revision is known to have created it")

@@ -1,23 +1,18 @@
 """A step: what is to be done to one object, as a value. Every writing command plans these."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import TYPE_CHECKING
 
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.config.applyset_parent import set_of, without_membership
 from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.guard.model import Facts, Purpose
+from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.values import Live, Object
 from kubectl_lastapplied.core.outcome import Method, Result
-from kubectl_lastapplied.core.ownership import transfer
-from kubectl_lastapplied.core.ownership.managers import annotation_keeper
-
-if TYPE_CHECKING:
-    from kubectl_lastapplied.core.plan.guards import Deletion
-    from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
+from kubectl_lastapplied.core.plan.object_plan import ObjectPlan
 
 
 class Operation(Enum):
@@ -33,6 +28,9 @@ class Operation(Enum):
     DELETE = auto()
 
 
+_FORWARD, _NO_FACTS = Purpose(), Facts()
+
+
 @dataclass(frozen=True)
 class Step:
     operation: Operation
@@ -41,20 +39,15 @@ class Step:
     wanted: Object = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    merge: "ObjectPlan | None" = None
+    merge: ObjectPlan | None = None
     """For an apply, the merge behind `wanted`."""
-    deletion: "Deletion | None" = None
-    """For a step that deletes, what the guards have to go by."""
-    refused_fields: Callable[[list[Object]], list[Path]] | None = None
-    """From the causes of the server's refusal, the fields to plan again without."""
-    owners: Callable[[Live, Live], Object] | None = None
-    """From the object after and before the write, the object with the owners that it should have.
-
-    The server makes us the owner of what we write, so this takes a second write.
-    """
-    check: Callable[[Live, Live], None] | None = None
-    """Raises if the object after the write, given with the one before, is not what was meant."""
+    purpose: Purpose = _FORWARD
+    facts: Facts = field(default_factory=lambda: _NO_FACTS)
+    held: tuple[Path, ...] = ()
+    """For an undo or a revert, the fields that do not go back."""
     is_partly_kept: bool = False
+    may_be_forced: bool = False
+    """If the server refuses the update, the object is replaced."""
     cause: str = ""
     """For a replace, why an update will not do."""
 
@@ -64,6 +57,10 @@ class Step:
         if self.merge and self.operation in (Operation.UPDATE, Operation.SERVER_SIDE):
             return self.merge.result
         return _RESULTS.get(self.operation, Result.UNCHANGED)
+
+    @property
+    def destroys(self) -> bool:
+        return self.operation in (Operation.DELETE, Operation.REPLACE, Operation.RERUN)
 
     @property
     def sends_nothing(self) -> bool:
@@ -89,12 +86,16 @@ def kept(live: Live | None, note: str) -> Step:
 
 def leaving_set(live: Live, note: str) -> Step:
     """Returns the step that keeps an object, and takes it out of its ApplySet."""
-    wanted, keeper = without_membership(live, {"metadata": {}}), annotation_keeper(live)
+    wanted = without_membership(live, {"metadata": {}})
     if (recorded := annotation.read_own(live)) and set_of(recorded):
         text = annotation.encode(without_membership(recorded, {"metadata": {}}))
         wanted = annotation.with_annotation(wanted, LAST_APPLIED, text)
-    owners = (lambda now, _: transfer.return_annotation(now, keeper)) if keeper else None
-    return Step(Operation.KEEP, live, wanted, (f"{note}; it leaves the set",), owners=owners)
+    return Step(Operation.KEEP, live, wanted, (f"{note}; it leaves the set",))
+
+
+def not_replaced(step: Step, reason: str) -> Failure:
+    cause = f" ({step.cause})" if step.cause else ""
+    return Failure(Code.REPLACE_REFUSED, f"not replaced: {reason}{cause}")
 
 
 @dataclass(frozen=True)

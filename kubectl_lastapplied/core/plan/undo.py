@@ -1,15 +1,16 @@
 """The step that undoes what a run did to one object, and the order of those steps."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 
-from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.config.annotation import annotations_of, with_annotation
-from kubectl_lastapplied.core.diff.crds import is_narrowed
 from kubectl_lastapplied.core.diff.exact import changes_between, content
+from kubectl_lastapplied.core.guard.model import Facts, Purpose
+from kubectl_lastapplied.core.guard.references import NAMED_BY_PODS, needs_of, pod_spec_of
+from kubectl_lastapplied.core.guard.users import ordinals_of
 from kubectl_lastapplied.core.merge.exclusive_fields import server_path
-from kubectl_lastapplied.core.merge.recreate import backup_of, has_finished, has_succeeded
+from kubectl_lastapplied.core.merge.recreate import backup_of
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import value_at, with_values
 from kubectl_lastapplied.core.model.paths import Path, listed, overlap, spell
@@ -18,11 +19,9 @@ from kubectl_lastapplied.core.model.ref import (
     BUILT_IN_GROUPS,
     CONFIG_MAP,
     CRD,
-    PERSISTENT_VOLUME,
     PVC,
     SECRET,
     SERVICE_ACCOUNT,
-    GroupKind,
     Ref,
 )
 from kubectl_lastapplied.core.model.schema import Schema
@@ -39,13 +38,9 @@ from kubectl_lastapplied.core.model.values import (
     same,
     uid_of,
 )
-from kubectl_lastapplied.core.ownership import transfer
 from kubectl_lastapplied.core.ownership.managers import managers_of
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
-from kubectl_lastapplied.core.plan.guards import Deletion, Dependents, Purpose, reason_to_keep
-from kubectl_lastapplied.core.plan.options import WriteOptions
 from kubectl_lastapplied.core.plan.order import CONTAINERS, batches
-from kubectl_lastapplied.core.plan.references import pod_spec_of
 from kubectl_lastapplied.core.plan.step import Operation, Step, kept
 from kubectl_lastapplied.core.readiness.status import condition
 from kubectl_lastapplied.core.undo.history import History, Recorded
@@ -58,8 +53,6 @@ from kubectl_lastapplied.core.undo.reversal import (
     not_stored,
     reversal_of_replace,
     reversal_of_updates,
-    stored_by_others,
-    with_former_owners,
 )
 
 _RESTORE_FIELD = "put that field back into its CRD, as applying the old CRD does, and undo again"
@@ -73,12 +66,12 @@ class UndoFacts:
     keeps_replicas: bool = False
     """Somebody else's count of replicas stays, and is no conflict."""
     owns_pvcs: bool = False
-    user: str | None = None
-    """An object that could not go back, and that needs this one."""
     account_uid: str | None = None
     """For a token Secret, the uid that its ServiceAccount has now."""
     refused: tuple[Path, ...] = ()
     """The fields that the server does not let go back."""
+    held: tuple[Path, ...] = ()
+    """The fields that the guard does not let go back."""
 
 
 @dataclass(frozen=True)
@@ -86,8 +79,7 @@ class ObjectUndo:
     history: History
     schema: Schema
     facts: UndoFacts
-    options: WriteOptions
-    allowed: Collection[GroupKind] = ()
+    purpose: Purpose
 
     def plan(self, live: Live | None) -> Step:
         before = self.history.before
@@ -99,96 +91,58 @@ class ObjectUndo:
             return kept(None, "it has since been deleted, and stays so")
         return self._revert(live)
 
-    def _check(self, conflicts: Mapping[Path, str | None]) -> None:
-        if not conflicts or self.options.force_conflicts:
-            return
-        names = sorted({name for name in conflicts.values() if name}) or ["somebody"]
-        raise Failure(
-            Code.UNDO_CONFLICT,
-            f"{' and '.join(names)} changed {listed(conflicts)} since; "
-            "--force-conflicts undoes it all the same",
-        )
+    def _step(
+        self, operation: Operation, live: Live, wanted: Object, conflicts: Mapping[Path, str | None]
+    ) -> Step:
+        conflicts = {path: who for path, who in conflicts.items() if not self._is_scaled(path)}
+        copies = [copy for each in self.history.writes if (copy := each.after or each.wanted)]
+        return Step(operation, live, wanted, purpose=self.purpose, facts=Facts(conflicts, copies))
+
+    def _is_scaled(self, path: Path) -> bool:
+        return path == REPLICAS and self.facts.keeps_replicas
 
     def _delete(self, live: Live | None) -> Step:
         """Deletes what the run created."""
-        creation, deletion = self.history.writes[0], Deletion(Purpose.PRUNE, self.allowed)
+        creation = self.history.writes[0]
         if live is None or is_terminating(live):
             return Step(Operation.NONE, live)
         creation = next((w for w in self.history.since_deletion if w.before is None), creation)
         if not is_as_created(creation, live, self.schema):
             return kept(live, "kept, since it is not the object that the run created")
-        if hooks.runs_once(live) and not has_succeeded(live):
-            return kept(live, "kept for its logs, since it is a hook that has not succeeded")
-        if reason := reason_to_keep(live, deletion, Dependents(user=self.facts.user)):
-            return kept(live, f"kept, since {reason}")
-        changed = changed_since_creation(creation, live, self.schema)
-        self._check({p: who for p, who in changed.items() if not self._is_scaled(p)})
-        theirs = stored_by_others(creation, live, self.schema)
-        if theirs and not self.options.force_conflicts:
-            return kept(
-                live,
-                f"kept, since {theirs[0].manager} has stored {listed(e.path for e in theirs)} "
-                "in it; --force-conflicts deletes it",
-            )
-        return Step(Operation.DELETE, live, deletion=deletion)
-
-    def _is_scaled(self, path: Path) -> bool:
-        return path == REPLICAS and self.facts.keeps_replicas
+        conflicts = changed_since_creation(creation, live, self.schema)
+        return self._step(Operation.DELETE, live, {}, conflicts)
 
     def _revert(self, live: Live) -> Step:
-        """Puts back the fields that the run changed, and then their owners."""
-        schema, writes = self.schema, self.history.writes
-        reversal = reversal_of_updates(writes, live, schema)
-        if Ref.of(live).group_kind == CRD and is_narrowed(live, reversal.wanted):
-            return kept(live, "kept as it is, since its old schema would erase stored fields")
-        self._check({p: who for p, who in reversal.conflicts.items() if not self._is_scaled(p)})
-        staying = self._staying(live, reversal)
-        wanted = with_values(
-            reversal.wanted, {p: value_at(live, p, schema) for p in staying}, schema
-        )
-        notes = tuple(f"{spell(path)} is kept, since {reason}" for path, reason in staying.items())
-        is_partly_kept = any(not self._is_scaled(path) for path in staying)
-        if is_partly_kept and same(content(wanted, schema), content(live, schema)):
-            return Step(Operation.KEEP, live, notes=notes)
-        if needs_replacing(live, wanted):
-            return self._replace(live, backup_of(wanted, schema), writes[0].before or live)
+        """Puts back the fields that the run changed."""
+        schema = self.schema
+        reversal = reversal_of_updates(self.history.writes, live, schema)
+        step = self._without_held(Operation.UPDATE, live, reversal)
+        is_partly_kept = bool(self.facts.refused or self.facts.held)
+        if is_partly_kept and same(content(step.wanted, schema), content(live, schema)):
+            return Step(Operation.KEEP, live, notes=step.notes)
+        if needs_replacing(live, step.wanted):
+            return self._as_replace(replace(step, wanted=backup_of(step.wanted, schema)))
+        return replace(step, is_partly_kept=is_partly_kept)
 
-        def check(after: Live, before: Live) -> None:
-            # The object may have changed meanwhile, so that another write was made.
-            meant = reversal_of_updates(writes, before, schema).wanted
-            if lost := [p for p in not_stored(before, meant, after, schema) if p not in staying]:
-                message = f"all else was undone, but the server no longer stores {listed(lost)}"
-                raise Failure(Code.INVALID, f"{message}; {_RESTORE_FIELD}")
-
-        return Step(
-            *(Operation.UPDATE, live, wanted, notes),
-            refused_fields=lambda causes: _one_way(causes, live, wanted, schema),
-            owners=lambda now, before: with_former_owners(now, before, writes),
-            check=check,
-            is_partly_kept=is_partly_kept,
-        )
-
-    def _staying(self, live: Live, reversal: Reversal) -> dict[Path, str]:
-        """Finds the fields that keep their live value, each with the reason."""
-        found = dict.fromkeys(self.facts.refused, "the server does not let it go back")
+    def _without_held(self, operation: Operation, live: Live, reversal: Reversal) -> Step:
+        """Returns the step in which the fields that do not go back keep their live values."""
+        reasons = dict.fromkeys(self.facts.refused, "the server does not let it go back")
         if REPLICAS in reversal.conflicts and self.facts.keeps_replicas:
-            found[REPLICAS] = "it has been scaled since"
-        policy = dig(reversal.wanted, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled")
-        is_shrinking = (dig(reversal.wanted, *REPLICAS) or 0) < (dig(live, *REPLICAS) or 0)
-        if policy == "Delete" and is_shrinking and dig(live, "spec", "volumeClaimTemplates"):
-            found[REPLICAS] = "scaling down would delete PersistentVolumeClaims"
-        return found
+            reasons[REPLICAS] = "it has been scaled since"
+        held = (*reasons, *self.facts.held)
+        values = {path: value_at(live, path, self.schema) for path in held}
+        wanted = with_values(reversal.wanted, values, self.schema)
+        notes = tuple(f"{spell(path)} is kept, since {reason}" for path, reason in reasons.items())
+        return replace(
+            self._step(operation, live, wanted, reversal.conflicts), notes=notes, held=held
+        )
 
     def _bring_back(self, before: Live, live: Live | None) -> Step:
         """Creates again what the run pruned or replaced."""
         schema, ref = self.schema, self.history.ref
-        if ref.group_kind in (PVC, PERSISTENT_VOLUME):
-            return kept(live, "not created again, since it would come back without its data")
-        if has_finished(before) or hooks.runs_once(before):
-            return kept(live, "the old one is not created again, since it would run again")
         original = backup_of(before, schema)
         if live is None or is_terminating(live):
-            return self._create(original, before)
+            return self._create(original)
         # A replace that failed has created the original again, which is then no change.
         creations = [each for each in self.history.since_deletion if each.before is None]
         if creations:
@@ -200,35 +154,38 @@ class ObjectUndo:
             reversal = Reversal(original, {("metadata", "uid"): creator})
         if same(*(fields_of(obj, schema) for obj in (reversal.wanted, backup_of(live, schema)))):
             return Step(Operation.NONE, live)
-        self._check({p: who for p, who in reversal.conflicts.items() if not self._is_scaled(p)})
-        counts = {path: value_at(live, path, schema) for path in self._staying(live, reversal)}
-        return self._replace(live, with_values(reversal.wanted, counts, schema), before)
+        return self._as_replace(self._without_held(Operation.REPLACE, live, reversal))
 
-    def _create(self, original: Object, before: Live) -> Step:
+    def _create(self, original: Object) -> Step:
         uid, notes = self.facts.account_uid, tuple[str, ...]()
         if uid and uid != annotations_of(original).get(ACCOUNT_UID):
             # The token of an account that has been created again is void, and would be deleted.
             original = with_annotation(original, ACCOUNT_UID, uid)
             original = {**original, "data": omit(as_map(original.get("data")), "token")}
             notes = ("it gets a new token, since its ServiceAccount has a new uid",)
-        return Step(Operation.CREATE, None, original, notes, owners=self._owners_of(before))
+        return Step(Operation.CREATE, None, original, notes, purpose=self.purpose)
 
-    def _replace(self, live: Live, wanted: Object, before: Live) -> Step:
+    def _as_replace(self, step: Step) -> Step:
         """Dependents go as they did in the run, except that no PVC ever does."""
         cascade = next(filter(None, (each.cascade for each in self.history.writes)), None)
         if self.facts.owns_pvcs or (self.schema.custom and not cascade):
             cascade = "orphan"
-        deletion = Deletion(Purpose.REPLACE, cascade=cascade)
-        return Step(
-            Operation.REPLACE, live, wanted, deletion=deletion, owners=self._owners_of(before)
-        )
-
-    def _owners_of(self, before: Live) -> Callable[[Live, Live], Object]:
-        return lambda now, _: transfer.reinstate(now, before, self.options.client_side.manager)
+        purpose = replace(self.purpose, replaces=True, cascade=cascade)
+        return replace(step, operation=Operation.REPLACE, purpose=purpose)
 
 
-def _one_way(causes: list[Object], live: Live, wanted: Object, schema: Schema) -> list[Path]:
-    """Finds the fields whose old value the server refuses now, as it does a PVC's old size."""
+def check_stored(history: History, step: Step, before: Live, after: Live, schema: Schema) -> None:
+    """Raises if the server has dropped a field that was to come back."""
+    # The object may have changed meanwhile, so that another write was made.
+    meant = reversal_of_updates(history.writes, before, schema).wanted
+    if lost := [p for p in not_stored(before, meant, after, schema) if p not in step.held]:
+        message = f"all else was undone, but the server no longer stores {listed(lost)}"
+        raise Failure(Code.INVALID, f"{message}; {_RESTORE_FIELD}")
+
+
+def one_way_fields(causes: list[Object], step: Step, schema: Schema) -> list[Path]:
+    """Finds the fields whose old value the server refuses now, as it may a selector's."""
+    live, wanted = as_map(step.live), step.wanted
     if lost := [
         each["message"] for each in causes if UNKNOWN_FIELD.search(each.get("message", ""))
     ]:
@@ -249,11 +206,15 @@ def _one_way(causes: list[Object], live: Live, wanted: Object, schema: Schema) -
 def stuck_pods(stateful_set: Live, pods: Iterable[Live]) -> list[Live]:
     """Finds the pods of another revision that are not ready, which Kubernetes never replaces."""
     revision = dig(stateful_set, "status", "updateRevision")
-    is_rolling = dig(stateful_set, "spec", "updateStrategy", "type") != "OnDelete"
+    strategy = dig(stateful_set, "spec", "updateStrategy")
+    # The pods below a partition are meant to have another revision.
+    first = ordinals_of(stateful_set).start + (dig(strategy, "rollingUpdate", "partition") or 0)
+    older = {f"{Ref.of(stateful_set).name}-{n}" for n in ordinals_of(stateful_set) if n < first}
     return [
         pod
         for pod in pods
-        if is_rolling
+        if dig(strategy, "type") != "OnDelete"
+        and Ref.of(pod).name not in older
         and any(
             each["uid"] == uid_of(stateful_set)
             for each in as_list(pod["metadata"].get("ownerReferences"))
@@ -301,6 +262,16 @@ def held_by_finalizers(
     others = {i for i in created if histories[i].ref.group != ADMISSION} - set(custom)
     has_operator = any(pod_spec_of(lives[i] or {}) for i in others)
     return (held, others) if held and has_operator else ([], set())
+
+
+def held_by_old_pods(histories: Sequence[History], lives: Sequence[Live | None]) -> set[int]:
+    """Finds the new objects that can go only once the workloads have their old pods again."""
+    going_back = (live for h, live in zip(histories, lives, strict=True) if h.before and live)
+    needs = {need for live in going_back for need in needs_of(live)}
+    created = {index: each.ref for index, each in enumerate(histories) if each.before is None}
+    if not any(ref.key in needs and ref.group_kind != PVC for ref in created.values()):
+        return set()
+    return {i for i, ref in created.items() if ref.group_kind in (*NAMED_BY_PODS, *CONTAINERS)}
 
 
 def _owners_first(found: list[list[int]], histories: Sequence[History]) -> list[list[int]]:

@@ -14,7 +14,6 @@ from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
 from kubectl_lastapplied.core.merge.recreate import backup_of
 from kubectl_lastapplied.core.model.fields import value_at, with_values
 from kubectl_lastapplied.core.model.paths import Path, is_within, overlap
-from kubectl_lastapplied.core.model.ref import CONFIG_MAP, SECRET, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     MISSING,
@@ -107,15 +106,6 @@ def changed_since_creation(
     if annotation.read_if_sound(creation.after or wanted) != annotation.read_if_sound(live):
         return found or {_ANNOTATION: _last_writer(owners, _ANNOTATION)}
     return found
-
-
-def stored_by_others(creation: Recorded, live: Live, schema: Schema) -> list[Change]:
-    """The keys that programs have added to a ConfigMap or Secret since the run created it."""
-    if Ref.of(live).group_kind not in (CONFIG_MAP, SECRET):
-        return []
-    created = Config(creation.after or creation.wanted or {})
-    drift = find_drift(created, live, schema, DriftFilter(all_managers=True))
-    return [each for each in drift if each.before is MISSING and each.path[0] != "metadata"]
 
 
 def is_as_created(creation: Recorded, live: Live, schema: Schema) -> bool:

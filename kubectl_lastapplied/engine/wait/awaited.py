@@ -56,7 +56,7 @@ def doubt_about(feed: Feed | None) -> str | None:
 
 
 def await_gone(
-    session: Session, deleted: Sequence[Awaited], timeout: float, meanwhile: Callable[[], None]
+    session: Session, deleted: Sequence[Awaited], timeout: float, tick: Callable[[], None]
 ) -> list[Amendment]:
     """Returns a failure for each object that is still there. A new one of its name is another."""
     deadline = time.monotonic() + timeout
@@ -71,7 +71,7 @@ def await_gone(
         try:
             watcher.await_answers(LAST_LOOK_SECONDS)
             while (left := look()) and time.monotonic() < deadline:
-                meanwhile()
+                tick()
                 watcher.await_change(TICK_SECONDS)
             if left:
                 watcher.renew()

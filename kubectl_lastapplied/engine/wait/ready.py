@@ -41,15 +41,15 @@ def await_ready(
     session: Session,
     objects: Sequence[Awaited],
     options: WaitOptions,
-    meanwhile: Callable[[], None] = lambda: None,
+    tick: Callable[[], None] = lambda: None,
 ) -> tuple[list[Amendment], list[Live]]:
     """Returns each object's readiness and last known state. No refusal is ever raised.
 
-    `meanwhile` is called again and again for as long as the wait lasts.
+    `tick` is called again and again for as long as the wait lasts.
     """
     with Watcher(session) as watcher:
         try:
-            return _Wait(session, watcher, objects, options).run(meanwhile)
+            return _Wait(session, watcher, objects, options).run(tick)
         finally:
             session.listener.awaiting({})
 
@@ -73,12 +73,12 @@ class _Wait:
         self._doubted_since: dict[Ref, float] = {}
         self._is_last_look = False
 
-    def run(self, meanwhile: Callable[[], None]) -> tuple[list[Amendment], list[Live]]:
+    def run(self, tick: Callable[[], None]) -> tuple[list[Amendment], list[Live]]:
         deadline = time.monotonic() + self._options.timeout
         # Also if all looked ready: that was read before the run wrote what it depends on.
         self._feeds = follow(self._watcher, self._followed)
         self._watcher.await_answers(LAST_LOOK_SECONDS)
-        if not self._watch_until(deadline, meanwhile):
+        if not self._watch_until(deadline, tick):
             self._is_last_look = True
             self._watcher.renew()
             self._watcher.await_answers(LAST_LOOK_SECONDS)
@@ -89,7 +89,7 @@ class _Wait:
         found = [self._readiness(each, culprit) for each in self._objects]
         return found, list(map(self._latest, self._objects))
 
-    def _watch_until(self, deadline: float, meanwhile: Callable[[], None]) -> bool:
+    def _watch_until(self, deadline: float, tick: Callable[[], None]) -> bool:
         """Returns whether the wait came to an end in time."""
         is_fresh = True
         last_busy = time.monotonic()
@@ -116,7 +116,7 @@ class _Wait:
             if now >= next_evidence:
                 next_evidence = now + _CAUSES_EVERY_SECONDS
                 self._gather_evidence(patience=0)
-            meanwhile()
+            tick()
             self._show()
             self._watcher.await_change(TICK_SECONDS)
 

@@ -15,7 +15,7 @@ from kubectl_lastapplied.core.outcome import Kept, Method, Outcome, Planned, Res
 from kubectl_lastapplied.core.text.line_diff import hunks
 from kubectl_lastapplied.output.console import Console, one_line, printable
 from kubectl_lastapplied.output.field_diff import author, text_of
-from kubectl_lastapplied.output.formats import Format
+from kubectl_lastapplied.output.formats import Gathering
 
 UNFORESEEN = (
     "The server was not asked, so this cannot foresee a refusal, a replace, a conflict between "
@@ -36,6 +36,7 @@ class Marker(Enum):
     FAIL = ("x", "fail", "red")
     REPLACE = ("±", "replace", "magenta")
     PRUNE = ("-", "prune", "red")
+    DELETE = ("-", "delete", "red")
     OVERWRITE = ("!", "overwrite", "yellow")
     CHANGE = ("~", "change", "cyan")
     CREATE = ("+", "create", "green")
@@ -63,7 +64,7 @@ class PlanEntry:
     fields: int
 
 
-class PlanFormat(Format):
+class PlanFormat(Gathering):
     shows_remarks = True
 
     def __init__(self, console: Console, *, is_local: bool, stat: bool, full: bool) -> None:
@@ -71,14 +72,10 @@ class PlanFormat(Format):
         self._is_local = is_local
         self._is_stat = stat
         self._is_full = full
-        self._outcomes: list[Outcome] = []
-
-    def show(self, outcome: Outcome) -> None:
-        self._outcomes.append(outcome)
 
     def _entries(self) -> list[PlanEntry]:
         """The objects with something to say about them."""
-        entries = [_entry(outcome, self._is_full) for outcome in self._outcomes]
+        entries = [_entry(outcome, self._is_full) for outcome in self.outcomes]
         said = [each for each in entries if each.step is not Marker.LEAVE or each.lines]
         order = list(Marker)
         return sorted(said, key=lambda each: (order.index(each.step), _RESTARTS not in each.tags))
@@ -101,18 +98,25 @@ class PlanFormat(Format):
         return lines
 
     def _caveats(self, error: Failure | None) -> list[str]:
-        has_secret = any(o.ref.group_kind == SECRET and o.changed for o in self._outcomes)
+        has_secret = any(o.ref.group_kind == SECRET and o.changed for o in self.outcomes)
         found = [f"This plan is incomplete: {one_line(error.message)}"] if error else []
         return found + [UNFORESEEN] * self._is_local + [_SECRET_DIGEST] * (has_secret and not error)
 
+    def _title(self, error: Failure | None) -> str:
+        totals = self._totals()
+        if error or any(outcome.error for outcome in self.outcomes):
+            return f"Plan: failed ({totals})" if totals else "Plan: failed"
+        return f"Plan: {totals or 'none'}"
+
     def _totals(self) -> str:
-        counts = Counter(outcome.result for outcome in self._outcomes)
-        planned = [o.payload for o in self._outcomes if isinstance(o.payload, Planned)]
-        kept = sum(isinstance(outcome.payload, Kept) for outcome in self._outcomes)
+        counts = Counter(outcome.result for outcome in self.outcomes)
+        planned = [o.payload for o in self.outcomes if isinstance(o.payload, Planned)]
+        kept = sum(isinstance(outcome.payload, Kept) for outcome in self.outcomes)
         parts = [
             (counts[Result.FAILED], "to fail"),
             (counts[Result.REPLACED], "to replace"),
             (counts[Result.PRUNED], "to prune"),
+            (sum(each.is_deleted for each in self.outcomes), "to delete afterwards"),
             (counts[Result.CONFIGURED], "to change"),
             (counts[Result.CREATED], "to create"),
             (kept, "kept"),
@@ -143,6 +147,9 @@ def _entry(outcome: Outcome, is_full: bool) -> PlanEntry:
     tags = [_RESTARTS] * planned.restarts_pods + ["unchecked"] * planned.is_unchecked
     records = "field owners or annotation" if planned.method is Method.SERVER_SIDE else "annotation"
     tags += [f"only the {records}"] * is_annotation_only
+    tags += ["deleted afterwards, by its hook's policy"] * outcome.is_deleted
+    if outcome.is_deleted and outcome.result in (Result.CONFIGURED, Result.UNCHANGED):
+        step = Marker.DELETE
     is_summed = bool(planned.summary) and not is_full
     shown = [row for row in rows if not (is_summed and row.path[:2] == _VERSIONS)]
     lines = [line for row in shown for line in _row_lines(row, is_full)]

@@ -17,7 +17,7 @@ _MARKUP = re.compile(r"[^A-Za-z0-9 .,:;/()'=-]")
 
 class MarkdownPlan(PlanFormat):
     def finish(self, error: Failure | None) -> None:
-        head = f"### Plan: {self._totals() or 'none'}"
+        head = f"### {self._title(error)}"
         order = _fitting(map(_text, self._order()), _BLOCK_LIMIT)
         foot = ["**Order**", "\n".join(order)] if order else []
         foot += map(_text, self._caveats(error))

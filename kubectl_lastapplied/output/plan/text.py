@@ -14,7 +14,7 @@ _MARGIN = " " * 4
 
 class TextPlan(PlanFormat):
     def finish(self, error: Failure | None) -> None:
-        if not self._outcomes:
+        if not self.outcomes:
             return
         paint = self.console.paint
         if self._is_stat:
@@ -27,7 +27,7 @@ class TextPlan(PlanFormat):
             "\n".join(line for each in self._caveats(error) for line in self._wrapped(each))
         )
         digest = "" if error else f" Digest: {self.digest}"
-        blocks.append(paint(f"Plan: {self._totals()}.", None, bold=True) + digest)
+        blocks.append(paint(f"{self._title(error)}.", None, bold=True) + digest)
         self.console.clear_progress()
         self.console.print("\n\n".join(filter(None, blocks)))
 

@@ -1,0 +1,1 @@
+"""The guard, which every update, replace and delete has to pass."""

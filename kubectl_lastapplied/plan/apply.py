@@ -1,0 +1,289 @@
+"""The plan of an apply: the objects' steps, the hooks that are due, the waves, and the prune."""
+
+import contextlib
+from dataclasses import replace
+
+from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.core.config import hooks, revisions
+from kubectl_lastapplied.core.config.applyset_parent import Contents, check_no_move, set_of
+from kubectl_lastapplied.core.config.manifests import Manifest
+from kubectl_lastapplied.core.config.revisions import Snapshot, for_revision
+from kubectl_lastapplied.core.model.errors import Code, Failure, InputError
+from kubectl_lastapplied.core.model.ref import NAMESPACE, Key, Ref, kinds_defined_by
+from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
+from kubectl_lastapplied.core.model.values import Object
+from kubectl_lastapplied.core.plan.history import Draft, differs_from_history
+from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
+from kubectl_lastapplied.core.plan.rollback import Origins
+from kubectl_lastapplied.plan.facts import FactFinder, Outlook, rolling_among
+from kubectl_lastapplied.plan.install import InstallRecords
+from kubectl_lastapplied.plan.model import (
+    AddRevision,
+    ListKinds,
+    Op,
+    Plan,
+    Prune,
+    Stage,
+    Task,
+    UnlistKinds,
+    planned,
+    tasks_in,
+)
+from kubectl_lastapplied.plan.objects import Apply, autoscalers_among
+from kubectl_lastapplied.plan.prune import Pruning, pruning
+from kubectl_lastapplied.plan.release import Release
+from kubectl_lastapplied.state.applyset import ApplySet
+from kubectl_lastapplied.targets.select import Selected, Target, ref_of, targets_of, with_live
+
+
+class ApplyPlanner:
+    event: str | None = None
+    """None is an install or an upgrade."""
+    restores: int | None = None
+
+    def __init__(
+        self,
+        session: Session,
+        manifests: list[Manifest],
+        chosen: list[Manifest],
+        how: ApplyOptions,
+        options: RunOptions,
+        applyset: ApplySet | None = None,
+    ) -> None:
+        """Of the manifests, those not `chosen` are only safe from the prune."""
+        self._session, self._manifests, self._how, self._options = session, manifests, how, options
+        self._chosen = [each for each in chosen if self._is_applied(each)]
+        self._is_staged = any(
+            hooks.is_hook(each.value) or hooks.wave_of(each.value) for each in self._chosen
+        )
+        if self._is_staged:
+            _check_hook_names(self._chosen, session.namespace)
+        self._selected, self._left_out = chosen, len(chosen) - len(self._chosen)
+        if how.prune and not self._chosen:
+            raise Failure(Code.NO_OBJECTS, "the input holds only hooks that an apply does not run")
+        self.applyset = applyset or (ApplySet(session, how.applyset) if how.applyset else None)
+
+    def _is_applied(self, manifest: Manifest) -> bool:
+        try:
+            hook, _ = hooks.hook_of(manifest.value), hooks.wave_of(manifest.value)
+        except ValueError as error:
+            raise InputError(manifest.place, str(error)) from None
+        events = ("install", "upgrade", self.event or "")
+        return hook is None or (self._how.runs_hooks and hook.runs_on(*events))
+
+    def _goal(self, targets: list[Selected], origins: Origins | None) -> Apply:
+        return Apply(self._options.write, autoscalers_among(targets))
+
+    def _recorded(self, tasks: list[Task]) -> list[Object]:
+        return [each.value for each in self._manifests]
+
+    def plan(self, origins: Origins | None = None) -> Plan:
+        """A rollback gives the `origins` of the objects that it may prune."""
+        session, applyset, options = self._session, self.applyset, self._options
+        targets = self._targets()
+        goal, finder = self._goal(targets, origins), FactFinder(session, Outlook())
+        tasks = [planned(finder, target, goal) for target in targets]
+        finder = FactFinder(session, self._outlook(tasks, origins))
+        prune = self._prune(tasks, origins, finder) if self._how.prune else []
+        deletes = any(task.is_change for task in tasks_in(prune)) and not self._repeats_release()
+        records = self._install_records(tasks, goal)
+        keeper = applyset.parent if applyset else records
+        home = [task for task in tasks if keeper and _is_new_namespace(task, keeper.namespace)]
+        release = Release(
+            finder,
+            [task for task in tasks if task not in home],
+            applyset.state if applyset else None,
+            options,
+            event=self.event,
+            prunes=deletes,
+            is_staged=self._is_staged,
+            records=records,
+        )
+        is_recorded = records and release.event == "install" and not applyset
+        opening = (
+            records.opening(runs_hooks=self._how.runs_hooks) if records and is_recorded else []
+        )
+        final_state = release.final_state
+        if not self._how.runs_hooks:
+            final_state = replace(final_state, hooks=release.state.hooks)
+        plan = Plan(
+            release.operations(opening),
+            prune,
+            closing=records.closing() if records else [],
+            home=[Stage.of(home)] if home else [],
+            outlook=finder.outlook,
+            notes=[*self._notes(), *(records.notes if records else ())],
+            warnings=list(options.wait.warnings([t.ref for t in targets], self._schema)),
+            state=release.state,
+            final_state=final_state,
+        )
+        return self._with_records(plan, applyset, deletes) if applyset else plan
+
+    def _targets(self) -> list[Selected]:
+        # A hook, or an operator of an earlier wave, may install the CRD of a later object.
+        named = targets_of(self._session, self._chosen, crds_may_appear=self._is_staged)
+        applyset = self.applyset
+        if applyset and any(each.ref.key == applyset.parent.key for each in named):
+            cause = "is the set's parent, and cannot be in its input"
+            raise Failure(Code.APPLYSET, f"{applyset.parent.described} {cause}")
+        found = with_live(self._session, named)
+        if not (applyset or self._how.keeps_membership):
+            return found
+        return [
+            replace(each, applyset=applyset.id if applyset else set_of(each.live))
+            if isinstance(each, Target)
+            else each
+            for each in found
+        ]
+
+    def _outlook(self, tasks: list[Task], origins: Origins | None) -> Outlook:
+        options, staying = self._options, {task.ref.key: _as_planned(task) for task in tasks}
+        if self.applyset:
+            staying[self.applyset.parent.key] = {"kind": self.applyset.parent.kind}
+        # A wait sees an earlier rollout through too, but a reviewed plan has to hold without it.
+        finishes = options.waits and not (options.is_plan or options.expected_digest)
+        changing = [task for task in tasks if self._how.prune and (finishes or task.is_change)]
+        rolling = rolling_among((task.live, _as_planned(task)) for task in changing)
+        undone = [e for copies in origins.copies.values() for e in copies] if origins else []
+        return Outlook(staying, rolling=rolling, undone=undone)
+
+    def _prune(self, tasks: list[Task], origins: Origins | None, finder: FactFinder) -> list[Op]:
+        """Lists what the input lacks before the first write, or failing that after the last."""
+        session, applyset = self._session, self.applyset
+        # A hook or an object that is left out is still in the input, whatever its labels say.
+        spared = {task.ref.key for task in tasks}
+        if len(spared) < len(self._manifests):
+            spared |= {
+                ref_of(session, manifest, namespaced=scope).key
+                for manifest in self._manifests
+                for scope in (True, False)
+            }
+        applied = [task.ref for task in tasks if not applyset or isinstance(task.target, Target)]
+        searched = Contents()
+        if applyset:
+            spared.add(applyset.parent.key)
+            searched = applyset.contents | Contents.of(applied, applyset.parent)
+        new = [task.ref.name for task in tasks if _is_new_namespace(task)]
+        prune = Prune(self._how, self._options, applied, spared, new, searched, origins)
+        try:
+            found = pruning(prune, applyset, finder)
+        except Failure:
+            # The run itself may grant the right to list, or repair the API that is down.
+            self._check_no_move(tasks, None)
+            return [prune]
+        self._check_no_move(tasks, found)
+        return found.ops or [Stage.of([])]
+
+    def _check_no_move(self, tasks: list[Task], found: Pruning | None) -> None:
+        applyset = self.applyset
+        may_move = self._session.namespace_is_explicit or not self._how.may_not_move
+        if not (applyset and applyset.live) or may_move:
+            return
+        if found:
+            pruned = {task.ref.namespace for task in tasks_in(found.ops) if task.is_change}
+            occupied = {ref.namespace for ref in found.members}
+        else:
+            pruned = set(applyset.contents.namespaces) or {applyset.parent.namespace}
+            occupied = pruned | {t.ref.namespace for t in tasks if set_of(t.live) == applyset.id}
+        check_no_move(applyset.parent, occupied, pruned, {task.ref.namespace for task in tasks})
+
+    def _repeats_release(self) -> bool:
+        """Whether the last release had this input, so that a prune only takes what that kept."""
+        if (applyset := self.applyset) is None:
+            return False
+        stored = [for_revision(each.value, applyset.parent) for each in self._manifests]
+        digest = revisions.digest_of(stored, applyset.parent)
+        with contextlib.suppress(Failure):
+            if (current := applyset.index.current) and not applyset.index.is_behind:
+                return current.is_good and current.digest == digest
+        return applyset.state.digest == digest
+
+    def _install_records(self, tasks: list[Task], goal: Apply) -> InstallRecords | None:
+        """Reads them if they can matter. A set needs them only to take over such an install."""
+        found = {
+            Ref.of(each.value): hook
+            for each in self._selected
+            if (hook := hooks.hook_of(each.value)) and hook.depends_on_event
+        }
+        if not found or self.event or (self.applyset and self.applyset.state.hooks):
+            return None
+        selected = set(map(id, self._selected))
+        unselected = [each for each in self._manifests if id(each) not in selected]
+        return InstallRecords(self._session, tasks, goal.options, found, unselected)
+
+    def _with_records(self, plan: Plan, applyset: ApplySet, deletes: bool) -> Plan:
+        """Adds what the parent has to list, and the revision that the run records."""
+        how, parent, pruned = self._how, applyset.parent, tasks_in(plan.prune)
+        applied = tasks_in([*plan.home, *plan.release])
+        contents = Contents.of((t.ref for t in applied if isinstance(t.target, Target)), parent)
+        plan = replace(plan, release=[ListKinds(contents), *plan.release])
+        if not how.prune:
+            return plan
+        last = plan.prune[-1]
+        members = last.members if isinstance(last, UnlistKinds) else None
+        if members is None or applyset.contents != contents | Contents.of(members, parent):
+            plan = replace(plan, needs_lock=True)
+        try:
+            index = applyset.index
+        except Failure as error:
+            return replace(plan, notes=[*plan.notes, f"no revision is recorded: {error.message}"])
+        limit = index.limit if how.history_limit is None else how.history_limit
+        stored = [for_revision(each, parent) for each in self._recorded(applied)]
+        digest = revisions.digest_of(stored, parent)
+        plan = replace(
+            plan, history_limit=limit, needs_lock=plan.needs_lock or limit != index.limit
+        )
+        if not limit:
+            state = replace(plan.final_state, digest=digest if plan.final_state.hooks else None)
+            return replace(plan, final_state=state)
+        is_verdict = self._options.waits or bool(self.restores)
+        is_new = differs_from_history(index, digest, is_verdict=is_verdict)
+        if not (is_new or deletes or any(task.is_change or task.hook for task in applied)):
+            return plan
+        # An object that could not be read has no step, and may well exist.
+        joining = [t for t in applied if t.step and t.is_change and set_of(t.live) is None]
+        created, adopted = (
+            [task.ref.key for task in joining if bool(task.live) is exists]
+            for exists in (False, True)
+        )
+        snapshot = Snapshot(stored, created, adopted, [task.ref.key for task in pruned])
+        draft = Draft(snapshot, digest, limit, is_new, how.change_cause, self.restores)
+        return replace(plan, release=[AddRevision(draft), *plan.release], needs_lock=True)
+
+    def _notes(self) -> list[str]:
+        count = 0 if self.event else self._left_out
+        if not count:
+            return []
+        hooks_are = "1 hook is" if count == 1 else f"{count} hooks are"
+        reason = "for tests or other events" if self._how.runs_hooks else "as --no-hooks asks"
+        return [f"{hooks_are} left out, {reason}"]
+
+    def _schema(self, ref: Ref) -> Schema:
+        """The kind's schema, unless it cannot be had or the input may change it."""
+        kind = ref.api_version, ref.kind
+        if not any(kind in kinds_defined_by(each.value) for each in self._manifests):
+            with contextlib.suppress(Failure):
+                return self._session.schemas.of(self._session.discovery.for_kind(*kind))
+        return UNKNOWN
+
+
+def _is_new_namespace(task: Task, name: str | None = None) -> bool:
+    return task.ref.group_kind == NAMESPACE and task.live is None and name in (None, task.ref.name)
+
+
+def _as_planned(task: Task) -> Object:
+    if task.step and task.step.wanted:
+        return task.step.wanted
+    return task.live or task.config or {"kind": task.ref.kind}
+
+
+def _check_hook_names(manifests: list[Manifest], namespace: str) -> None:
+    """Of two objects with one name the last counts, which must not drop a hook or an object."""
+    first: dict[Key, Manifest] = {}
+    for each in manifests:
+        ref = Ref.of(each.value)
+        other = first.setdefault(ref._replace(namespace=ref.namespace or namespace).key, each)
+        times = {hook.times if (hook := hooks.hook_of(m.value)) else None for m in (each, other)}
+        if len(times) > 1:
+            cause = f"{ref.label} is also at {other.place} with other hook annotations"
+            raise InputError(each.place, f"{cause}; give the hook a name of its own")

@@ -1,0 +1,1 @@
+"""What the cluster remembers of an application. This code only reads, and knows no plan."""
