@@ -124,7 +124,8 @@ class ApplyFlags:
         Text,
         flag(
             "--applyset",
-            "Put the objects in this ApplySet, NAME or configmap/NAME. Needs --prune.",
+            "Put the objects in this ApplySet, NAME or configmap/NAME. "
+            "Without --prune, its other members stay as they are.",
             "NAME",
         ),
     ] = None
@@ -159,7 +160,6 @@ class ApplyFlags:
             (self.prune and query.only, "--prune would delete what --only leaves out"),
             (is_by_labels and not query.asks_for_many, "--prune needs -l, --all or --applyset"),
             (self.prune_allowlist and not self.prune, "--prune-allowlist needs --prune"),
-            (self.applyset is not None and not self.prune, "--applyset needs --prune"),
             (self.change_cause and not self.applyset, "--change-cause needs --applyset"),
             (
                 self.history_limit is not None and not self.applyset,

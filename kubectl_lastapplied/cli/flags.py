@@ -72,6 +72,7 @@ Output = Annotated[
     Literal["name", "report", "yaml", "json"] | None,
     flag("--output -o", "name, report, yaml or json.", "FORMAT"),
 ]
+LockTimeout = Annotated[Text, flag("--timeout", "Wait this long for the set's lock (5m).", "TIME")]
 UndoFile = Annotated[Text, flag("--undo-file", "Record the changes here, for `undo`.", "FILE")]
 FieldManager = Annotated[
     Text, flag("--field-manager", "Who the server records as the writer.", "NAME")
@@ -98,7 +99,9 @@ class ObjectFlags:
     )
     selector: Annotated[Text, _objects("--selector -l", "Only with these labels.", "LABELS")] = None
     everything: Annotated[bool, _objects("--all", "Every object, whatever its labels.")] = False
-    only: Annotated[Text, _objects("--only", "Of the files, only this object.", "KIND/NAME")] = None
+    only: Annotated[
+        Text, _objects("--only", "Of the files or the set, only this object.", "KIND/NAME")
+    ] = None
 
     def query(
         self, names: Texts = None, all_namespaces: bool = False, applyset: Text = None

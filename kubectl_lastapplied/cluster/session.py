@@ -1,6 +1,7 @@
 """One cluster, as one user, for one run."""
 
 import contextlib
+import copy
 import itertools
 from collections.abc import Iterator
 from functools import cached_property
@@ -124,6 +125,12 @@ class Session:
             ref = NAMESPACES.ref("", self.namespace)
             if self.api(NAMESPACES, ref, metadata_only=True).get() is None:
                 raise Failure(Code.NOT_FOUND, f'namespace "{self.namespace}" not found')
+
+    def within(self, namespace: str) -> "Session":
+        """Returns the same connection with another default namespace."""
+        other = copy.copy(self)
+        other.namespace = namespace
+        return other
 
     def forget(self) -> None:
         """Has everything read again, since another run may have changed it."""

@@ -1,17 +1,14 @@
 """What the cluster can offer to tab completion."""
 
-import contextlib
-
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.opening import open_targets
 from kubectl_lastapplied.core.config import annotation
-from kubectl_lastapplied.core.config.applyset_parent import is_parent
+from kubectl_lastapplied.core.config.applyset_parent import name_of_set
 from kubectl_lastapplied.core.config.comments import spelled_paths
-from kubectl_lastapplied.core.config.labels import ID
 from kubectl_lastapplied.core.listener import Listener
-from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.state.applyset import parents_in
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Target
 
@@ -31,13 +28,8 @@ def names(connection: Connection, listener: Listener, kind: str) -> list[str]:
 
 
 def sets(connection: Connection, listener: Listener) -> list[str]:
-    session, found = Session(connection, listener), list[str]()
-    for kind, prefix in (("Secret", ""), ("ConfigMap", "configmap/")):
-        resource = session.discovery.for_kind("v1", kind)
-        with contextlib.suppress(Failure):
-            parents = session.objects(resource, session.namespace, ID, metadata_only=True)
-            found += [prefix + Ref.of(each).name for each in parents if is_parent(each)]
-    return found
+    session = Session(connection, listener)
+    return list(map(name_of_set, parents_in(session, session.namespace)[0]))
 
 
 def fields(connection: Connection, listener: Listener, query: Query) -> list[str]:

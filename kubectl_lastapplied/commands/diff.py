@@ -11,6 +11,7 @@ from kubectl_lastapplied.commands.opening import open_input, open_targets
 from kubectl_lastapplied.core.config import annotation, hooks, secrets
 from kubectl_lastapplied.core.config.applyset_parent import set_of, without_membership
 from kubectl_lastapplied.core.diff.against_live import in_the_files_spelling
+from kubectl_lastapplied.core.diff.applied_since import as_changed_by_hand
 from kubectl_lastapplied.core.diff.drift import (
     NOBODY_ELSE,
     DriftFilter,
@@ -156,6 +157,9 @@ def _edits(context: ObjectContext) -> Outcome:
 def _drift(context: ObjectContext, drift_filter: DriftFilter) -> Outcome:
     if context.target.applyset and context.target.live is None:
         return context.outcome(Result.DIFFERS, Drift(is_deleted=True))
+    if deployed := context.target.deployed:
+        live, _ = as_changed_by_hand(context.target.existing, deployed, context.schema)
+        context = context.about(live)
     last_applied = load_own_last_applied(context, stand_in=True)
     if last_applied is None:
         return context.outcome(Result.UNCHANGED)

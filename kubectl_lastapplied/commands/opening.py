@@ -55,7 +55,7 @@ def open_targets(
 ) -> tuple[Session, list[Selected]]:
     session, manifests = open_input(connection, query, listener)
     if query.applyset:
-        return session, members_of(session, query.applyset).selected
+        return session, query.among(members_of(session, query.applyset).selected)
     targets = select(session, query, manifests, metadata_only=metadata_only)
     if not targets:
         listener.note("no objects found")

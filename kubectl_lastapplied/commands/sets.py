@@ -1,17 +1,19 @@
-"""rollback and delete: writing to a whole ApplySet, from what the cluster has recorded."""
+"""rollback, delete and forget --applyset: writing to an ApplySet, from its record."""
 
 from dataclasses import replace
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
-from kubectl_lastapplied.commands.opening import open_session
+from kubectl_lastapplied.commands.opening import open_input, open_session
 from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.plan.history import as_applied_by
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
 from kubectl_lastapplied.engine.run import run
 from kubectl_lastapplied.plan.delete import DeletePlanner
+from kubectl_lastapplied.plan.forget import ForgetPlanner
 from kubectl_lastapplied.plan.rollback import RollbackPlanner
 from kubectl_lastapplied.state.applyset import ApplySet
+from kubectl_lastapplied.targets.query import Query
 
 
 def rollback(
@@ -44,3 +46,15 @@ def delete(
 ) -> None:
     session = open_session(connection, listener)
     run(session, DeletePlanner(session, parent, options, runs_hooks=runs_hooks), options, sink)
+
+
+def forget(
+    connection: Connection,
+    parent: Ref,
+    query: Query,
+    listener: Listener,
+    sink: Sink,
+    options: RunOptions,
+) -> None:
+    session, manifests = open_input(connection, query, listener)
+    run(session, ForgetPlanner(session, parent, query, manifests), options, sink)

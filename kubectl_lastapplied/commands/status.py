@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 
-from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.history import as_of_now, held_lock
 from kubectl_lastapplied.commands.opening import open_input, open_session
 from kubectl_lastapplied.core.config import hooks
-from kubectl_lastapplied.core.config.applyset_parent import OTHER_TOOL, is_parent
-from kubectl_lastapplied.core.config.labels import ID
+from kubectl_lastapplied.core.config.applyset_parent import OTHER_TOOL
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Failure
-from kubectl_lastapplied.core.model.ref import CONFIG_MAP, SECRET, Ref
+from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.values import as_list, dig, is_terminating
 from kubectl_lastapplied.core.outcome import (
     Amendment,
@@ -30,7 +28,7 @@ from kubectl_lastapplied.core.readiness.status import State
 from kubectl_lastapplied.engine.wait.awaited import Awaited
 from kubectl_lastapplied.engine.wait.ready import await_ready
 from kubectl_lastapplied.local.sources import Inputs
-from kubectl_lastapplied.state.applyset import ApplySet
+from kubectl_lastapplied.state.applyset import ApplySet, parents_in
 from kubectl_lastapplied.state.members import Members
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Selected, Target, select, targets_of, with_live
@@ -48,8 +46,12 @@ def of_objects(
 ) -> Outcomes:
     session, manifests = open_input(connection, query, listener)
     if query.applyset:
-        summary, targets = _read_set(session, query.applyset)
+        summary, targets, unfinished = _read_set(session, query.applyset)
         describe(summary)
+        outcomes = _judged(session, query.among(targets), tests)
+        yield from _half_applied(outcomes, summary.parent, unfinished)
+        if targets:
+            return
     elif query.inputs:
         found = with_live(session, targets_of(session, query.selected(manifests, listener)))
         targets = [
@@ -64,19 +66,11 @@ def of_objects(
 
 
 def of_sets(connection: Connection, query: Query, listener: Listener, tests: _Tests) -> Outcomes:
-    session, count = open_session(connection, listener), 0
-    namespace = "" if query.all_namespaces else session.namespace
-    for _, kind in (SECRET, CONFIG_MAP):
-        resource = session.discovery.for_kind("v1", kind)
-        try:
-            parents = list(session.objects(resource, namespace, ID, metadata_only=True))
-        except ApiError as error:
-            yield failed(resource.ref(namespace, "*"), error)
-            continue
-        for ref in map(Ref.of, filter(is_parent, parents)):
-            count += 1
-            yield _of_set(session, ref, tests)
-    if not count:
+    session = open_session(connection, listener)
+    parents, failures = parents_in(session, "" if query.all_namespaces else session.namespace)
+    yield from (failed(*each) for each in failures)
+    yield from (_of_set(session.within(ref.namespace), ref, tests) for ref in parents)
+    if not parents:
         _check_namespace(session, query)
         listener.note("no ApplySets found")
 
@@ -88,13 +82,12 @@ def _check_namespace(session: Session, query: Query) -> None:
 
 def _of_set(session: Session, parent: Ref, tests: _Tests) -> Outcome:
     try:
-        session.namespace = parent.namespace
-        summary, targets = _read_set(session, parent)
+        summary, targets, unfinished = _read_set(session, parent)
     except Failure as error:
         if OTHER_TOOL in error.message:
             return Outcome(parent, Result.UNCHANGED, Health(error.message.partition(";")[0]))
         return failed(parent, error)
-    members = _judged(session, targets, tests)
+    members = _half_applied(_judged(session, targets, tests), summary.parent, unfinished)
     if broken := next((each for each in members if each.error), None):
         assert broken.error
         return failed(
@@ -106,7 +99,7 @@ def _of_set(session: Session, parent: Ref, tests: _Tests) -> Outcome:
     return _outcome(parent, not unready, Health(reason, applyset=summary))
 
 
-def _read_set(session: Session, parent: Ref) -> tuple[SetSummary, list[Selected]]:
+def _read_set(session: Session, parent: Ref) -> tuple[SetSummary, list[Selected], dict[Key, str]]:
     applyset = ApplySet(session, parent)
     lock = held_lock(applyset)
     members = Members(session, applyset)
@@ -120,11 +113,30 @@ def _read_set(session: Session, parent: Ref) -> tuple[SetSummary, list[Selected]
     )
     # A hook that failed in an earlier release stays for its logs, and says nothing about this one.
     is_good = bool(revision and revision.is_good)
-    return summary, [
-        each
-        for each in members.selected
-        if not (is_good and isinstance(each, Target) and hooks.is_hook(each.live or {}))
+    return (
+        summary,
+        [
+            each
+            for each in members.selected
+            if not (is_good and isinstance(each, Target) and hooks.is_hook(each.live or {}))
+        ],
+        members.unfinished,
+    )
+
+
+def _half_applied(
+    outcomes: list[Outcome], parent: Ref, unfinished: dict[Key, str]
+) -> list[Outcome]:
+    """What is ready but not yet as the newest release has it does not count as ready."""
+    found = [
+        _outcome(each.ref, False, Health(unfinished[each.ref.key]))
+        if each.ref.key in unfinished and each.ready is not False and not each.error
+        else each
+        for each in outcomes
     ]
+    if parent.key in unfinished and all(each.ready is not False for each in found):
+        found.append(_outcome(parent, False, Health(unfinished[parent.key])))
+    return found
 
 
 def _judged(session: Session, targets: list[Selected], tests: _Tests) -> list[Outcome]:

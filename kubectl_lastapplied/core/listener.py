@@ -44,7 +44,7 @@ class Sink(Protocol):
     def report(self, event: Outcome | Amendment) -> None: ...
 
     def planned(self, digest: str, stages: Sequence[StageSummary]) -> None:
-        """Comes before the outcomes of a `plan`."""
+        """Comes once, in a `plan`."""
 
     def begin_rollback(self, cause: Failure | None) -> None:
         """The events from here on are those of the rollback. `cause` cut the run short."""

@@ -80,8 +80,10 @@ class FileDiff:
     """A file against the last-applied configuration, which is None for a new object."""
 
     last_applied: Object | None
-    config: Object
+    config: Object | None
+    """None for an object that the later of two revisions lacks."""
     changes: tuple[Change, ...] = ()
+    sides: tuple[str, str] = ("last-applied", "file")
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation, comments, secrets
 from kubectl_lastapplied.core.config.annotation import COMMENTS, annotations_of
+from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.config.comments import Revision
 from kubectl_lastapplied.core.diff.exact import changes_between
 from kubectl_lastapplied.core.listener import Sink
@@ -74,13 +75,19 @@ def write_annotation(
     config_for: Callable[[Live], Config | None],
     revision: Revision,
     backend: Backend,
+    *,
+    is_on_purpose: bool = True,
 ) -> Written:
     """Records the configuration that `config_for` gives for the object. None is no change."""
 
     def mutation(live: Live) -> Object:
         config = config_for(live)
         return (
-            live if config is None else recorded(context, live, config, revision, backend.options)
+            live
+            if config is None
+            else recorded(
+                context, live, config, revision, backend.options, is_on_purpose=is_on_purpose
+            )
         )
 
     return with_annotation_returned(
@@ -89,9 +96,18 @@ def write_annotation(
 
 
 def recorded(
-    context: ObjectContext, live: Live, config: Config, revision: Revision, options: WriteOptions
+    context: ObjectContext,
+    live: Live,
+    config: Config,
+    revision: Revision,
+    options: WriteOptions,
+    *,
+    is_on_purpose: bool = True,
 ) -> Object:
-    """The object with this configuration on record, and its comments and owners in step."""
+    """The object with this configuration on record, and its comments and owners in step.
+
+    Unless `is_on_purpose`, it is only repaired, and may still be drift from its set's revision.
+    """
     last_applied, manager = annotation.read_own(live), options.client_side.manager
     config = revealed(config, live)
     wanted = with_record(live, config, live, manager)
@@ -104,6 +120,8 @@ def recorded(
         wanted = transfer.release(wanted, last_applied, config, context.schema, manager)
     if revision or COMMENTS in annotations_of(wanted):
         wanted = comments.revise(wanted, config, context.schema, revision, context.warn)
+    if set_of(config) and wanted is not live and is_on_purpose:
+        wanted = annotation.as_revised(wanted)
     if not annotation.fits(wanted):
         raise annotation.too_large(wanted)
     return wanted

@@ -11,6 +11,7 @@ from functools import partial
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import hooks
+from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.guard.references import is_own_webhook_down
 from kubectl_lastapplied.core.merge.recreate import binds
 from kubectl_lastapplied.core.model.errors import Code, Failure
@@ -34,16 +35,17 @@ from kubectl_lastapplied.engine.execution import Execution, Started
 from kubectl_lastapplied.engine.step import Done, StepRunner
 from kubectl_lastapplied.plan.goal import Remove
 from kubectl_lastapplied.plan.model import (
-    AddRevision,
+    HistoryRecord,
     ListKinds,
     Plan,
     Record,
+    Remember,
     Role,
     Task,
     UnlistKinds,
     Wait,
 )
-from kubectl_lastapplied.state.applyset import ApplySet
+from kubectl_lastapplied.state.applyset import ApplySet, places_needed
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.select import Target, in_other_version
 
@@ -80,7 +82,7 @@ class DryExecution(Execution):
     def _record(self, op: Record) -> None:
         """Tries out what shows whether the user may write the parent, once that has a home."""
         is_homeless = isinstance(op, ListKinds) and self.plan.home
-        if not (is_homeless or isinstance(op, AddRevision | UnlistKinds)):
+        if not (is_homeless or isinstance(op, HistoryRecord | Remember | UnlistKinds)):
             super()._record(op)
 
     def _start(self, task: Task, runner: StepRunner) -> Started | partial[Started]:
@@ -94,6 +96,9 @@ class DryExecution(Execution):
     def _excuse(self, task: Task, runner: StepRunner, error: Failure) -> Started | Failure:
         staying = {} if self.plan.is_undo else self.plan.outlook.staying
         cause = "webhook" if is_own_webhook_down(error.message, staying) else None
+        if (applyset := self._set) and places_needed(applyset.parent, [task.ref]):
+            is_full = LIMITS["", "ResourceQuota"].search(error.message)
+            cause = "place in the quota" if is_full and applyset.index.expendable else cause
         cause = cause or self.prerequisites.explaining(error, runner.context.target)
         return (runner, self._unchecked(runner, runner.plan(task.live), cause)) if cause else error
 
@@ -136,7 +141,8 @@ class DryExecution(Execution):
 
     def _remove(self, context: ObjectContext, hook: Live) -> Done:
         """Asks only the guard, since the hook may not really exist."""
-        runner = StepRunner(context, Remove(), self.backend, self.state.finder)
+        goal = Remove(None, Purpose(cascade=self.options.write.cascade))
+        runner = StepRunner(context, goal, self.backend, self.state.finder)
         step = runner.plan(hook)
         return runner.done(predicted(step), step)
 

@@ -90,6 +90,11 @@ class Execution(ABC):
     def _finish(self, task: Task, runner: StepRunner, result: Done | Step) -> Done:
         """Takes a task to its end, on the main thread."""
 
+    @property
+    def digest(self) -> str:
+        """Stands for the plan, once it is known which hooks their policies will delete."""
+        return self.plan.digest({key for key, done in self.state.done.items() if done.is_spared})
+
     def run(self, ops: Sequence[Op]) -> bool:
         """Carries the operations out, and says whether all has gone well so far."""
         pending = list(ops)
@@ -255,6 +260,8 @@ class Execution(ABC):
         hook, ref = written.after, written.target.ref
         context = ObjectContext(self.session, replace(written.target, live=hook))
         try:
+            if (expected := self._expected.get(ref.key)) and expected.is_spared:
+                raise Failure(Code.PLAN_CHANGED, "the plan keeps it")
             done = self._remove(context, hook)
         except Failure as error:
             context.note(f"not deleted: {error.message}")
@@ -264,6 +271,8 @@ class Execution(ABC):
                 is_loss = written.before and not hooks.runs_once(hook)
                 note = "its hook's delete policy deletes it afterwards" if is_loss else None
                 self.report(Amendment(ref, note=note, is_deleted=True))
+            elif written.before:
+                self.state.done[ref.key] = replace(written, is_spared=True)
         self.session.unreported.pop(ref.key, None)
         for note in context.outcome(Result.UNCHANGED).notes:
             self.report(Amendment(ref, note=note))

@@ -109,7 +109,7 @@ class Lock:
             self._released.set()
             self._held = None
 
-    def store(self, key: str, text: str) -> None:
+    def store(self, key: str, text: str | None) -> None:
         """Writes another annotation of the parent, provided that the lock is still ours."""
         self._write_own(self._text(), None, (key, text))
         self.check()
@@ -226,7 +226,10 @@ class Lock:
                 pause = _POLL_SECONDS
 
     def _write_own(
-        self, text: str | None, state: ReleaseState | None, other: tuple[str, str] | None = None
+        self,
+        text: str | None,
+        state: ReleaseState | None,
+        other: tuple[str, str | None] | None = None,
     ) -> None:
         """Renews or removes the lock, provided that it is still ours."""
         assert self._set

@@ -1,20 +1,18 @@
 """Writing an ApplySet's parent, which lists the kinds and namespaces of the members."""
 
-import contextlib
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import is_outage
 from kubectl_lastapplied.core.config.annotation import with_annotation
 from kubectl_lastapplied.core.config.applyset_parent import Contents, contents_of, parent_with
-from kubectl_lastapplied.core.config.release_state import LOCK
-from kubectl_lastapplied.core.config.revisions import is_slot_of
+from kubectl_lastapplied.core.config.release_state import LOCK, STATE
 from kubectl_lastapplied.core.guard.model import Allow, Facts, Purpose
 from kubectl_lastapplied.core.guard.rules import guard
-from kubectl_lastapplied.core.model.errors import Failure
-from kubectl_lastapplied.core.model.ref import CRD, NAMESPACE, POD, GroupKind, Ref
+from kubectl_lastapplied.core.model.ref import NAMESPACE, POD, GroupKind, Ref
 from kubectl_lastapplied.core.model.values import (
     Live,
     dig,
@@ -27,7 +25,14 @@ from kubectl_lastapplied.core.ownership.last_applied import apply_manager
 from kubectl_lastapplied.engine.backend import Backend
 from kubectl_lastapplied.engine.state import RunState
 from kubectl_lastapplied.engine.writer import Conflict, retrying
-from kubectl_lastapplied.plan.model import DeleteSet, ListKinds, Record, RestoreParent, UnlistKinds
+from kubectl_lastapplied.plan.model import (
+    DeleteSet,
+    ListKinds,
+    Record,
+    Remember,
+    RestoreParent,
+    UnlistKinds,
+)
 from kubectl_lastapplied.state.applyset import ApplySet
 from kubectl_lastapplied.targets.context import ObjectContext, attempt
 from kubectl_lastapplied.targets.select import Target
@@ -47,6 +52,8 @@ def record(
     match op:
         case ListKinds():
             parent.write(lambda now: now | op.contents)
+        case Remember():
+            backend.lock.store(STATE, op.state.text)
         case UnlistKinds():
             parent.unlist(op)
         case DeleteSet() if not state.failed:
@@ -121,11 +128,14 @@ class _Parent:
         if not (live and isinstance(guard(live, None, Purpose(), Facts()), Allow)):
             return False
         try:
-            self._delete_history()
-            # An undo must not bring the lock back.
-            self._writer.delete_once(
-                Live(with_annotation(live, LOCK, None)), None, is_versioned=False
-            )
+            for slot in self._set.stored_slots():
+                target = Target(self._set.context.target.resource, Ref.of(slot))
+                writer = self._backend.writer(ObjectContext(self._session, target))
+                writer.delete_once(slot, None, is_versioned=False, is_shown=False)
+            # An undo must bring neither the lock back, nor how far a `delete` had come.
+            state = replace(self._set.state, unfinished=None).text
+            before = with_annotation(with_annotation(live, LOCK, None), STATE, state)
+            self._writer.delete_once(Live(before), None, is_versioned=False)
         except ApiError as error:
             if error.status != 403:
                 raise
@@ -133,27 +143,12 @@ class _Parent:
         self._backend.lock.forget()
         return True
 
-    def _delete_history(self) -> None:
-        """What cannot be found or deleted here is left to the garbage collector."""
-        with contextlib.suppress(Failure):
-            for api in map(self._set.slot, range(self._set.index.slots)):
-                if (live := api.get()) and is_slot_of(live, self._set.id):
-                    context = ObjectContext(self._session, Target(api.resource, api.ref))
-                    self._backend.writer(context).delete_once(live, None, is_shown=False)
-
     def _is_dormant(self, kind: GroupKind) -> bool:
-        """Whether its CRD serves no version for now, so that its members could not be listed."""
-        crds = self._session.resource_of(CRD)
-        if self._session.resource_of(kind) or not crds:
-            return False
-        with contextlib.suppress(ApiError):
-            for live in self._session.objects(crds, ""):
-                if (live["spec"]["group"], live["spec"]["names"]["kind"]) == kind:
-                    self._session.listener.note(
-                        f"no {kind[1]} was pruned, since {Ref.of(live).label} serves no version"
-                    )
-                    return True
-        return False
+        if crd := self._set.dormant_crd(kind):
+            self._session.listener.note(
+                f"no {kind[1]} was pruned, since {crd.label} serves no version"
+            )
+        return crd is not None
 
     def write(self, change: Callable[[Contents], Contents]) -> None:
         applyset, writer = self._set, self._writer

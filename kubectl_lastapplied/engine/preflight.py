@@ -45,10 +45,10 @@ def preflight(
         failures += _obstacles_to_rollback(dry)
     for outcome in failures:
         report(outcome)
-    if digest and digest != plan.digest:
+    if digest and digest != dry.digest:
         raise Failure(
             Code.PLAN_CHANGED,
-            f"nothing was written: the plan's digest is now {plan.digest}, not {digest}; "
+            f"nothing was written: the plan's digest is now {dry.digest}, not {digest}; "
             "review the new plan with `kubectl lastapplied plan`",
         )
     if digest and failures:

@@ -8,6 +8,7 @@ from functools import partial
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import Session, is_outage
 from kubectl_lastapplied.core.config import hooks
+from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.guard.references import is_own_webhook_down
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import ADMISSION, Key, Ref
@@ -25,7 +26,16 @@ from kubectl_lastapplied.engine.step import Done, StepRunner, outcome_of
 from kubectl_lastapplied.engine.wait.crds import Crds
 from kubectl_lastapplied.engine.wait.stage import carry_out_wait
 from kubectl_lastapplied.plan.goal import Remove
-from kubectl_lastapplied.plan.model import AddRevision, Op, Plan, Record, Role, Stage, Task, Wait
+from kubectl_lastapplied.plan.model import (
+    HistoryRecord,
+    Op,
+    Plan,
+    Record,
+    Role,
+    Stage,
+    Task,
+    Wait,
+)
 from kubectl_lastapplied.state.applyset import ApplySet
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.select import Selected, Target, resolved, with_live
@@ -107,9 +117,9 @@ class RealExecution(Execution):
         super()._give_up(rest)
 
     def _record(self, op: Record) -> None:
-        if isinstance(op, AddRevision):
+        if isinstance(op, HistoryRecord):
             assert self._set
-            Recorder(self._set, self.backend).add(op.draft, self.plan, self.state)
+            Recorder(self._set, self.backend).record(op, self.plan, self.state)
         else:
             super()._record(op)
 
@@ -237,9 +247,8 @@ class RealExecution(Execution):
     def _remove(self, context: ObjectContext, hook: Live) -> Done:
         # An undo brings it back, unless it would run again.
         is_journaled = not hooks.runs_once(hook)
-        runner = StepRunner(
-            context, Remove(hook), self.backend, self.state.finder, None, is_journaled
-        )
+        goal = Remove(hook, Purpose(cascade=self.options.write.cascade))
+        runner = StepRunner(context, goal, self.backend, self.state.finder, None, is_journaled)
         done = runner.run(runner.plan(context.api.get()))
         assert isinstance(done, Done)
         return done

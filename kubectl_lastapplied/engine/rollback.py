@@ -35,8 +35,14 @@ def release_or_roll_back(execution: RealExecution, applyset: ApplySet | None, si
     cause: BaseException | None = None
     try:
         if path and not applyset:
-            changes = (t for t in plan.tasks if t.is_change and not hooks.is_hook(t.config))
-            note_planned(path, ((task.ref, task.live, task.deletes) for task in changes))
+            note_planned(
+                path,
+                [
+                    (task.ref, task.live, task.deletes or not task.is_change)
+                    for task in plan.tasks
+                    if not hooks.is_hook(task.config)
+                ],
+            )
         execution.run(plan.release)
         execution.backend.lock.check()
     except (KeyboardInterrupt, Exception) as error:
@@ -91,7 +97,9 @@ class _Rollback:
         session.unreported.clear()
         session.await_server(_OUTAGE_SECONDS)
         asked = failure.options.write
-        write = WriteOptions(field_manager=asked.field_manager, timeout=asked.timeout)
+        write = WriteOptions(
+            field_manager=asked.field_manager, timeout=asked.timeout, cascade=asked.cascade
+        )
         options = RunOptions(write, wait=failure.options.wait, waits=True)
         planner = UndoPlanner(session, read_journal(self._path), options, self._set, failure.plan)
         in_flight = planner.await_unanswered(_IN_FLIGHT_SECONDS)

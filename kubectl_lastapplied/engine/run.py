@@ -63,9 +63,10 @@ def _show(
         return
     dry = DryExecution(session, plan, options, backend, applyset, sink.report)
     _announce(session, plan)
+    is_good = dry.run([*plan.home, *plan.release])
     if options.is_plan:
-        sink.planned(plan.digest, plan.summary)
-    if dry.run([*plan.home, *plan.release]) or plan.is_undo:
+        sink.planned(dry.digest, plan.summary)
+    if is_good or plan.is_undo:
         dry.run(plan.prune)
     elif plan.prune and options.is_plan:
         doomed = ", ".join(Ref.of(each).described for each in plan.doomed)

@@ -46,6 +46,8 @@ class RunState:
     """All that failed is unchanged, and was not ready before the run either."""
     revision: Draft | None = None
     """The revision that the run has begun."""
+    is_recorded: bool = True
+    """False if there was no room for that revision beside the last good one."""
     remembered: ReleaseState | None = None
     """What the parent is to remember from now on, unless that stays as it is."""
 

@@ -32,6 +32,8 @@ class Done(Written):
     step: Step
     target: Target
     is_unchecked: bool = False
+    is_spared: bool = False
+    """It is a hook that was there before, and the guard keeps it from its delete policy."""
 
 
 @dataclass

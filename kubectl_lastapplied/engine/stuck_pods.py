@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.guard.references import pod_selector
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
@@ -23,10 +24,11 @@ from kubectl_lastapplied.targets.select import Target
 @dataclass(frozen=True)
 class _FreePod(Goal):
     stateful_set: Live
+    purpose: Purpose
 
     def step(self, now: Situation) -> Step:
         is_stuck = now.live and stuck_pods(self.stateful_set, [now.live])
-        return (Remove() if is_stuck else Goal()).step(now)
+        return (Remove(None, self.purpose) if is_stuck else Goal()).step(now)
 
 
 def free_stuck_pods(session: Session, done: Done, backend: Backend) -> Iterator[str]:
@@ -49,7 +51,8 @@ def free_stuck_pods(session: Session, done: Done, backend: Backend) -> Iterator[
         ref = Ref.of(pod)
         context = ObjectContext(session, Target(PODS, ref, live=pod))
         try:
-            freed = carry_out(context, pod, _FreePod(live), backend, is_journaled=False)
+            goal = _FreePod(live, Purpose(cascade=backend.options.cascade))
+            freed = carry_out(context, pod, goal, backend, is_journaled=False)
         except Failure as error:
             yield f"{ref.label} is stuck, and not deleted: {error.message}"
         else:

@@ -60,9 +60,11 @@ def _masked_payload(payload: Payload) -> Payload:
             return replace(payload, changes=changes, obj=mask(obj))
         case FileDiff(before, after):
             label = "after" if before else "value"
-            return FileDiff(
-                mask(before, (), after, "before"), mask(after, (), before, label), changes
+            sides = (
+                mask(before, (), after, "before" if after else "value"),
+                mask(after, (), before, label),
             )
+            return FileDiff(*sides, changes, payload.sides)
     return replace(payload, changes=changes)
 
 

@@ -102,8 +102,8 @@ def _payload(payload: Payload | None) -> Object:
             if isinstance(payload, Planned):
                 fields["restarts"] = payload.restarts_pods or None
                 fields["fields"] = [_row(row) for row in payload.rows]
-        case FileDiff(last_applied):
-            fields = {"new": last_applied is None or None}
+        case FileDiff(last_applied, config):
+            fields = {"new": last_applied is None or None, "deleted": config is None or None}
         case Drift(is_deleted=is_deleted):
             fields = {"deleted": is_deleted or None}
         case ThreeWayDiff(rows, annotation_only, is_new):

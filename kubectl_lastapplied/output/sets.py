@@ -1,8 +1,10 @@
 """The tables of `history` and `status`."""
 
 from kubectl_lastapplied.commands.history import History
+from kubectl_lastapplied.core.config.applyset_parent import name_of_set
 from kubectl_lastapplied.core.config.revisions import Revision
 from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.core.outcome import Health, Outcome, SetSummary
 from kubectl_lastapplied.core.text.dump import to_json, to_yaml
@@ -20,20 +22,25 @@ def _table(head: list[str], rows: list[list[str]]) -> list[list[str]]:
     return [[cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in rows]
 
 
-def print_history(console: Console, history: History, output: str) -> None:
+def print_history(console: Console, history: History, output: str, *, names_sets: bool) -> None:
     if output != "table":
         document = {"apiVersion": API_VERSION, "kind": "History"}
         document |= applicable(appliedSince=history.applied_since)
-        content = document | {"items": list(map(_item, history.revisions))}
+        content = document | {"items": [_item(*each) for each in history.releases]}
         console.write(to_yaml(content) if output == "yaml" else f"{to_json(content)}\n")
-    elif history.revisions:
-        head = ["REVISION", "TIME", "USER", "STATUS", "CHANGE-CAUSE"]
-        for row in _table(head, list(map(_row, history.revisions))):
-            console.print("   ".join(row).rstrip())
+    elif history.releases:
+        head = ["NAMESPACE", "APPLYSET", "REVISION", "TIME", "USER", "STATUS", "CHANGE-CAUSE"]
+        rows = [[p.namespace, name_of_set(p), *_row(revision)] for revision, p in history.releases]
+        for row in _table(head, rows):
+            console.print("   ".join(row if names_sets else row[2:]).rstrip())
+    for ref, error in history.failures:
+        console.remark_on(ref, [], [], error)
 
 
-def _item(revision: Revision) -> Object:
+def _item(revision: Revision, parent: Ref) -> Object:
     return applicable(
+        namespace=parent.namespace,
+        applyset=name_of_set(parent),
         revision=revision.number,
         status=revision.status,
         undone=revision.undone or None,

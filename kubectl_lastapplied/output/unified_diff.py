@@ -1,6 +1,7 @@
 """`diff -f`: the annotation against the file, as a unified diff, a JSON Patch or in a viewer."""
 
 import re
+from collections import defaultdict
 
 import jsonpatch
 
@@ -15,7 +16,6 @@ from kubectl_lastapplied.output.console import LINE_COLORS, Console, printable
 from kubectl_lastapplied.output.formats import Format, JsonList
 from kubectl_lastapplied.output.report import identity
 
-_SIDES = ("last-applied", "file")
 _ESCAPE = re.compile(r"\\(?:(n)(?!\"$)( ?)|.)")
 _QUOTED_VALUE = re.compile(r'( *)(?:- )*(?:[^"\']*?: |- )"(?:[^"\\]|\\.)*+"')
 
@@ -53,9 +53,10 @@ class Unified(Format):
         if not isinstance(diff := outcome.payload, FileDiff):
             return
         name = printable(_file_name(outcome.ref))
-        old = "/dev/null" if diff.last_applied is None else f"{_SIDES[0]}/{name}"
+        old = "/dev/null" if diff.last_applied is None else f"{diff.sides[0]}/{name}"
+        new = "/dev/null" if diff.config is None else f"{diff.sides[1]}/{name}"
         paint = self.console.paint
-        lines = [paint(f"--- {old}\n+++ {_SIDES[1]}/{name}", None, bold=True)]
+        lines = [paint(f"--- {old}\n+++ {new}", None, bold=True)]
         before, after = (_lines(side, self._as_json) for side in (diff.last_applied, diff.config))
         lines += [paint(line, LINE_COLORS.get(line[0])) for line in hunks(before, after)]
         self.console.print("\n".join(lines))
@@ -66,12 +67,12 @@ class Viewer(Format):
         super().__init__(console)
         self._command = command
         self._as_json = as_json
-        self._sides: dict[str, dict[str, str]] = {side: {} for side in _SIDES}
+        self._sides: dict[str, dict[str, str]] = defaultdict(dict)
 
     def show(self, outcome: Outcome) -> None:
         if isinstance(diff := outcome.payload, FileDiff):
             name = _file_name(outcome.ref) + (".json" if self._as_json else ".yaml")
-            for side, config in zip(_SIDES, (diff.last_applied, diff.config), strict=True):
+            for side, config in zip(diff.sides, (diff.last_applied, diff.config), strict=True):
                 self._sides[side][name] = "".join(f"{t}\n" for t in _lines(config, self._as_json))
 
     def finish(self, error: Failure | None) -> None:
@@ -82,7 +83,7 @@ class Viewer(Format):
 class Patches(JsonList):
     def item(self, outcome: Outcome) -> Json:
         diff = outcome.payload if isinstance(outcome.payload, FileDiff) else FileDiff({}, {})
-        before, after = diff.last_applied or {}, diff.config
+        before, after = diff.last_applied or {}, diff.config or {}
         return {
             **identity(outcome.ref),
             "patch": [

@@ -1,38 +1,43 @@
 """The plan of an apply: the objects' steps, the hooks that are due, the waves, and the prune."""
 
 import contextlib
+import shlex
 from dataclasses import replace
 
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import hooks, revisions
-from kubectl_lastapplied.core.config.applyset_parent import Contents, check_no_move, set_of
+from kubectl_lastapplied.core.config.applyset_parent import (
+    Contents,
+    check_no_move,
+    name_of_set,
+    set_of,
+)
+from kubectl_lastapplied.core.config.labels import ID
 from kubectl_lastapplied.core.config.manifests import Manifest
-from kubectl_lastapplied.core.config.revisions import Snapshot, for_revision
+from kubectl_lastapplied.core.guard.references import NAMED_BY_PODS, needs_of, pod_spec_of
 from kubectl_lastapplied.core.model.errors import Code, Failure, InputError
-from kubectl_lastapplied.core.model.ref import NAMESPACE, Key, Ref, kinds_defined_by
+from kubectl_lastapplied.core.model.ref import JOB, NAMESPACE, Key, Ref, kinds_defined_by
 from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
-from kubectl_lastapplied.core.model.values import Object
-from kubectl_lastapplied.core.plan.history import Draft, differs_from_history
+from kubectl_lastapplied.core.model.values import Object, uid_of, with_metadata
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
+from kubectl_lastapplied.core.plan.order import CONTAINERS
 from kubectl_lastapplied.core.plan.rollback import Origins
 from kubectl_lastapplied.plan.facts import FactFinder, Outlook, rolling_among
 from kubectl_lastapplied.plan.install import InstallRecords
 from kubectl_lastapplied.plan.model import (
-    AddRevision,
-    ListKinds,
     Op,
     Plan,
     Prune,
     Stage,
     Task,
-    UnlistKinds,
     planned,
     tasks_in,
 )
 from kubectl_lastapplied.plan.objects import Apply, autoscalers_among
 from kubectl_lastapplied.plan.prune import Pruning, pruning
+from kubectl_lastapplied.plan.records import SetRecord
 from kubectl_lastapplied.plan.release import Release
-from kubectl_lastapplied.state.applyset import ApplySet
+from kubectl_lastapplied.state.applyset import ApplySet, parents_in
 from kubectl_lastapplied.targets.select import Selected, Target, ref_of, targets_of, with_live
 
 
@@ -61,7 +66,9 @@ class ApplyPlanner:
         self._selected, self._left_out = chosen, len(chosen) - len(self._chosen)
         if how.prune and not self._chosen:
             raise Failure(Code.NO_OBJECTS, "the input holds only hooks that an apply does not run")
-        self.applyset = applyset or (ApplySet(session, how.applyset) if how.applyset else None)
+        if how.applyset and not applyset:
+            applyset = ApplySet(session, how.applyset, _named_by(manifests, how.applyset, session))
+        self.applyset = applyset
 
     def _is_applied(self, manifest: Manifest) -> bool:
         try:
@@ -83,9 +90,15 @@ class ApplyPlanner:
         targets = self._targets()
         goal, finder = self._goal(targets, origins), FactFinder(session, Outlook())
         tasks = [planned(finder, target, goal) for target in targets]
+        if not (applyset or self._how.only_compares):
+            _check_none_leaves(session, tasks)
+        record = SetRecord(applyset, self._how, options) if applyset else None
         finder = FactFinder(session, self._outlook(tasks, origins))
         prune = self._prune(tasks, origins, finder) if self._how.prune else []
-        deletes = any(task.is_change for task in tasks_in(prune)) and not self._repeats_release()
+        # Without a record, a prune of only what pods use may be the end of the last release.
+        counted = (t for t in tasks_in(prune) if record or t.ref.group_kind not in NAMED_BY_PODS)
+        deletes = any(task.is_change for task in counted)
+        deletes &= not (deletes and record and record.repeats([m.value for m in self._manifests]))
         records = self._install_records(tasks, goal)
         keeper = applyset.parent if applyset else records
         home = [task for task in tasks if keeper and _is_new_namespace(task, keeper.namespace)]
@@ -98,6 +111,7 @@ class ApplyPlanner:
             prunes=deletes,
             is_staged=self._is_staged,
             records=records,
+            is_installed=record.is_installed if record else None,
         )
         is_recorded = records and release.event == "install" and not applyset
         opening = (
@@ -117,24 +131,33 @@ class ApplyPlanner:
             state=release.state,
             final_state=final_state,
         )
-        return self._with_records(plan, applyset, deletes) if applyset else plan
+        if record is None or self._how.only_compares:
+            return plan
+        manifests = self._recorded(tasks_in([*plan.home, *plan.release]))
+        return record.added_to(plan, manifests, prunes=deletes, restores=self.restores)
 
     def _targets(self) -> list[Selected]:
         # A hook, or an operator of an earlier wave, may install the CRD of a later object.
         named = targets_of(self._session, self._chosen, crds_may_appear=self._is_staged)
         applyset = self.applyset
         if applyset and any(each.ref.key == applyset.parent.key for each in named):
-            cause = "is the set's parent, and cannot be in its input"
-            raise Failure(Code.APPLYSET, f"{applyset.parent.described} {cause}")
+            raise Failure(
+                Code.APPLYSET,
+                f"{applyset.parent.described} is the set's parent, and cannot be in its input; "
+                f"rename it, or apply again after `forget --applyset {applyset.name} --all`",
+            )
         found = with_live(self._session, named)
         if not (applyset or self._how.keeps_membership):
             return found
-        return [
-            replace(each, applyset=applyset.id if applyset else set_of(each.live))
-            if isinstance(each, Target)
-            else each
-            for each in found
-        ]
+        heeds_drift = self._options.write.keep_drift or not self._options.write.overwrite
+
+        def as_member(target: Target) -> Target:
+            if applyset is None:
+                return replace(target, applyset=set_of(target.live))
+            deployed = applyset.deployed(target.ref) if heeds_drift else None
+            return replace(target, applyset=applyset.id, deployed=deployed)
+
+        return [as_member(each) if isinstance(each, Target) else each for each in found]
 
     def _outlook(self, tasks: list[Task], origins: Origins | None) -> Outlook:
         options, staying = self._options, {task.ref.key: _as_planned(task) for task in tasks}
@@ -142,8 +165,14 @@ class ApplyPlanner:
             staying[self.applyset.parent.key] = {"kind": self.applyset.parent.kind}
         # A wait sees an earlier rollout through too, but a reviewed plan has to hold without it.
         finishes = options.waits and not (options.is_plan or options.expected_digest)
-        changing = [task for task in tasks if self._how.prune and (finishes or task.is_change)]
+        changing = [task for task in tasks if finishes or task.is_change]
         rolling = rolling_among((task.live, _as_planned(task)) for task in changing)
+        # The pods of a Job go with it, when it is replaced or its hook runs again.
+        rolling |= {
+            uid_of(task.live): task.ref
+            for task in tasks
+            if task.live and (hooks.runs_once(task.config) or _may_be_replaced(task))
+        }
         undone = [e for copies in origins.copies.values() for e in copies] if origins else []
         return Outlook(staying, rolling=rolling, undone=undone)
 
@@ -164,10 +193,17 @@ class ApplyPlanner:
             spared.add(applyset.parent.key)
             searched = applyset.contents | Contents.of(applied, applyset.parent)
         new = [task.ref.name for task in tasks if _is_new_namespace(task)]
-        prune = Prune(self._how, self._options, applied, spared, new, searched, origins)
+        options, shared = self._options, (t for t in tasks if t.ref.group_kind not in CONTAINERS)
+        is_known = options.is_plan or options.expected_digest or origins or not applyset
+        is_stranger = not (
+            is_known or any(applyset and set_of(t.live) == applyset.id for t in shared)
+        )
+        prune = Prune(self._how, options, applied, spared, new, searched, origins, is_stranger)
         try:
             found = pruning(prune, applyset, finder)
-        except Failure:
+        except Failure as error:
+            if error.code is Code.APPLYSET:
+                raise
             # The run itself may grant the right to list, or repair the API that is down.
             self._check_no_move(tasks, None)
             return [prune]
@@ -187,17 +223,6 @@ class ApplyPlanner:
             occupied = pruned | {t.ref.namespace for t in tasks if set_of(t.live) == applyset.id}
         check_no_move(applyset.parent, occupied, pruned, {task.ref.namespace for task in tasks})
 
-    def _repeats_release(self) -> bool:
-        """Whether the last release had this input, so that a prune only takes what that kept."""
-        if (applyset := self.applyset) is None:
-            return False
-        stored = [for_revision(each.value, applyset.parent) for each in self._manifests]
-        digest = revisions.digest_of(stored, applyset.parent)
-        with contextlib.suppress(Failure):
-            if (current := applyset.index.current) and not applyset.index.is_behind:
-                return current.is_good and current.digest == digest
-        return applyset.state.digest == digest
-
     def _install_records(self, tasks: list[Task], goal: Apply) -> InstallRecords | None:
         """Reads them if they can matter. A set needs them only to take over such an install."""
         found = {
@@ -210,45 +235,6 @@ class ApplyPlanner:
         selected = set(map(id, self._selected))
         unselected = [each for each in self._manifests if id(each) not in selected]
         return InstallRecords(self._session, tasks, goal.options, found, unselected)
-
-    def _with_records(self, plan: Plan, applyset: ApplySet, deletes: bool) -> Plan:
-        """Adds what the parent has to list, and the revision that the run records."""
-        how, parent, pruned = self._how, applyset.parent, tasks_in(plan.prune)
-        applied = tasks_in([*plan.home, *plan.release])
-        contents = Contents.of((t.ref for t in applied if isinstance(t.target, Target)), parent)
-        plan = replace(plan, release=[ListKinds(contents), *plan.release])
-        if not how.prune:
-            return plan
-        last = plan.prune[-1]
-        members = last.members if isinstance(last, UnlistKinds) else None
-        if members is None or applyset.contents != contents | Contents.of(members, parent):
-            plan = replace(plan, needs_lock=True)
-        try:
-            index = applyset.index
-        except Failure as error:
-            return replace(plan, notes=[*plan.notes, f"no revision is recorded: {error.message}"])
-        limit = index.limit if how.history_limit is None else how.history_limit
-        stored = [for_revision(each, parent) for each in self._recorded(applied)]
-        digest = revisions.digest_of(stored, parent)
-        plan = replace(
-            plan, history_limit=limit, needs_lock=plan.needs_lock or limit != index.limit
-        )
-        if not limit:
-            state = replace(plan.final_state, digest=digest if plan.final_state.hooks else None)
-            return replace(plan, final_state=state)
-        is_verdict = self._options.waits or bool(self.restores)
-        is_new = differs_from_history(index, digest, is_verdict=is_verdict)
-        if not (is_new or deletes or any(task.is_change or task.hook for task in applied)):
-            return plan
-        # An object that could not be read has no step, and may well exist.
-        joining = [t for t in applied if t.step and t.is_change and set_of(t.live) is None]
-        created, adopted = (
-            [task.ref.key for task in joining if bool(task.live) is exists]
-            for exists in (False, True)
-        )
-        snapshot = Snapshot(stored, created, adopted, [task.ref.key for task in pruned])
-        draft = Draft(snapshot, digest, limit, is_new, how.change_cause, self.restores)
-        return replace(plan, release=[AddRevision(draft), *plan.release], needs_lock=True)
 
     def _notes(self) -> list[str]:
         count = 0 if self.event else self._left_out
@@ -267,8 +253,48 @@ class ApplyPlanner:
         return UNKNOWN
 
 
+def _named_by(manifests: list[Manifest], parent: Ref, session: Session) -> set[Key]:
+    """Finds the objects that the input has or that its pods need, if one may be the parent."""
+    namespace, found = session.namespace, set[Key]()
+    for value in (each.value for each in manifests):
+        ref = Ref.of(value)
+        if ref.name == parent.name:
+            found.add(revisions.key_of(value, namespace))
+        if ref.group in ("apps", "batch") and parent.name in str(pod_spec_of(value)):
+            found |= needs_of(with_metadata(value, namespace=ref.namespace or namespace))
+    return found
+
+
+def _check_none_leaves(session: Session, tasks: list[Task]) -> None:
+    """Refuses to take an object out of its ApplySet, unless that is known to be gone."""
+    leaving = {
+        set_id: task.ref
+        for task in reversed(tasks)
+        if (set_id := set_of(task.live)) and task.step and set_of(task.step.wanted) != set_id
+    }
+    for set_id, ref in leaving.items():
+        parents, refusals = parents_in(session, "", f"{ID}={set_id}")
+        if refusals and not parents:
+            parents, _ = parents_in(session, ref.namespace or session.namespace, f"{ID}={set_id}")
+        if not (parents or refusals):
+            continue
+        flags = "--applyset NAME"
+        if parents:
+            flags = shlex.join(["--applyset", name_of_set(parents[0]), "-n", parents[0].namespace])
+        raise Failure(
+            Code.APPLYSET,
+            f"nothing was written, since {ref.described} would leave its ApplySet. Add `{flags}`, "
+            f"which without --prune applies only these objects, or first take it out with "
+            f"`kubectl lastapplied forget {flags} {shlex.quote(ref.label)}`",
+        )
+
+
 def _is_new_namespace(task: Task, name: str | None = None) -> bool:
     return task.ref.group_kind == NAMESPACE and task.live is None and name in (None, task.ref.name)
+
+
+def _may_be_replaced(task: Task) -> bool:
+    return task.ref.group_kind == JOB and bool(task.step and task.step.may_be_forced)
 
 
 def _as_planned(task: Task) -> Object:

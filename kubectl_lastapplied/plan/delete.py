@@ -4,32 +4,41 @@ import contextlib
 from dataclasses import replace
 
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config import annotation, hooks
+from kubectl_lastapplied.core.config import annotation, hooks, revisions, secrets
+from kubectl_lastapplied.core.config.annotation import annotations_of
 from kubectl_lastapplied.core.config.applyset_parent import Contents, set_of
+from kubectl_lastapplied.core.config.labels import KEPT_BY_DELETE
 from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.guard.references import needs_of
-from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import NAMESPACE, Key, Ref
+from kubectl_lastapplied.core.model.values import is_terminating
 from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.ownership.authors import labellers
+from kubectl_lastapplied.core.plan.history import may_be_absent
 from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.core.plan.order import Phase, slots_of
+from kubectl_lastapplied.core.plan.step import Step, kept
 from kubectl_lastapplied.plan.facts import FactFinder, Outlook
+from kubectl_lastapplied.plan.goal import Goal, Situation
 from kubectl_lastapplied.plan.model import (
     DeleteSet,
     ListKinds,
     Op,
     Plan,
+    Remember,
     Stage,
     Task,
     Wait,
     planned,
     tasks_in,
 )
-from kubectl_lastapplied.plan.objects import Restore, RunHook
+from kubectl_lastapplied.plan.objects import Apply, Restore, RunHook
 from kubectl_lastapplied.plan.prune import deletions
 from kubectl_lastapplied.plan.release import clean_up, grouped
 from kubectl_lastapplied.state.applyset import ApplySet
-from kubectl_lastapplied.targets.select import targets_of, with_live
+from kubectl_lastapplied.state.members import recorded_members
+from kubectl_lastapplied.targets.select import Target, targets_of, with_live
 
 
 class DeletePlanner:
@@ -44,7 +53,8 @@ class DeletePlanner:
         applyset, options, parent = self._set, self._options, self._set.parent
         applyset.require()
         finder = FactFinder(self._session, Outlook())
-        tasks = self._hooks(finder) if self._runs_hooks else []
+        state = applyset.state
+        tasks = self._hooks(finder) if self._runs_hooks and state.unfinished != "deleted" else []
         before, after = (_running(tasks, phase) for phase in (Phase.PRE, Phase.POST))
         newest = None
         with contextlib.suppress(Failure):
@@ -57,6 +67,12 @@ class DeletePlanner:
         found = applyset.members(applyset.contents, manager)
         # Members with a record show who applied the set, and so speak for those without one.
         witnesses = [e for e in found if e.ref.key in spared or annotation.read_own(e.existing)]
+        witnesses = witnesses or self._sole_appliers(found, manager)
+        strays, is_whole = self._strays(finder, found, spared)
+        notes = []
+        if state.unfinished == "delete" and before and not is_whole:
+            # They may need what has gone since.
+            before, notes = [], ["the pre-delete hooks ran in the `delete` that this one finishes"]
         purpose = Purpose(is_uninstall=True, allowed=options.allowed, cascade=options.write.cascade)
         # What the post-delete hooks are, what their pods name and where they run goes after them.
         late = {task.ref.key for task in tasks_in(after)}
@@ -73,8 +89,10 @@ class DeletePlanner:
 
         # A post-delete hook starts once the members are gone.
         waits = options.waits or bool(after)
-        ops = prune({each.ref.key for each in found} - late - {home}, waits=waits)
-        ops += [*after, *prune(late - {home}, waits=waits)]
+        ops: list[Op] = [Remember(replace(state, unfinished="delete"))] if before else []
+        ops += prune({each.ref.key for each in found} - late - {home}, waits=waits)
+        ops += [*after, Remember(replace(state, unfinished="deleted"))]
+        ops += [*prune(late - {home}, waits=waits), Stage.of(strays)]
         # The parent would go with its Namespace, so it is deleted at once, and the wait comes last.
         last = prune({home}, waits=False)
         ops += [*last, DeleteSet(parent)]
@@ -83,34 +101,77 @@ class DeletePlanner:
             [ListKinds(Contents.of((task.ref for task in tasks), parent)), *before],
             ops,
             outlook=finder.outlook,
-            state=applyset.state,
-            final_state=applyset.state,
+            notes=notes,
+            state=state,
+            final_state=state,
             needs_lock=True,
         )
+
+    def _sole_appliers(self, members: list[Target], manager: str) -> list[Target]:
+        """Where no member has an annotation, takes the one manager that applied them all."""
+        names = {each.name for member in members for each in labellers(member.existing)}
+        known = [
+            m for m in members if any(each.is_applier(manager) for each in labellers(m.existing))
+        ]
+        if len(names) > 1 and not known:
+            raise Failure(
+                Code.APPLYSET,
+                f"it is not known which of {', '.join(sorted(names))} applied the set; name it "
+                "with --field-manager, or let the members go with `forget --applyset NAME --all`",
+            )
+        return known or members
+
+    def _strays(
+        self, finder: FactFinder, members: list[Target], spared: set[Key]
+    ) -> tuple[list[Task], bool]:
+        """Reports what the record has and is no member. Also says whether none of that is gone."""
+        applyset, keys, expected = self._set, {each.ref.key for each in members} | spared, []
+        if dormant := next(filter(None, map(applyset.dormant_crd, applyset.contents.kinds)), None):
+            cause = f"its members cannot be listed, since {dormant.label} serves no version"
+            raise Failure(Code.APPLYSET, f"the set is not deleted: {cause}")
+        with contextlib.suppress(Failure):
+            expected = [each for each in recorded_members(applyset) if each.ref.key not in keys]
+        found = with_live(self._session, [e for e in expected if not may_be_absent(e.config)])
+        there = [
+            e for e in found if isinstance(e, Target) and e.live and not is_terminating(e.live)
+        ]
+        unmarked = (each for each in there if KEPT_BY_DELETE not in annotations_of(each.live))
+        return [planned(finder, each, _Stray()) for each in unmarked], len(there) == len(found)
 
     def _hooks(self, finder: FactFinder) -> list[Task]:
         """Plans the delete hooks of the current revision. None of them outlasts the set."""
         session, applyset, write = self._session, self._set, self._options.write
         try:
-            revision = applyset.index.current
-            manifests = (
-                applyset.manifests(revision, applyset.snapshot(revision)) if revision else []
-            )
+            index, state = applyset.index, applyset.state
+            stored = applyset.snapshot(index.current).manifests if index.current else []
+            is_other = state.delete_hooks not in (None, revisions.hash_of_delete_hooks(stored))
+            if is_other and (index.is_behind or not index.current):
+                raise Failure(Code.REVISION, "the input had delete hooks that no revision has")
+            if not (index.limit or state.digest or state.unfinished):
+                raise Failure(Code.REVISION, "no record says whether the input had delete hooks")
+            manifests = applyset.manifests(index.current) if index.current else []
         except Failure as error:
-            message = f"{error.message}; --no-hooks deletes the set without its delete hooks"
-            raise Failure(error.code, message) from None
-        due = [m for m in manifests if (hook := hooks.hook_of(m.value)) and hook.runs_on("delete")]
+            way_on = "apply the input again with a history, or delete without them with --no-hooks"
+            raise Failure(error.code, f"{error.message}; {way_on}") from None
+        due = [m for m in manifests if revisions.delete_hooks_among([m.value])]
         tasks = []
         for target in with_live(session, targets_of(session, due)):
             if isinstance(target, Outcome):
                 raise target.error or AssertionError
             hook, runs_once = hooks.hook_of(target.config), hooks.runs_once(target.config)
-            goal = RunHook(write) if runs_once else Restore(write, secrets_choice="keep")
+            is_stored = target.live or secrets.is_secret(target.config)
+            goal = Restore(write, secrets_choice="keep") if is_stored else Apply(write)
+            goal = RunHook(write) if runs_once else goal
             # A Secret or account that is a member already goes with the other members.
             is_pruned = set_of(target.live) == applyset.id and not runs_once
             hook = hook and replace(hook, is_deleted_on_success=not is_pruned)
             tasks.append(planned(finder, replace(target, applyset=applyset.id), goal, hook))
         return tasks
+
+
+class _Stray(Goal):
+    def step(self, now: Situation) -> Step:
+        return kept(now.live, "kept, since it is no longer labelled as a member")
 
 
 def _running(tasks: list[Task], phase: Phase) -> list[Op]:

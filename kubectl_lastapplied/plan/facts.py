@@ -10,17 +10,27 @@ from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.guard.model import Facts
 from kubectl_lastapplied.core.guard.references import NAMED_BY_PODS, has_come_to_need, needs_of
+from kubectl_lastapplied.core.guard.rules import lost_keys
 from kubectl_lastapplied.core.guard.users import (
     ROLLING,
     Neighbour,
+    all_needs_of,
     claims_of,
     declared_pvcs,
     holds_old_pods,
     is_among,
+    user_in,
     users_among,
 )
 from kubectl_lastapplied.core.merge import recreate
-from kubectl_lastapplied.core.model.ref import NAMESPACE, PVC, SECRET, GroupKind, Key, Ref
+from kubectl_lastapplied.core.model.ref import (
+    NAMESPACE,
+    PVC,
+    SECRET,
+    GroupKind,
+    Key,
+    Ref,
+)
 from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig, omit, uid_of
 from kubectl_lastapplied.core.plan.order import CONTAINERS
 from kubectl_lastapplied.core.plan.step import Step
@@ -83,6 +93,7 @@ class FactFinder:
         self.failed: set[Key] = set()
         self._stranded: set[Key] = set()
         """What an undo keeps for the sake of an object that could not go back."""
+        self._gone: dict[Key, str] = {}
         self._deleted_pvcs: set[tuple[str, str]] = set()
         self._owners = Once(self._read_owners)
         self._listings = Once(self._read_workloads)
@@ -105,6 +116,7 @@ class FactFinder:
     def goes(self, key: Key, step: Step) -> None:
         self._changed(step.live, self.staying.pop(key, None))
         self._deleted[uid_of(step.live)] = cascade = step.purpose.cascade
+        self._gone[key] = uid_of(step.live)
         if cascade != "orphan":
             self._deleted_pvcs |= {(key[2], name) for name in step.facts.pvcs}
 
@@ -113,8 +125,10 @@ class FactFinder:
             self._users.forget()
 
     def about(self, step: Step, context: ObjectContext) -> Facts:
-        """Adds to what the step's goal knows. Only a step that deletes takes any request."""
+        """Adds to what the step's goal knows. Only a step that loses something takes a request."""
         live, purpose = step.live, step.purpose
+        if live and step.wanted and not step.destroys and lost_keys(live, step.wanted):
+            return replace(step.facts, volume=self._volume_beside(Ref.of(live)))
         if live is None or not step.destroys:
             return step.facts
         ref = Ref.of(live)
@@ -147,13 +161,13 @@ class FactFinder:
     def _user_of(self, ref: Ref) -> tuple[str | None, tuple[str, ...]]:
         """Names a workload or pod that needs the object, or says what is open about that."""
         users, passing = self._users(ref.namespace)
-        if user := users.get(ref.key):
+        if user := user_in(users, ref):
             return user.label, ()
         listing, notes = self._listings(ref.namespace), []
         for each in listing.unfinished if PODS in listing.forbidden else ():
             if each.key in self.staying and each not in self._outlook.rolling.values():
                 return f"you may not list pods, and an old one of {each.label} perhaps", ()
-        if old := passing.get(ref.key):
+        if old := user_in(passing, ref):
             notes.append(f"it goes only once {old.label} has gone, as it has after --wait")
         if names := ", ".join(each.plural for each in listing.forbidden):
             notes.append(
@@ -175,7 +189,7 @@ class FactFinder:
             need: Ref.of(obj)
             for key, obj in staying.items()
             if key[2] == namespace
-            for need in needs_of(obj)
+            for need in all_needs_of(obj)
         }
         return lasting | own, present
 
@@ -192,10 +206,31 @@ class FactFinder:
                 if error.status != 403:
                     raise
                 listing.forbidden.append(resource)
+        listing.neighbours.extend(self._links_above(listing, namespace))
         for key, obj in rolling.items():
             if key[2] == namespace and (holds_old_pods(obj) or not rules.status_of(obj).is_ready):
                 listing.unfinished.append(Ref.of(obj))
         return listing
+
+    def _links_above(self, listing: _Listing, namespace: str) -> list[Neighbour]:
+        """Finds the owners of the types that were not listed, through which a pod may go."""
+        known = {each.uid: each for each in listing.neighbours}
+        uids, links = self._gone | {each.ref.key: each.uid for each in known.values()}, []
+        pending = [owner for each in known.values() for owner in each.owners]
+        while pending:
+            owner = pending.pop()
+            ref = Ref(owner["apiVersion"], owner["kind"], namespace, owner["name"])
+            if owner["uid"] in known or ref.group_kind in listing.kinds:
+                continue
+            above = self._owners_of(namespace, owner)
+            # A Deployment names its ReplicaSets after itself.
+            parent = Ref("apps/v1", "Deployment", namespace, ref.name.rpartition("-")[0])
+            if ref.group_kind == ("apps", "ReplicaSet") and (uid := uids.get(parent.key)):
+                above = [{"apiVersion": "apps/v1", "kind": parent.kind, "name": "", "uid": uid}]
+            known[owner["uid"]] = link = Neighbour(ref, owner["uid"], above, set())
+            links.append(link)
+            pending += above
+        return links
 
     def _stranded_user(self, live: Live) -> str | None:
         """Finds an object that could not go back and needs this one, or is in turn needed so."""
@@ -248,15 +283,19 @@ class FactFinder:
 
     def _ancestors(self, namespace: str, owners: list[Object]) -> set[str]:
         """Returns the uids of these owners and of theirs, as far as the user may list them."""
-        session, found, pending = self.session, set[str](), list(owners)
+        found, pending = set[str](), list(owners)
         while pending:
             owner = pending.pop()
-            if owner["uid"] not in found and session.serves(owner["apiVersion"], owner["kind"]):
-                resource = session.discovery.for_kind(owner["apiVersion"], owner["kind"])
-                of_kind = self._owners((resource, namespace if resource.namespaced else ""))
-                pending += (of_kind or {}).get((owner["name"], owner["uid"]), [])
+            pending += [] if owner["uid"] in found else self._owners_of(namespace, owner)
             found.add(owner["uid"])
         return found
+
+    def _owners_of(self, namespace: str, owner: Object) -> list[Object]:
+        if not self.session.serves(owner["apiVersion"], owner["kind"]):
+            return []
+        resource = self.session.discovery.for_kind(owner["apiVersion"], owner["kind"])
+        of_kind = self._owners((resource, namespace if resource.namespaced else ""))
+        return (of_kind or {}).get((owner["name"], owner["uid"]), [])
 
     def _read_owners(
         self, place: tuple[Resource, str]

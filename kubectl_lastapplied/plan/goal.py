@@ -49,7 +49,8 @@ class Goal:
 
         The server makes us the owner of what we write, so any change here takes a second write.
         """
-        keeper = annotation_keeper(before) if step.leaves_set else None
+        has_left = step.wanted and set_of(before) and not set_of(step.wanted)
+        keeper = annotation_keeper(before) if has_left else None
         return transfer.return_annotation(after, keeper) if keeper else after
 
     def check(self, step: Step, after: Live, before: Live, context: ObjectContext) -> None:
@@ -72,10 +73,11 @@ class Remove(Goal):
 def step_for(goal: Goal, now: Situation) -> Step:
     """Plans the goal's step, and has it pass the guard."""
     step, verdict = _judged(goal.step(now), now)
-    if isinstance(verdict, Amend):
-        note = verdict.note
-        step, verdict = _judged(goal.step(now._replace(held=verdict.paths)), now)
-        step = replace(step, notes=(*step.notes, note), is_partly_kept=True)
+    held, notes = tuple[Path, ...](), list[str]()
+    while isinstance(verdict, Amend) and not set(verdict.paths) <= set(held):
+        held, notes = (*held, *verdict.paths), [*notes, verdict.note]
+        step, verdict = _judged(goal.step(now._replace(held=held)), now)
+        step = replace(step, notes=(*step.notes, *notes), is_partly_kept=True)
     # What the guard says about a delete counts only just before the request.
     return step if isinstance(verdict, Allow) else _stopped(step, verdict)
 
@@ -102,5 +104,5 @@ def _stopped(step: Step, verdict: Keep | Amend | Refuse) -> Step:
             raise not_replaced(step, verdict.reason)
         raise Failure(verdict.code, verdict.reason)
     if step.live and step.purpose.is_uninstall and set_of(step.live):
-        return leaving_set(step.live, verdict.note)
+        return leaving_set(step.live, verdict.note, is_uninstall=True)
     return kept(step.live, verdict.note)

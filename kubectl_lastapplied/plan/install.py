@@ -1,5 +1,6 @@
 """The part of an apply's plan that remembers an unfinished install without an ApplySet."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -22,7 +23,7 @@ from kubectl_lastapplied.plan.facts import FactFinder, Outlook
 from kubectl_lastapplied.plan.goal import Goal, Remove, Situation
 from kubectl_lastapplied.plan.model import Op, Role, Stage, Task, planned, tidying
 from kubectl_lastapplied.plan.objects import Apply
-from kubectl_lastapplied.state.applyset import check_room
+from kubectl_lastapplied.state.applyset import no_room, places_needed, tightest_quota
 from kubectl_lastapplied.targets.select import Target, with_live
 
 _CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps", True)
@@ -109,7 +110,7 @@ class InstallRecords:
             if self._refusal:
                 raise self._refusal
             if not task.live:
-                check_room(session, record.ref, (t.ref for t in self._tasks if not t.live))
+                self._check_room(record.ref)
         except Failure as error:
             if is_required:
                 raise Failure(error.code, f"{task.hint}: {error.message}") from None
@@ -117,6 +118,14 @@ class InstallRecords:
             return []
         self._records = [*(each for each in self._records if each.ref != record.ref), record]
         return [Stage.of([task])]
+
+    def _check_room(self, own: Ref) -> None:
+        """Fails if the record would take a place in a quota that a new object needs."""
+        needed, quota = places_needed(own, (t.ref for t in self._tasks if not t.live)), None
+        with contextlib.suppress(Failure):
+            quota = tightest_quota(self._session, own) if needed else None
+        if quota and quota[0] <= needed:
+            raise no_room(quota[1])
 
     def closing(self) -> list[Op]:
         """Deletes the records after a success, or without that right empties them."""

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 from kubectl_lastapplied.core.config.applyset_parent import Contents
 from kubectl_lastapplied.core.config.hooks import Hook
 from kubectl_lastapplied.core.config.release_state import ReleaseState
+from kubectl_lastapplied.core.config.revisions import Revision, Snapshot
 from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.outcome import Result, StageSummary
@@ -141,7 +142,25 @@ class FreePods(NamedTuple):
 
 
 class AddRevision(NamedTuple):
-    draft: Draft
+    draft: Draft | None
+    """None if the run cannot be recorded, which the history then has to show."""
+
+
+class MendRevision(NamedTuple):
+    """Stores a revision again that is lost or damaged."""
+
+    revision: Revision
+    snapshot: Snapshot
+
+
+class DisownHistory(NamedTuple):
+    """Takes the ownerReferences off the revisions that version 0.2 stored."""
+
+
+class Remember(NamedTuple):
+    """Has the parent remember how far the run has come."""
+
+    state: ReleaseState
 
 
 class ListKinds(NamedTuple):
@@ -188,9 +207,12 @@ class Prune(NamedTuple):
     new_namespaces: Collection[str]
     searched: Contents
     origins: Origins | None = None
+    is_stranger: bool = False
+    """The input shares nothing with its set, and nobody has read the plan."""
 
 
-Record: TypeAlias = AddRevision | ListKinds | UnlistKinds | DeleteSet | RestoreParent
+HistoryRecord: TypeAlias = AddRevision | MendRevision | DisownHistory
+Record: TypeAlias = HistoryRecord | Remember | ListKinds | UnlistKinds | DeleteSet | RestoreParent
 Op: TypeAlias = Stage | Wait | CleanUp | FreePods | Prune | Record
 
 
@@ -244,13 +266,12 @@ class Plan:
         """The objects that are due to be pruned."""
         return [task.live for task in tasks_in(self.prune) if task.live and task.is_change]
 
-    @property
-    def digest(self) -> str:
+    def digest(self, spared: Collection[Key] = ()) -> str:
+        """`spared` are the hooks that the guard keeps from their delete policies."""
         stages = stages_in(self.operations)
         steps = [(e.name, t.ref, t.step) for e in stages for t in e.tasks if t.is_item]
-        return digest_of(
-            steps, [task.ref for task in self.tasks if task.hook and task.hook.is_tidied]
-        )
+        tidied = (task.ref for task in self.tasks if task.hook and task.hook.is_tidied)
+        return digest_of(steps, [ref for ref in tidied if ref.key not in spared])
 
     @property
     def summary(self) -> list[StageSummary]:

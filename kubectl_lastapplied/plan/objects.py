@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from kubectl_lastapplied.core.config import hooks, secrets
+from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of, with_annotation
 from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.config.comments import FromFile
+from kubectl_lastapplied.core.diff.applied_since import as_changed_by_hand
 from kubectl_lastapplied.core.diff.leftovers import in_new_version
 from kubectl_lastapplied.core.guard.model import Facts
 from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
@@ -77,13 +79,22 @@ class Apply(Goal):
             needs_schema = context.target.is_served and needs_schema_to_create(intent)
             plan = plan_creation(intent, context.schema if needs_schema else UNKNOWN, options)
         else:
+            deployed, real = context.target.deployed, live
+            live, _ = as_changed_by_hand(real, deployed, context.schema)
             on_record = self._on_record(context, intent, live)
+            if on_record and deployed:
+                on_record = replace(on_record, config=deployed.with_values(on_record.config))
             is_dropped = drops_replicas(
                 on_record.config if on_record else None, intent.config, live
             )
             scaler = self._autoscaler(context, live) if is_dropped else None
             known = Circumstances(scaler, now.refused, now.held)
             plan = plan_update(intent, live, on_record, context.schema, known, options)
+            if live is not real:
+                # Only the owners change first. Whoever wrote the annotation would own it.
+                text = annotations_of(real)[LAST_APPLIED]
+                migrated = with_annotation(plan.migrated or live, LAST_APPLIED, text)
+                plan = replace(plan, live=real, migrated=migrated if plan.is_server_side else None)
         return step_for_plan(plan, options)
 
     def _intent(self, context: ObjectContext) -> Intent:

@@ -9,6 +9,8 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config.applyset_parent import Contents
 from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.guard.references import NAMED_BY_PODS
+from kubectl_lastapplied.core.guard.users import ROLLING
+from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, PVC, SECRET, Ref
 from kubectl_lastapplied.core.model.values import Live, dig, is_terminating
 from kubectl_lastapplied.core.outcome import Outcome
@@ -20,7 +22,16 @@ from kubectl_lastapplied.core.plan.rollback import Origins
 from kubectl_lastapplied.core.plan.step import Step
 from kubectl_lastapplied.plan.facts import FactFinder
 from kubectl_lastapplied.plan.goal import Goal, Situation
-from kubectl_lastapplied.plan.model import Op, Prune, Stage, Task, UnlistKinds, Wait, planned
+from kubectl_lastapplied.plan.model import (
+    Op,
+    Prune,
+    Stage,
+    Task,
+    UnlistKinds,
+    Wait,
+    planned,
+    tasks_in,
+)
 from kubectl_lastapplied.state.applyset import ApplySet, labelled
 from kubectl_lastapplied.targets.select import Target, with_live
 
@@ -67,6 +78,14 @@ def pruning(prune: Prune, applyset: ApplySet | None, finder: FactFinder) -> Prun
     purpose = Purpose(allowed=options.allowed, cascade=write.cascade)
     purpose = way_back(write) if prune.origins else purpose
     ops = deletions(finder, absent, present, options, purpose, prune.origins)
+    workloads = [t.ref.label for t in tasks_in(ops) if t.deletes and t.ref.group_kind in ROLLING]
+    if applyset and prune.is_stranger and workloads:
+        raise Failure(
+            Code.APPLYSET,
+            f"the input shares no object with the ApplySet {applyset.name}, and would prune "
+            f"{', '.join(workloads[:3])}. If it is another application, give it a set of its own. "
+            "If not, review the run with `plan`, and give its digest with --expect-plan",
+        )
     members = [each.ref for each in found]
     if applyset:
         ops.append(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from kubectl_lastapplied.core.config import hooks
-from kubectl_lastapplied.core.config.release_state import ReleaseState
+from kubectl_lastapplied.core.config.release_state import DELETING, ReleaseState
 from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.model.ref import STATEFUL_SET
 from kubectl_lastapplied.core.plan.hooks import Candidate, due_hooks, event_of, hash_of, name_of
@@ -33,6 +33,7 @@ class Release:
         prunes: bool,
         is_staged: bool,
         records: InstallRecords | None,
+        is_installed: bool | None,
     ) -> None:
         """`state` is what the ApplySet remembers, and None without a set.
 
@@ -45,9 +46,11 @@ class Release:
         self._prunes, self._has_set = prunes, state is not None
         self._hooks = {t: hook for t in tasks if (hook := hooks.hook_of(t.config))}
         candidates = [self._candidate(task) for task in tasks]
+        if state and state.unfinished in DELETING:
+            state = ReleaseState()
         if records and records.continued:
             state = replace(state or ReleaseState(), unfinished="install")
-        self.event = event = event or event_of(candidates, state)
+        self.event = event = event or event_of(candidates, state, is_installed=is_installed)
         owed = records.owed if records else ()
         self._due = (
             due_hooks(candidates, event, state, prunes=prunes, owed=owed) if self._hooks else {}
@@ -55,7 +58,7 @@ class Release:
         before = state or ReleaseState()
         is_remembered = bool(self._due) or (event == "install" and any(t.is_change for t in tasks))
         unfinished = event if is_remembered and not self._unread else before.unfinished
-        self.state = ReleaseState(unfinished, None, before.hooks)
+        self.state = replace(before, unfinished=unfinished, run=None)
         self.final_state = ReleaseState(
             hooks={name_of(task.ref): hash_of(task.config) for task in self._hooks}
         )
@@ -105,6 +108,8 @@ class Release:
             return [(Slot(Phase.SYNC, hooks.wave_of(config)), task)]
         if not (slots := self._due.get(task.ref.key)):
             waves = [hooks.wave_of(t.config) for t in self._tasks if t not in self._hooks]
+            if task.live is None:
+                self._finder.staying.pop(task.ref.key, None)
             unchanged = planned(self._finder, task.target, Goal())
             return [(Slot(Phase.SYNC, min(waves, default=0)), unchanged)]
         goal = RunHook(self._options.write) if hooks.runs_once(config) else task.goal

@@ -1,10 +1,8 @@
 """The plan of `rollback`: an apply of an old revision, as a way back."""
 
-import contextlib
 from dataclasses import replace
 
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config.revisions import Revision, Snapshot
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.core.plan.history import default_target
@@ -32,30 +30,31 @@ class RollbackPlanner(ApplyPlanner):
     ) -> None:
         """Goes back to the revision with that number, or by default to the last good one."""
         index, self._set, self._secrets_choice = applyset.index, applyset, secrets_choice
-        self._target = default_target(index) if number is None else index.numbered(number)
+        if number is None:
+            self._target = default_target(index, lambda each: applyset.snapshot(each).manifests)
+        else:
+            self._target = index.numbered(number)
         self._newest = index.last if number is None else None
         self._snapshot = applyset.snapshot(self._target)
         self.restores = self._target.number
-        manifests = applyset.manifests(self._target, self._snapshot)
+        manifests = applyset.manifests(self._target)
+        self._forgotten = applyset.state.forgotten
         super().__init__(session, manifests, manifests, how, options, applyset)
 
     def plan(self, origins: Origins | None = None) -> Plan:
         applyset, number = self._set, self._target.number
         applyset.require()
+        if applyset.state.forgotten != self._forgotten:
+            raise Failure(Code.REVISION, "a member has been forgotten meanwhile; try again")
         if self._newest is not None:
             is_overtaken = applyset.index.last != self._newest
             doubt = "another run has come in between" if is_overtaken else None
             if doubt := doubt or Members(self._session, applyset).applied_since:
                 raise Failure(Code.REVISION, f"{doubt}; choose a revision with --to-revision")
         later = [each for each in reversed(applyset.index.revisions) if each.number > number]
-        snapshots = list(map(self._readable, later))
+        snapshots = list(map(applyset.readable, later))
         plan = super().plan(Origins(self._snapshot, snapshots, applyset.parent.namespace))
         return replace(plan, notes=[f"rolling back to revision {number}", *plan.notes])
-
-    def _readable(self, revision: Revision) -> Snapshot | None:
-        with contextlib.suppress(Failure):
-            return self._set.snapshot(revision)
-        return None
 
     def _goal(self, targets: list[Selected], origins: Origins | None) -> Apply:
         autoscalers, copies = autoscalers_among(targets), origins.copies if origins else {}

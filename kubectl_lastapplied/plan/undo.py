@@ -9,9 +9,9 @@ from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.session import Session, is_outage
 from kubectl_lastapplied.core.config import hooks, secrets
 from kubectl_lastapplied.core.config.annotation import annotations_of
-from kubectl_lastapplied.core.config.applyset_parent import Contents, contents_of, is_parent
+from kubectl_lastapplied.core.config.applyset_parent import Contents, contents_of, is_parent, set_of
 from kubectl_lastapplied.core.config.labels import is_bookkeeping, is_install_record
-from kubectl_lastapplied.core.config.release_state import ReleaseState
+from kubectl_lastapplied.core.config.release_state import DELETING, ReleaseState
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
@@ -196,13 +196,20 @@ class UndoPlanner:
             found = applyset.contents if applyset else Contents()
             ops.append(RestoreParent(parent.ref, parent.before, found))
         state = applyset.state if applyset else ReleaseState()
+        back = {each.ref.key for each in members if set_of(each.before)}
+        final_state = replace(
+            state,
+            run=None,
+            unfinished=None if state.unfinished in DELETING else state.unfinished,
+            forgotten=tuple(key for key in state.forgotten if key not in back),
+        )
         return Plan(
             ops,
             closing=closing,
             outlook=self._outlook(tasks),
             notes=[] if self._file.writes else ["the run changed nothing"],
             state=state if state.run == self._file.run else replace(state, run=None),
-            final_state=replace(state, run=None),
+            final_state=final_state,
             needs_lock=True,
             undoes=self._file.run,
             is_undo=True,

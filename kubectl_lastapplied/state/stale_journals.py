@@ -29,10 +29,10 @@ _VERSION = 1
 
 
 def note_planned(journal: Path, changes: Iterable[tuple[Ref, Live | None, bool]]) -> None:
-    """Saves each object that the run is to change, as it is now, and whether it is to be pruned."""
+    """Saves each object of the run as it is now, and whether the release can do without a write."""
     objects = [
-        {"ref": ref, "was": _fingerprint(live), "prune": is_pruned}
-        for ref, live, is_pruned in changes
+        {"ref": ref, "was": _fingerprint(live), "optional": is_optional}
+        for ref, live, is_optional in changes
     ]
     with failing_as(path := journal.with_suffix(PLANNED)):
         path.write_text(json.dumps({"version": _VERSION, "objects": objects}))
@@ -93,7 +93,7 @@ def _has_later_run(session: Session, file: UndoFile) -> bool:
     if any(ref.key in lives and _fingerprint(lives[ref.key]) != was for ref, was, _ in unsent):
         return True
     # A retry that had only to wait has left no trace.
-    if not all(is_pruned for _, _, is_pruned in unsent) or not _is_deployed(found, lives):
+    if not all(is_optional for _, _, is_optional in unsent) or not _is_deployed(found, lives):
         return False
     session.listener.note(
         f"the release in {file.path} was cut off, but is complete and ready, so it is not undone"
@@ -105,7 +105,7 @@ def _planned(file: UndoFile) -> list[tuple[Ref, str | None, bool]]:
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         saved = json.loads(file.path.with_suffix(PLANNED).read_bytes())
         if saved["version"] == _VERSION:
-            return [(Ref(*each["ref"]), each["was"], each["prune"]) for each in saved["objects"]]
+            return [(Ref(*each["ref"]), each["was"], each["optional"]) for each in saved["objects"]]
     return []
 
 

@@ -39,6 +39,9 @@ class ObjectContext:
         live = self.session.api(resource, ref, metadata_only=self._metadata_only).get()
         self._aim_at(replace(self.target, resource=resource, ref=ref, live=live))
 
+    def about(self, live: Live) -> "ObjectContext":
+        return ObjectContext(self.session, replace(self.target, live=live))
+
     def read_whole(self) -> Live:
         """Returns the object with its own fields, which a metadata-only read has left out."""
         if self._metadata_only:

@@ -1,6 +1,7 @@
 """Which objects a command line asks for. Usage errors are found here, before any request."""
 
 from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
 
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.listener import Listener
@@ -9,6 +10,14 @@ from kubectl_lastapplied.core.model.label_selector import Selector
 from kubectl_lastapplied.core.model.ref import Ref, is_valid_name
 from kubectl_lastapplied.local import sources
 from kubectl_lastapplied.local.sources import Inputs
+
+
+class _HasRef(Protocol):
+    @property
+    def ref(self) -> Ref: ...
+
+
+_Member = TypeVar("_Member", bound=_HasRef)
 
 
 @dataclass(frozen=True)
@@ -34,8 +43,10 @@ class Query:
             raise UsageError(
                 "--applyset selects the members; give no TYPE, -f, -k, -l, --all or -A"
             )
-        if self.only is not None and not (self.inputs and "/" in self.only):
-            raise UsageError("--only takes KIND/NAME, and picks that object out of -f or -k")
+        if self.only is not None and not ((self.inputs or self.applyset) and "/" in self.only):
+            raise UsageError(
+                "--only takes KIND/NAME, and picks that object out of -f or -k, or of --applyset"
+            )
         if self.arguments and not self.types:
             raise UsageError("the TYPE is empty")
         if self.names and self.asks_for_many:
@@ -75,13 +86,20 @@ class Query:
     def manifests(self, listener: Listener, namespace: str | None = None) -> list[Manifest]:
         """Everything in the input, whatever the selector says, or the object of --only."""
         found = sources.load(self.inputs, listener.warn, prunes=self.prunes) if self.inputs else []
-        if self.only is None:
+        if self.only is None or self.applyset:
             return found
         if found := [each for each in found if self._is_only(Ref.of(each.value), namespace)]:
             return found
         place = f" in namespace {namespace}" if namespace else ""
         hint = "--only takes the kind as the file has it, and no short name"
         raise Failure(Code.NO_OBJECTS, f"the input has no {self.only}{place}; {hint}")
+
+    def among(self, members: list[_Member]) -> list[_Member]:
+        """Returns a set's members, or the one of --only."""
+        found = [each for each in members if self.only is None or self._is_only(each.ref, None)]
+        if members and not found:
+            raise Failure(Code.NO_OBJECTS, f"the set has no {self.only}")
+        return found
 
     def _is_only(self, ref: Ref, namespace: str | None) -> bool:
         kind, _, name = str(self.only).partition("/")

@@ -12,6 +12,7 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.applyset_parent import as_member
 from kubectl_lastapplied.core.config.manifests import Manifest
+from kubectl_lastapplied.core.diff.applied_since import Deployed
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, Ref, kinds_defined_by
 from kubectl_lastapplied.core.model.values import Config, Live
@@ -36,6 +37,8 @@ class Target:
     """False until a CRD in the same input has been written."""
     applyset: str | None = None
     """The id of the set that it is applied to."""
+    deployed: Deployed | None = None
+    """What that set's revisions have for it, if its drift goes by them."""
 
     @cached_property
     def config(self) -> Config:

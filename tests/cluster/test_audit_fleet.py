@@ -36,7 +36,7 @@ def test_shards_fetch_only_their_share_and_combine_to_one_run(user):
         for number in range(3):
             run = user.run(*scope, f"--shard={number}/3", "-o=json", "-s", proxy.url, code=None)
             user.write(f"{number}.json", run.out)
-    lists = Counter(path.partition("?")[0] for _, path in proxy.requests if "labelSel" in path)
+    lists = Counter(path.partition("?")[0] for _, path in proxy.requests if "Selector=test" in path)
     assert set(lists.values()) == {1} and "/api/v1/serviceaccounts" not in lists
     assert {"/apis/apps/v1/deployments", f"/api/v1/namespaces/{spaces[0]}/serviceaccounts"} < {
         *lists

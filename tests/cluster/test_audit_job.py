@@ -53,6 +53,7 @@ def nightly(user, job):
     return logs
 
 
+@pytest.mark.xdist_group("the-cronjob")
 @pytest.mark.parametrize("all_types", [False, True])
 def test_the_cronjob_audits_the_cluster_in_shards(user_with_controllers, all_types):
     user = user_with_controllers

@@ -3,10 +3,10 @@
 import pytest
 
 from tests.support.hooks import helm, pod
-from tests.support.objects import config_map, namespace
+from tests.support.objects import claim, config_map, main_container, namespace, secret
 from tests.support.releases import history, release
-from tests.support.rollbacks import ROLLBACK, SET, listed, reader
-from tests.support.running import plain
+from tests.support.rollbacks import ROLLBACK, SET, database, listed, reader
+from tests.support.running import job, plain
 from tests.support.user import eventually
 from tests.support.writes import items, live_map, uid
 
@@ -144,3 +144,76 @@ def test_a_set_that_lives_on_keeps_its_namespace(user):
     user.apply([namespace(own), elsewhere], *flags)
     assert f"namespace/{own} kept" in user.apply(elsewhere, *flags).lines
     assert user.live(f"namespace/{own}")["status"]["phase"] == "Active"
+
+
+def test_a_stateful_set_without_pods_needs_the_claims_of_its_templates(user):
+    resting, allowed = database(replicas=0), "--prune-allowlist=core/v1/PersistentVolumeClaim"
+    release(user, [claim("data-db-0"), claim("data-db-x"), resting])
+    lines = release(user, resting, allowed).lines
+    assert "persistentvolumeclaim/data-db-0 kept" in lines
+    assert "persistentvolumeclaim/data-db-x pruned" in lines
+
+
+def test_a_pod_goes_with_an_owner_that_may_not_be_listed(user_with_kubelet):
+    user, viewer = user_with_kubelet, "--context=viewer"
+    user.grant("get,list,watch,create,patch,delete", "configmaps,secrets,deployments,pods")
+    release(user, version(1), "--wait", viewer)
+    user.run("delete", "--applyset=shop", "--wait", viewer)
+    assert not live_map(user, "settings-1")
+
+
+def test_the_pod_of_a_replaced_job_keeps_nothing(user_with_kubelet):
+    def using(name, image):
+        task = job("task", image)
+        task["spec"]["template"]["spec"]["volumes"] = [{"name": "v", "configMap": {"name": name}}]
+        return [config_map(name), task]
+
+    user = user_with_kubelet
+    release(user, using("one", "never"))
+    eventually(lambda: listed(user, "Pod"))
+    release(user, using("two", "completes"), "--force", "--wait")
+    assert not live_map(user, "one")
+
+
+def test_without_a_set_the_later_prune_runs_no_hook_either(user_with_kubelet):
+    user, hook = user_with_kubelet, helm("migrate", "pre-install,pre-upgrade")
+    user.apply([*version(1), hook], "--prune", "--all", "--wait")
+    user.apply([*version(2, "missing"), hook], "--prune", "--all")
+    ran = uid(user.live("pod/migrate"))
+    user.kubectl("scale", "deployment/web", "--replicas=0")
+    eventually(lambda: len(listed(user, "Pod")) == 1)
+    user.apply([*version(2, "missing"), hook], "--prune", "--all")
+    assert not live_map(user, "settings-1") and uid(user.live("pod/migrate")) == ran
+
+
+def test_a_hook_that_the_plan_keeps_is_not_deleted_under_its_digest(user):
+    tidied = helm(config_map("token", a="2"), "pre-install,pre-upgrade", policy="hook-succeeded")
+    user.apply([config_map("token"), reader("token")])
+    digest = user.run("plan", "-f", user.file(tidied), "-o=report", code=1).json["digest"]
+    user.kubectl("delete", "deployment/web")
+    assert "digest is now" in user.apply(tidied, "--expect-plan", digest, code=1).err
+    assert live_map(user, "token")
+
+
+def test_a_hook_that_is_not_due_needs_nothing(user_with_kubelet):
+    user, account = user_with_kubelet, plain("v1", "ServiceAccount", "runner")
+    account = helm(account, "pre-install,pre-upgrade", -1, "hook-succeeded")
+    runs = [helm(pod(e, serviceAccountName="runner"), f"pre-{e}") for e in ("install", "upgrade")]
+    release(user, [account, *runs, config_map()])
+    assert not user.live("serviceaccount/runner")
+
+
+def test_a_way_back_leaves_the_key_that_a_volume_may_depend_on(user_with_kubelet):
+    user, db = user_with_kubelet, database(image="crash", policy={"whenDeleted": "Retain"})
+    source = {"secretKeyRef": {"name": "login", "key": "password"}}
+    main_container(db)["env"] = [{"name": "PASSWORD", "valueFrom": source}]
+    release(user, secret(other="1"))
+    run = release(user, [secret(other="2", password="x"), db], *ROLLBACK, "--timeout=4s", code=1)
+    assert "data-db-0, which stays" in run.err
+    assert user.live("secret/login")["data"] == {"other": "MQ==", "password": "eA=="}
+
+
+def test_a_delete_hook_may_bring_a_volume(user):
+    release(user, [config_map(), helm(claim("scratch"), "pre-delete")])
+    user.run("delete", "--applyset=shop", "--timeout=2s", code=None)
+    assert user.live("pvc/scratch")

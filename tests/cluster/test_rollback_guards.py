@@ -100,7 +100,7 @@ def test_what_a_workload_that_cannot_go_back_needs_stays(user):
     # A prune goes by the same rule.
     run = user.apply(release("one")[-1], *SET)
     assert present("one") == [True] * 3 and "deployment.apps/shop still uses it" in run.err
-    user.apply(config_map(), *SET)
+    user.apply(workload(), *SET)
     assert present("one") == [False] * 3
 
 

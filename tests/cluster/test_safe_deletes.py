@@ -83,7 +83,7 @@ def test_a_second_environment_does_not_take_the_first_ones_set(user, second):
 def test_a_source_that_a_dead_renderer_left_prunes_nothing(user, source, content, code):
     user.apply([config_map("a"), config_map("b")], *SET)
     user.write("b.yaml", content)
-    user.apply(config_map("a"), "-f", source, stdin=content)
+    user.apply(config_map("a"), "-f", source, SET[0], stdin=content)
     user.apply(config_map("a"), "-f", source, *SET, stdin=content, code=code)
 
 

@@ -79,7 +79,7 @@ def test_forms_of_flags(line, values, names):
         ("view --all=maybe", "--all is true or false"),
         ("view --concurrency=0", "--concurrency is a number from 1 to 256"),
         ("view -v ²", "--v is a number"),
-        ("forget cm/a", "--field is required"),
+        ("forget cm/a", "forget needs --field"),
         ("apply -f a --dry-run=", "--dry-run is one of none, client, server"),
         ("apply -f a --dry-run server", "a value for --dry-run goes after ="),
         ("apply -f a b", 'unexpected argument "b"'),

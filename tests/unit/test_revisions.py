@@ -28,7 +28,7 @@ _ENDINGS = {
 
 def index(endings, **fields):
     """One revision for each character."""
-    made = [Revision(n, "", "run", "digest", **_ENDINGS[e]) for n, e in enumerate(endings, 1)]
+    made = [Revision(n, "", "run", f"digest {n}", **_ENDINGS[e]) for n, e in enumerate(endings, 1)]
     return Index(made, **{"last": len(made), **fields})
 
 
@@ -61,10 +61,11 @@ def test_a_damaged_index_is_an_error(fields):
 
 def test_a_large_revision_needs_all_of_its_own_parts():
     (revision,) = index("+").revisions
-    snapshot = Snapshot([config_map(a=random.Random(1).randbytes(10**6).hex())], [KEY], [], [])
-    parent = secret("shop", {"namespace": "prod", "uid": "u"})
+    snapshot = Snapshot(
+        [config_map(a=random.Random(1).randbytes(10**6).hex())], [KEY], [], [], ["hash"]
+    )
     parts = revisions.packed(revision, snapshot)
-    first, second = (revisions.slot_with(part, PARENT, parent, None) for part in parts)
+    first, second = (revisions.slot_with(part, PARENT, "id", None) for part in parts)
 
     assert revisions.unpacked(revision, [first, second]) == snapshot
     for asked, slots, cause in [
@@ -103,7 +104,15 @@ def test_the_digest_ignores_order_and_secret_values():
 
 @pytest.mark.parametrize(
     ("endings", "limit", "kept"),
-    [("+++", 2, [2, 3]), ("+---", 2, [1, 3, 4]), ("+u-", 1, [1, 3]), ("++", 0, []), ("--", 1, [2])],
+    [
+        ("+++", 2, [2, 3]),
+        ("++--", 2, [1, 2, 3, 4]),
+        ("-+-r", 1, [1, 2, 4]),
+        ("+---", 2, [1, 3, 4]),
+        ("+u-", 1, [1, 3]),
+        ("++", 0, []),
+        ("--", 1, [2]),
+    ],
 )
 def test_the_limit_spares_the_last_success(endings, limit, kept):
     assert numbers(index(endings, limit=limit).trimmed().revisions) == kept
@@ -111,30 +120,24 @@ def test_the_limit_spares_the_last_success(endings, limit, kept):
 
 @pytest.mark.parametrize(
     ("endings", "target"),
-    [("++", 1), ("++-", 2), ("+-?+", 1), ("+u+", 1), ("++r", 1), ("+", 0), ("-+", 0), ("", 0)],
+    [
+        ("++", 1),
+        ("++-", 2),
+        ("+-?+", 1),
+        ("+u+", 1),
+        ("++r", 1),
+        ("+", 0),
+        ("++u", 0),
+        ("-+", 0),
+        ("", 0),
+    ],
 )
 def test_the_default_target(endings, target):
     if target:
-        assert history.default_target(index(endings)).number == target
+        assert history.default_target(index(endings), list).number == target
     else:
-        with pytest.raises(Failure, match="no revision before the newest"):
-            history.default_target(index(endings))
-
-
-@pytest.mark.parametrize(
-    ("stored", "digest", "is_verdict", "expected"),
-    [
-        (index(""), "digest", False, True),
-        (index("+"), "digest", True, False),
-        (index("+"), "another", False, True),
-        (index("+", last=2), "digest", False, True),
-        (index("-"), "digest", False, False),
-        (index("-"), "digest", True, True),
-        (index("u"), "digest", False, True),
-    ],
-)
-def test_whether_a_run_without_changes_is_recorded(stored, digest, is_verdict, expected):
-    assert history.differs_from_history(stored, digest, is_verdict=is_verdict) == expected
+        with pytest.raises(Failure, match="--to-revision"):
+            history.default_target(index(endings), list)
 
 
 @pytest.mark.parametrize(("endings", "found"), [("++", [2]), ("++-u", [2, 3, 4]), ("-?", [1, 2])])
@@ -151,7 +154,7 @@ CREATED, ADOPTED, NEITHER = Snapshot([], [KEY]), Snapshot([], [], [KEY]), Snapsh
         ([NEITHER, CREATED], True),
         ([CREATED, ADOPTED], True),
         ([ADOPTED, CREATED], False),
-        ([None, CREATED], False),
+        ([None, CREATED], None),
         ([NEITHER], None),
     ],
 )
@@ -160,9 +163,8 @@ def test_the_newest_word_on_a_member_counts(later, expected):
 
 
 @pytest.mark.parametrize(
-    ("name", "count", "expected"),
-    [("secrets", 2, True), ("secrets", 3, False), ("count/secrets", 3, False), ("pods", 3, True)],
+    ("name", "expected"), [("secrets", 2), ("count/secrets", 2), ("pods", None)]
 )
-def test_room_in_a_quota(name, count, expected):
+def test_room_in_a_quota(name, expected):
     quota = {"status": {"hard": {name: "5"}, "used": {name: "3"}}}
-    assert history.has_room(quota, PARENT, count) == expected
+    assert history.room_in(quota, "Secret") == expected

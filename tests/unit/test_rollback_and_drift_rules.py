@@ -22,7 +22,7 @@ ROTATED = secret() | {"data": {"a": "bmV3"}}
         (secret(a="new"), ROTATED, None, None),
         (secret(a="old"), ROTATED, "restore", None),
         (secret(a="old"), ROTATED, "keep", "its newer data.a"),
-        (secret(a=Mask()), ROTATED, "restore", "does not store its values"),
+        (secret(a=Mask()), ROTATED, "keep", "does not store its values"),
     ],
 )
 def test_what_is_held_back(config, live, choice, note):

@@ -49,6 +49,26 @@ def diff(
             "NAME",
         ),
     ] = None,
+    first: Annotated[
+        int | None,
+        flag(
+            "--from-revision",
+            "Compare this revision of --applyset with a later one.",
+            "N",
+            min=1,
+            max=999_999_999,
+        ),
+    ] = None,
+    second: Annotated[
+        int | None,
+        flag(
+            "--to-revision",
+            "The revision to compare with. The default is the newest.",
+            "N",
+            min=1,
+            max=999_999_999,
+        ),
+    ] = None,
     field_manager: FieldManager = None,
     all_namespaces: AllNamespaces = False,
 ) -> int:
@@ -61,9 +81,10 @@ def diff(
       kubectl lastapplied diff -f web.yaml
       kubectl lastapplied diff --drift deployment --all --ignore spec.replicas
       kubectl lastapplied diff --three-way -f web.yaml
+      kubectl lastapplied diff --applyset shop --from-revision 3
     """
     connection = common.start(run.console)
-    query = objects.query(names, all_namespaces, applyset if drift else None)
+    query = objects.query(names, all_namespaces, applyset if drift or first else None)
     drift_filter, by_field = ignoring.drift_filter(), drift or three_way
     for is_wrong, message in [
         (drift and three_way, "--drift and --three-way exclude each other"),
@@ -75,12 +96,20 @@ def diff(
         ),
         (not by_field and drift_filter.all_managers, "--all-managers needs --drift or --three-way"),
         (server_side and not three_way, "--server-side needs --three-way"),
-        (applyset is not None and not by_field, "--applyset needs --drift or --three-way"),
+        (
+            applyset is not None and not (by_field or first),
+            "--applyset needs --drift, --three-way or --from-revision",
+        ),
+        (
+            first and (by_field or applyset is None),
+            "--from-revision needs --applyset, and no other mode",
+        ),
+        (second and not first, "--to-revision needs --from-revision"),
         (viewer and output in ("jsonpatch", "report"), "--diff-viewer shows only yaml or json"),
     ]:
         if is_wrong:
             raise UsageError(message)
-    query.require_objects() if drift else query.require_files()
+    query.require_objects() if drift or first else query.require_files()
     from kubectl_lastapplied.commands import diff
     from kubectl_lastapplied.output import field_diff, unified_diff
 
@@ -93,15 +122,22 @@ def diff(
         options = WriteOptions(
             field_manager=field_manager, server_side=server_side, save_config=save_config
         )
-        how = ApplyOptions(applyset=None if applyset is None else parent_named(applyset))
+        how = ApplyOptions(
+            applyset=None if applyset is None else parent_named(applyset), only_compares=True
+        )
         outcomes = diff.three_way(
             connection, query, console, drift_filter, how, RunOptions(options)
         )
         shown = field_diff.ThreeWayView(console)
     else:
-        outcomes = diff.against_file(connection, query, console)
+        if first and query.applyset:
+            from kubectl_lastapplied.commands.history import diff_revisions
+
+            outcomes = diff_revisions(connection, query, (first, second), console)
+        else:
+            outcomes = diff.against_file(connection, query, console)
         if output == "jsonpatch":
-            shown = unified_diff.Patches(console, by_name=True)
+            shown = unified_diff.Patches(console, by_name=not first)
         elif program := viewer or os.environ.get("KUBECTL_EXTERNAL_DIFF"):
             shown = unified_diff.Viewer(console, program, as_json=output == "json")
         else:

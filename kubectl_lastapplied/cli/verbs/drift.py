@@ -8,10 +8,10 @@ from kubectl_lastapplied.cli.flags import (
     AllNamespaces,
     CommonFlags,
     IgnoreFlags,
+    LockTimeout,
     MembersOf,
     Names,
     ObjectFlags,
-    Text,
     Texts,
     WriteBack,
     WriteFlags,
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 _Output = Annotated[
     Literal["name", "report"] | None, flag("--output -o", "name or report.", "FORMAT")
 ]
-
-_Timeout = Annotated[Text, flag("--timeout", "Wait this long for the set's lock (5m).", "TIME")]
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ def accept(
     output: _Output = None,
     write_back: WriteBack = False,
     applyset: MembersOf = None,
-    timeout: _Timeout = None,
+    timeout: LockTimeout = None,
     all_namespaces: AllNamespaces = False,
 ) -> int:
     """Keep what others changed: record the live values as applied.
@@ -91,7 +89,7 @@ def revert(
     output: _Output = None,
     remove_added: Annotated[bool, flag("--remove-added", "Also remove what was added.")] = False,
     applyset: MembersOf = None,
-    timeout: _Timeout = None,
+    timeout: LockTimeout = None,
     all_namespaces: AllNamespaces = False,
 ) -> int:
     """Undo what others changed: restore the last-applied values.

@@ -14,9 +14,18 @@ from kubectl_lastapplied.cli.apply_flags import (
     allowed_kinds,
     checked_cause,
 )
-from kubectl_lastapplied.cli.flags import CommonFlags, SetName, WriteFlags, flag
+from kubectl_lastapplied.cli.flags import (
+    AllNamespaces,
+    CommonFlags,
+    SetName,
+    Text,
+    WriteFlags,
+    flag,
+)
 from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.cli.kubectl_syntax import seconds
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
+from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.plan.options import ApplyOptions, DryRun
 
 _Output = Annotated[
@@ -27,26 +36,41 @@ _Output = Annotated[
 def history(
     run: Invocation,
     common: CommonFlags,
-    applyset: SetName,
+    applyset: Annotated[
+        Text, flag("--applyset", "Only this set: NAME or configmap/NAME.", "NAME")
+    ] = None,
+    since: Annotated[
+        Text, flag("--since", "Only the releases of this past time, as in 12h.", "TIME")
+    ] = None,
     output: Annotated[
         Literal["table", "json", "yaml"], flag("--output -o", "table, json or yaml.", "FORMAT")
     ] = "table",
+    all_namespaces: AllNamespaces = False,
 ) -> int:
-    """List the revisions of an ApplySet.
+    """List the revisions of an ApplySet, or of all in order of time.
 
     \b
     Examples:
       kubectl lastapplied history --applyset shop
+      kubectl lastapplied history -A --since 12h
       kubectl lastapplied history --applyset configmap/shop -o json
     """
-    connection, parent = common.start(run.console), parent_named(applyset)
+    connection, console = common.start(run.console), run.console
+    age = None if since is None else seconds("--since", since)
+    if applyset is not None and all_namespaces:
+        raise UsageError("--applyset and -A exclude each other")
 
-    from kubectl_lastapplied.commands.history import history
+    from kubectl_lastapplied.commands.history import history, history_of_all
     from kubectl_lastapplied.output.sets import print_history
 
-    print_history(run.console, history(connection, parent, run.console), output)
-    run.console.check_warnings()
-    return 0
+    if applyset is None:
+        found = history_of_all(connection, console, all_namespaces=all_namespaces)
+    else:
+        found = history(connection, parent_named(applyset), console)
+    print_history(console, found.since(age), output, names_sets=applyset is None)
+    console.show_remarks()
+    console.check_warnings()
+    return int(bool(found.failures))
 
 
 def rollback(
@@ -59,7 +83,7 @@ def rollback(
         int | None,
         flag(
             "--to-revision",
-            "The revision to apply. The default is the last one that succeeded before the newest.",
+            "The revision to apply. The default is the last good one that differs from the newest.",
             "N",
             min=1,
             max=999_999_999,

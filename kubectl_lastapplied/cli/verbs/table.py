@@ -57,13 +57,18 @@ VERBS = {
     "set": Verb("set_.set_", (_BY_FILE,)),
     "edit": Verb("edit.edit", (*_BY_NAME, _BY_FILE)),
     "forget": Verb(
-        "forget.forget", tuple(f"{each} --field PATH" for each in (*_BY_NAME, _BY_FILE))
+        "forget.forget",
+        (
+            *(f"{each} --field PATH" for each in (*_BY_NAME, _BY_FILE)),
+            f"{_BY_SET} (TYPE/NAME... | --all)",
+        ),
     ),
     "diff": Verb(
         "diff.diff",
         (
             f"[--three-way] {_BY_FILE}",
             *(f"--drift {each}" for each in (*_BY_NAME, _BY_FILE, _BY_SET)),
+            f"{_BY_SET} --from-revision N [--to-revision N]",
         ),
     ),
     "accept": Verb("drift.accept", (*_BY_NAME, _BY_FILE, _BY_SET)),
@@ -72,7 +77,7 @@ VERBS = {
     "apply": Verb("apply.apply", (_BY_FILE,)),
     "undo": Verb("undo.undo", (_A_FILE,)),
     "status": Verb("status.status", ("[-A]", _BY_SET, *_BY_NAME, _BY_FILE)),
-    "history": Verb("sets.history", (_BY_SET,)),
+    "history": Verb("sets.history", (_BY_SET, "[-A] [--since TIME]")),
     "rollback": Verb("sets.rollback", (f"{_BY_SET} [--to-revision N]",)),
     "delete": Verb("sets.delete", (_BY_SET,)),
     "audit": Verb("audit.audit", ("[TYPE[,TYPE...]] [-l LABELS] [-A]", _BY_NAME[0], _BY_FILE)),

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from kubectl_lastapplied.cli.apply_flags import Allowlist, WaitFlags, allowed_kinds
+from kubectl_lastapplied.cli.apply_flags import Allowlist, Cascade, WaitFlags, allowed_kinds
 from kubectl_lastapplied.cli.flags import CommonFlags, Names, WriteFlags, flag
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.core.model.errors import UsageError
@@ -28,6 +28,7 @@ def undo(
         ),
     ] = False,
     prune_allowlist: Allowlist = None,
+    cascade: Cascade = None,
 ) -> int:
     """Undo a run that was given --undo-file.
 
@@ -41,7 +42,7 @@ def undo(
         raise UsageError("name the one file that --undo-file wrote")
     from kubectl_lastapplied.commands.undo import undo
 
-    options = waiting.options(writing.options(force_conflicts=force_conflicts))
+    options = waiting.options(writing.options(force_conflicts=force_conflicts, cascade=cascade))
     options = replace(options, allowed=allowed_kinds(prune_allowlist))
     sink = run.sink_for(writing.format(run.console, output, totals=True))
     undo(connection, Path(names[0]), run.console, sink, options)

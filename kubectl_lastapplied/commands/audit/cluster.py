@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.audit.cluster_source import ClusterSource, Examine
+from kubectl_lastapplied.commands.audit.deleted_members import deleted_members
 from kubectl_lastapplied.commands.audit.options import AuditOptions
 from kubectl_lastapplied.commands.audit.tally import Tally
 from kubectl_lastapplied.commands.opening import open_session
@@ -65,6 +66,11 @@ class ClusterAudit:
                     if not each.uid or each.uid not in uids:
                         uids.add(each.uid)
                         tally.add(each)
+            options, query = self._options, self._options.query
+            if "drift" in options.settings.checks and not (query.inputs or query.names):
+                inspector = options.inspector(source, self._connection, session.context)
+                for each in deleted_members(session, tally.scan, query, source.members, inspector):
+                    tally.add(each)
             if schemas := session.schemas.in_use():
                 self._unknown_paths = self._options.settings.drift_filter.notes(schemas)
         except Exception as error:
@@ -109,7 +115,9 @@ class ClusterAudit:
         def write(context: ObjectContext) -> Outcome:
             live = context.read_whole() if target.ref.group_kind == SECRET else target.existing
             return context.outcome(
-                write_annotation(context, live, config_for, None, backend).result
+                write_annotation(
+                    context, live, config_for, None, backend, is_on_purpose=False
+                ).result
             )
 
         outcome = attempt(session, target, write, metadata_only=self._options.metadata_only)

@@ -16,10 +16,11 @@ from kubectl_lastapplied.commands.audit.tally import Tally
 from kubectl_lastapplied.core.audit.inspection import Inspected
 from kubectl_lastapplied.core.audit.scan import type_of
 from kubectl_lastapplied.core.audit.subject import Unanswerable
+from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.config.labels import is_bookkeeping
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.model.errors import Code, Failure, as_failure
-from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Live
 from kubectl_lastapplied.core.outcome import Outcome
@@ -48,6 +49,8 @@ class ClusterSource:
         self._metadata_only = options.metadata_only
         self._tally = tally
         self._scan = tally.scan
+        self.members: dict[Key, str] = {}
+        """The id of the ApplySet of each member that a list has had."""
         self._warnings: dict[tuple[str, str], str | Failure | None] = {}
 
     def scan(self, manifests: list[Manifest], examine: Examine) -> Iterator[Inspected]:
@@ -163,6 +166,8 @@ class ClusterSource:
                     listener.expect(more)
                 is_first = False
                 for live in page.items:
+                    if set_id := set_of(live):
+                        self.members[Ref.of(live).key] = set_id
                     if not settings.leaves_out(ref := Ref.of(live)) and not is_bookkeeping(live):
                         found.append(examine(Target(resource, ref, live=live)))
                         if settings.selector:

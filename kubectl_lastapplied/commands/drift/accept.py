@@ -10,6 +10,7 @@ from kubectl_lastapplied.commands.drift.choice import Choice, Drifted, resolve_e
 from kubectl_lastapplied.commands.drift.opening import opened
 from kubectl_lastapplied.commands.overlay import Overlay, prepare_write_back
 from kubectl_lastapplied.core.config import annotation, secrets
+from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.config.comments import Edited
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.diff.exact import Change, changes_between
@@ -109,7 +110,7 @@ class _Acceptance:
         return context.outcome(written.result, Write(written.method, changes, annotation_only=True))
 
     def _record(self) -> Written:
-        return update(self._context, self._drifted.live, self._mutation, self._backend)
+        return update(self._context, self._context.target.existing, self._mutation, self._backend)
 
     @contextmanager
     def _in_the_file(self, file: Manifest) -> Iterator[None]:
@@ -138,19 +139,22 @@ class _Acceptance:
                 write_back(file, restored, cluster_written=False)
             raise
 
-    def _mutation(self, live: Live) -> Object:
-        context, schema = self._context, self._context.schema
+    def _mutation(self, real: Live) -> Object:
+        context, schema, live = self._context, self._context.schema, self._drifted.as_seen(real)
         last_applied, drift = self._drifted.afresh(live)
         chosen = still_drifted(self._chosen, drift, live, schema, reverting=False)
         if not chosen:
-            return live
+            return real
         config = Config(with_accepted(last_applied.config, self._changes, live, schema))
         wanted: Object = live
         if not last_applied.stand_in:
             config = annotation.completed(config, context.target.ref.namespace)
             wanted = recorded(context, live, config, Edited(), self._options)
         paths = wholly_resolved(chosen, drift, schema)
-        return hand_over(wanted, paths, secrets.as_stored(config), schema)
+        wanted = hand_over(wanted, paths, secrets.as_stored(config), schema)
+        # Of a Secret only the owners may have changed.
+        is_member = context.target.deployed or set_of(config)
+        return annotation.as_revised(wanted) if is_member and not last_applied.stand_in else wanted
 
     def _check_secrets(self) -> None:
         if self._context.session.listener.show_secrets or not secrets.is_secret(self._drifted.live):

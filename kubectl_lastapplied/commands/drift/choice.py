@@ -7,6 +7,7 @@ from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.opening import open_targets
 from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.diff.applied_since import APPLIED_BY_HAND, as_changed_by_hand
 from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import has_field, named_by
@@ -45,7 +46,12 @@ class Drifted:
 
     def __init__(self, context: ObjectContext, last_applied: LastApplied, choice: Choice) -> None:
         self.context = context
-        self.live = context.target.existing
+        target = context.target
+        self.live, self.applied_since = as_changed_by_hand(
+            target.existing, target.deployed, context.schema
+        )
+        if self.applied_since:
+            last_applied = last_applied_of(self.live, lambda: context.schema) or last_applied
         self.last_applied = last_applied
         self._choice = choice
         self.file = (
@@ -59,6 +65,8 @@ class Drifted:
     def old_config(self, last_applied: LastApplied) -> Config:
         """Returns what was last applied, with the file's values where none are on record."""
         target = self.context.target
+        if target.deployed and not last_applied.stand_in:
+            return target.deployed.with_values(last_applied.config)
         if self.file or not target.manifest:
             return self.file or last_applied.config
         return with_file_values(last_applied.config, target.config)
@@ -112,6 +120,14 @@ class Drifted:
         hidden = [c for c in drift if c.path not in shown and self._is_asked_about(c.path)]
         if names := ", ".join(sorted({str(change.manager) for change in hidden})):
             self.context.note(f"fields were also added by {names}; --all-managers takes them in")
+
+    def as_seen(self, live: Live) -> Live:
+        """Returns the object with what was applied since its set's revision as drift."""
+        return as_changed_by_hand(live, self.context.target.deployed, self.context.schema)[0]
+
+    def was_applied(self, change: Change) -> bool:
+        is_new = any(overlap(change.path, path) for path in self.applied_since)
+        return is_new or change.manager == APPLIED_BY_HAND
 
     def afresh(self, live: Live) -> tuple[LastApplied, list[Change]]:
         """What is on record, and all the drift, of the object as a write now finds it."""

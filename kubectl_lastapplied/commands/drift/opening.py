@@ -45,10 +45,10 @@ def opened(
     try:
         backend.lock.await_turn()
         members = Members(session, applyset)
-        is_idle = not has_drift(session, members.selected, choice)
+        is_idle = not has_drift(session, query.among(members.selected), choice)
         if not (is_idle or backend.lock.take(Contents(), None, None)):
             session.forget()
             members = Members(session, applyset)
-        yield Opened(session, backend, members.selected, members)
+        yield Opened(session, backend, query.among(members.selected), members)
     finally:
         backend.lock.release(None)

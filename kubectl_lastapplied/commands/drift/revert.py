@@ -59,7 +59,7 @@ def revert(
         if not chosen:
             return context.outcome(Result.UNCHANGED)
         goal = _Revert(drifted, chosen, options.write, removes)
-        done = carry_out(context, drifted.live, goal, backend)
+        done = carry_out(context, context.target.existing, goal, backend)
         warnings, notes = goal.of(done.step).remarks(done.after) if done.step.wanted else ([], [])
         context.warn(*warnings)
         context.note(*notes)
@@ -83,7 +83,10 @@ def revert(
                 write = as_applied_by(members.revision, options.write)
                 finder = FactFinder(session, Outlook())
                 goals = (
-                    _CreateAgain(write, obstacle=members.reason_not_to_create(e.ref))
+                    _CreateAgain(
+                        write,
+                        obstacle=members.reason_not_to_create(e.ref, is_named=bool(query.only)),
+                    )
                     for e in deleted
                 )
                 plan = Plan(
@@ -118,7 +121,7 @@ class _Revert(Goal):
 
     def of(self, step: Step) -> Revert:
         assert step.live
-        return self._revert(step.live, step.held)
+        return self._revert(self.drifted.as_seen(step.live), step.held)
 
     def _revert(self, live: Live, held: Sequence[Path]) -> Revert:
         drifted, schema = self.drifted, self.drifted.context.schema
@@ -131,11 +134,12 @@ class _Revert(Goal):
     def step(self, now: Situation) -> Step:
         if now.live is None:
             raise vanished()
-        if not (revert := self._revert(now.live, now.held)).chosen:
+        live = self.drifted.as_seen(now.live)
+        if not (revert := self._revert(live, now.held)).chosen:
             return Step(Operation.KEEP, now.live)
         purpose = replace(way_back(self.options), removes_keys=self.removes_added)
-        step = revert.step(now.live, now.refused, self.options.client_side.manager, purpose)
-        return replace(step, held=now.held)
+        step = revert.step(live, now.refused, self.options.client_side.manager, purpose)
+        return replace(step, live=now.live, held=now.held)
 
     def refused_fields(
         self, step: Step, causes: list[Object], context: ObjectContext
@@ -157,7 +161,9 @@ def _choose(drifted: Drifted, choice: Choice, *, remove_added: bool) -> list[Cha
     restored += drifted.displaced_by(offered, live)
     for change in offered:
         guard = guard_of(change, live, lambda: bool(autoscaler_of(context, live)))
-        if guard and len(drifted.named.get(change.path, ())) < len(guard):
+        if (drifted.was_applied(change) and change.path not in drifted.named) or (
+            guard and len(drifted.named.get(change.path, ())) < len(guard)
+        ):
             guarded.append(change.path)
         elif change.before is not MISSING or is_asked_for or excludes(change, restored, schema):
             chosen.append(change)

@@ -2,15 +2,17 @@
 
 import contextlib
 import json
+from dataclasses import replace
 
 from kubectl_lastapplied.core.config import annotation, comments, secrets
+from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.config.comments import Edited, Stored
 from kubectl_lastapplied.core.edit.buffer import EditDocument, Version
 from kubectl_lastapplied.core.edit.edited_fields import AppliedMeanwhile, check_still_applied
 from kubectl_lastapplied.core.edit.rebase import rebase
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.values import Config, Live, Object, same
-from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.outcome import Outcome, Result
 from kubectl_lastapplied.core.ownership.secret_record import revealed
 from kubectl_lastapplied.core.plan.object_plan import Intent
 from kubectl_lastapplied.core.plan.step import Written
@@ -82,7 +84,12 @@ class Edit:
 
     def _apply(self, intent: Intent, live: Live) -> Written:
         written = carry_out(self.context, live, Apply(self._options, intent=intent), self._backend)
-        return with_annotation_returned(written, self._backend.writer(self.context))
+        writer = self._backend.writer(self.context)
+        if set_of(written.after) and written.result is not Result.UNCHANGED:
+            written = replace(
+                written, after=writer.follow_up(written.after, annotation.as_revised).after
+            )
+        return with_annotation_returned(written, writer)
 
     def _record(self, intent: Intent, live: Live) -> Written:
         def config_for(live: Live) -> Config:

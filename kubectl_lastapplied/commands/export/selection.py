@@ -63,7 +63,7 @@ class Selection:
         self._include_managed = True
         return [
             each
-            for each in members_of(self._session, parent).selected
+            for each in self._query.among(members_of(self._session, parent).selected)
             if isinstance(each, Outcome) or each.live is None or self._is_taken(each.live)
         ]
 

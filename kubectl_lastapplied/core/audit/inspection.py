@@ -15,7 +15,7 @@ from kubectl_lastapplied.core.audit.findings import CHECKS, Finding
 from kubectl_lastapplied.core.audit.scan import Location, ScanSettings
 from kubectl_lastapplied.core.audit.subject import Check, ClusterFacts, Fault, Subject, Unanswerable
 from kubectl_lastapplied.core.config import annotation, secrets
-from kubectl_lastapplied.core.config.applyset_parent import is_parent
+from kubectl_lastapplied.core.config.applyset_parent import is_parent, name_of_set
 from kubectl_lastapplied.core.config.manifests import is_raw_dump
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.model.errors import Failure, as_failure
@@ -85,6 +85,13 @@ class Inspector:
         advice = "if it is meant to be gone, take it out of the manifest instead"
         finding = self._finding(ref, "drift", Fault("deleted, or never applied", remedy, advice))
         return Inspected("", "deleted", (finding,))
+
+    def deleted_member(self, ref: Ref, parent: Ref, words: str) -> Inspected:
+        """The drift of an object that a set's revision has and the cluster lacks."""
+        remedy = Subject(Live({}), parent, self.settings, self.facts, self.flags).command(words)
+        advice = "if it is meant to be gone, take it out of the manifests and apply those instead"
+        fault = Fault(f"deleted from the ApplySet {name_of_set(parent)}", remedy, advice)
+        return Inspected("", "deleted", (self._finding(ref, "drift", fault),))
 
     def _finding(self, ref: Ref, check: str, fault: Fault) -> Finding:
         severity = CHECKS[check][0] if fault.severity is None else fault.severity

@@ -199,3 +199,16 @@ def unserved(api_version: str) -> str:
     if not api_version:
         return "the annotation has no apiVersion"
     return f"{api_version} is no longer served, so the source file is probably stale"
+
+
+def as_revised(obj: Object) -> Object:
+    """Marks a set member's annotation as changed on purpose, by one of our commands.
+
+    The mark is a second line end. It changes no value, and whoever applies next removes it.
+    """
+    text = annotations_of(obj).get(LAST_APPLIED)
+    return with_annotation(obj, LAST_APPLIED, text.rstrip("\n") + "\n\n") if text else obj
+
+
+def is_revised(obj: Object) -> bool:
+    return str(annotations_of(obj).get(LAST_APPLIED)).endswith("\n\n")

@@ -28,6 +28,7 @@ _KINDS = _PREFIX + "contains-group-kinds"
 _NAMESPACES = _PREFIX + "additional-namespaces"
 _OUR_TOOL = "kubectl-lastapplied"
 _KNOWN_TOOLS = (_OUR_TOOL, "kubectl")
+_SUFFIX = ".applyset"
 OTHER_TOOL = "is an ApplySet of"
 _PARENT_KINDS = {"secret": "Secret", "configmap": "ConfigMap", "cm": "ConfigMap"}
 
@@ -59,6 +60,20 @@ def parent_named(text: str) -> Ref:
     if not kind or not is_valid_name(name):
         raise UsageError(f"--applyset {text}: write NAME for a Secret, or configmap/NAME")
     return Ref("v1", kind, "", name)
+
+
+def beside(parent: Ref) -> Ref:
+    """Names the parent of a set whose application has an object of the parent's usual name."""
+    return parent._replace(name=parent.name[:240].rstrip(".-") + _SUFFIX)
+
+
+def name_of_set(parent: Ref) -> str:
+    """Returns what --applyset takes."""
+    return "configmap/" * (parent.kind == "ConfigMap") + parent.name.removesuffix(_SUFFIX)
+
+
+def is_any_tools_parent(obj: Object | None) -> bool:
+    return _TOOLING in annotations_of(obj) or dig(obj, "metadata", "labels", ID) is not None
 
 
 def id_of(parent: Ref) -> str:

@@ -6,6 +6,8 @@ PART_OF = "applyset.kubernetes.io/part-of"
 ID = "applyset.kubernetes.io/id"
 
 
+KEPT_BY_DELETE = "kubectl-lastapplied/kept-by-delete"
+"""An annotation, whose value is its format's version."""
 HISTORY_OF = "kubectl-lastapplied/history-of"
 UNFINISHED_INSTALL = "kubectl-lastapplied/unfinished-install"
 

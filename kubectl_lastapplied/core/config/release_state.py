@@ -10,31 +10,44 @@ from dataclasses import dataclass, field
 
 from kubectl_lastapplied.core.config.annotation import annotations_of
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.model.values import Object, as_map, same
+from kubectl_lastapplied.core.model.ref import Key, Ref
+from kubectl_lastapplied.core.model.values import Object, as_list, as_map, same
 from kubectl_lastapplied.core.text.json_reader import read_json
 
 LOCK = "kubectl-lastapplied/lock"
 STATE = "kubectl-lastapplied/release"
 VERSION = 1
+DELETING = ("delete", "deleted")
+"""How far a `delete` has come: past its pre-delete hooks, and past its post-delete hooks."""
 
 
 @dataclass(frozen=True)
 class ReleaseState:
     unfinished: str | None = None
-    """The event of the last run, if it failed or was cut off while it owed hooks."""
+    """The event of the last run, if it failed or was cut off while it owed hooks.
+
+    After a `delete` that did not end, it is one of `DELETING`.
+    """
     run: str | None = None
     """The id of a run whose journal may still be needed."""
     hooks: Mapping[str, str] = field(default_factory=dict)
     """A hash of each hook as it last succeeded."""
     digest: str | None = None
-    """For a set with hooks and no history, a hash of the input that last succeeded."""
+    """For a set without history, a hash of the input that last succeeded."""
+    delete_hooks: str | None = None
+    """A hash of the input's delete hooks, if it had any."""
+    forgotten: tuple[Key, ...] = ()
+    """The objects that `forget` has taken out of the set, though revisions may have them."""
 
     @classmethod
     def on(cls, parent: Object | None) -> "ReleaseState":
         data = read_versioned(parent, STATE)
-        hooks = as_map(data.get("hooks"))
-        return cls(data.get("unfinished"), data.get("run"), hooks, data.get("digest"))
+        forgotten = (tuple(map(str, as_list(each))) for each in as_list(data.get("forgotten")))
+        return cls(
+            *(data.get("unfinished"), data.get("run"), as_map(data.get("hooks"))),
+            *(data.get("digest"), data.get("delete_hooks")),
+            forgotten=tuple((key[0], key[1], key[2], key[3]) for key in forgotten if len(key) == 4),
+        )
 
     @property
     def text(self) -> str | None:

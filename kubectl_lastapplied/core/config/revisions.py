@@ -9,13 +9,12 @@ import contextlib
 import hashlib
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple, cast
 
-from kubectl_lastapplied.core.config import annotation, secrets
-from kubectl_lastapplied.core.config.applyset_parent import id_of
-from kubectl_lastapplied.core.config.labels import HISTORY_OF
+from kubectl_lastapplied.core.config import annotation, hooks, secrets
+from kubectl_lastapplied.core.config.labels import HISTORY_OF, PART_OF
 from kubectl_lastapplied.core.config.release_state import encoded, read_versioned, unreadable
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import SECRET, Key, Ref
@@ -23,11 +22,11 @@ from kubectl_lastapplied.core.model.values import (
     Config,
     Live,
     Object,
+    as_list,
     as_map,
     dig,
     omit,
     same,
-    uid_of,
     with_metadata,
     without_metadata,
     without_nulls,
@@ -37,6 +36,7 @@ from kubectl_lastapplied.core.text.json_reader import read_json
 INDEX = "kubectl-lastapplied/history"
 VERSION = 1
 SUCCEEDED, FAILED, UNFINISHED = "succeeded", "failed", "interrupted"
+NEWER = "is in a newer format; upgrade the plugin"
 _PART_BYTES = 960 * 1024
 _MOST_BYTES = 256 * 2**20
 
@@ -115,10 +115,19 @@ class Index:
         kept = ", ".join(str(each.number) for each in self.revisions) or "none"
         raise Failure(Code.REVISION, f"there is no revision {number}; the set has {kept}")
 
+    @property
+    def expendable(self) -> list[Revision]:
+        """From the oldest, all but the last good one and what a rollback is going back to."""
+        goals = {each.restores for each in self.revisions[-1:] if not each.is_good}
+        return [e for e in self.revisions if e is not self.last_good and e.number not in goals]
+
     def trimmed(self) -> "Index":
-        """Keeps as many as the limit allows, and beyond it the last that succeeded."""
-        kept = [*self.revisions[-self.limit :], self.last_good] if self.limit else []
-        return replace(self, revisions=[each for each in self.revisions if each in kept])
+        """Keeps as many as the limit allows. Failed attempts push no good revision out."""
+        good = [each for each in self.revisions if each.is_good]
+        recent = [*self.revisions[-self.limit :], *good[-self.limit :]]
+        goals = {each.restores for each in recent if not each.is_good}
+        kept = [each for each in self.revisions if each in recent or each.number in goals]
+        return replace(self, revisions=kept if self.limit else [])
 
 
 class Snapshot(NamedTuple):
@@ -130,6 +139,38 @@ class Snapshot(NamedTuple):
     """Objects that existed, and joined the set."""
     leftovers: Sequence[Key] = ()
     """Members that the manifests lack, such as a PVC that was kept."""
+    attempted: Sequence[str] = ()
+    """A hash of each manifest of the failed attempts just before it."""
+
+
+def key_of(manifest: Object, namespace: str) -> Key:
+    """Tells a revision's objects apart. One without a namespace counts as in the parent's."""
+    ref = Ref.of(manifest)
+    return ref._replace(namespace=ref.namespace or namespace).key
+
+
+def hash_of(config: Object) -> str:
+    """Stands for a manifest, whether it is as stored or as applied. It has no Secret value."""
+    metadata = omit(as_map(config.get("metadata")), "namespace")
+    metadata["labels"] = omit(as_map(metadata.get("labels")), PART_OF)
+    metadata["annotations"] = as_map(metadata.get("annotations"))
+    text = json.dumps(without_values({**config, "metadata": metadata}), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def delete_hooks_among(manifests: Sequence[Object]) -> list[Object]:
+    return [each for each in manifests if (hook := hooks.hook_of(each)) and hook.runs_on("delete")]
+
+
+def hash_of_delete_hooks(manifests: Sequence[Object]) -> str | None:
+    hashes = sorted(map(hash_of, delete_hooks_among(manifests)))
+    return hashlib.sha256("".join(hashes).encode()).hexdigest()[:16] if hashes else None
+
+
+def has_same_secrets(one: Sequence[Object], other: Sequence[Object]) -> bool:
+    """Compares what the digest leaves out, as far as the values are stored."""
+    sides = (sorted(filter(secrets.is_secret, each), key=Ref.of) for each in (one, other))
+    return same(*([secrets.as_stored(each).get("data") for each in side] for side in sides))
 
 
 def for_revision(manifest: Object, parent: Ref) -> Object:
@@ -171,16 +212,15 @@ def is_slot_of(obj: Object, set_id: str) -> bool:
     return same(dig(obj, "metadata", "labels", HISTORY_OF), set_id)
 
 
-def slot_with(part: bytes, ref: Ref, parent: Live, live: Live | None) -> Object:
-    """Returns a slot with this content. The garbage collector deletes it with the parent."""
-    owner = Ref.of(parent)
-    fields = {"apiVersion": "v1", "kind": ref.kind}
-    slot = live or fields | {"metadata": {"name": ref.name, "namespace": ref.namespace}}
-    slot = with_metadata(
-        slot,
-        labels=as_map(dig(slot, "metadata", "labels")) | {HISTORY_OF: id_of(owner)},
-        ownerReferences=[fields | {"name": owner.name, "uid": uid_of(parent)}],
-    )
+def slot_with(part: bytes, ref: Ref, set_id: str, live: Live | None) -> Object:
+    """Returns a slot with this content.
+
+    It has no owner, since a parent that is restored from a backup has a new uid.
+    """
+    metadata = {"name": ref.name, "namespace": ref.namespace}
+    slot = live or {"apiVersion": "v1", "kind": ref.kind, "metadata": metadata}
+    labels = as_map(dig(slot, "metadata", "labels")) | {HISTORY_OF: set_id}
+    slot = without_metadata(with_metadata(slot, labels=labels), "ownerReferences")
     content = {"part": base64.b64encode(part).decode()}
     if ref.group_kind == SECRET:
         return slot | {"type": "kubectl-lastapplied/revision", "data": content}
@@ -207,8 +247,12 @@ def unpacked(revision: Revision, slots: Sequence[Live | None]) -> Snapshot:
         with gzip.open(io.BytesIO(b"".join(map(base64.b64decode, texts)))) as file:
             data = as_map(read_json(file.read(_MOST_BYTES).decode()))
         if data["version"] > VERSION:
-            cause = "is in a newer format; upgrade the plugin"
+            cause = NEWER
         elif data["run"] == revision.run and all(Ref.of(as_map(e)).name for e in data["manifests"]):
-            keys = ([tuple(key) for key in data[name]] for name in Snapshot._fields[1:])
-            return Snapshot(data["manifests"], *cast(list[list[Key]], keys))
+            keys = (
+                [tuple(key) for key in data[name]] for name in ("created", "adopted", "leftovers")
+            )
+            created, adopted, leftovers = cast(Iterator[list[Key]], keys)
+            attempted = as_list(data.get("attempted"))
+            return Snapshot(data["manifests"], created, adopted, leftovers, attempted)
     raise Failure(Code.REVISION, f"revision {revision.number} {cause}")

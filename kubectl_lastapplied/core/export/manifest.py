@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
-from kubectl_lastapplied.core.config.labels import PART_OF
+from kubectl_lastapplied.core.config.labels import KEPT_BY_DELETE, PART_OF
 from kubectl_lastapplied.core.config.manifests import is_raw_dump
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.defaults import without_defaults
@@ -127,7 +127,9 @@ def _content(live: Live, schema: Schema) -> Object:
 
 
 def _without_records(obj: Object) -> Object:
-    annotations = omit(annotation.annotations_of(obj), LAST_APPLIED, COMMENTS, *COUNTERS)
+    annotations = omit(
+        annotation.annotations_of(obj), LAST_APPLIED, COMMENTS, KEPT_BY_DELETE, *COUNTERS
+    )
     obj = without_metadata(without_set_label(obj), "annotations", *_DELETION)
     return with_metadata(obj, annotations=annotations) if annotations else obj
 

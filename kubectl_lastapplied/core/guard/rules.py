@@ -179,9 +179,19 @@ def _holds_data(write: _Write) -> Verdict | None:
 
 
 def _volumes_password(write: _Write) -> Verdict | None:
-    if volume := write.facts.volume:
-        return _not_deleted(write, f"the data in {volume}, which stays, may depend on it")
-    return None
+    if not (volume := write.facts.volume):
+        return None
+    cause = f"the data in {volume}, which stays, may depend on it"
+    if _deletes_or_replaces(write):
+        return _not_deleted(write, cause)
+    paths = tuple(("data", key) for key in lost_keys(write.live, write.wanted))
+    return Amend(paths, f"{listed(paths)} stays, since {cause}") if paths else None
+
+
+def lost_keys(live: Object, wanted: Object) -> list[str]:
+    """Names the keys that a write takes out of a Secret."""
+    lost = as_map(live.get("data")).keys() - as_map(wanted.get("data"))
+    return sorted(lost) if secrets.is_secret(live) else []
 
 
 def _changed_since(write: _Write) -> Verdict | None:
@@ -206,7 +216,7 @@ def _others_secret_key(write: _Write) -> Verdict | None:
     is_allowed = write.purpose.force_conflicts or write.purpose.removes_keys
     if write.kind != SECRET or not write.wanted or is_allowed:
         return None
-    lost = as_map(write.live.get("data")).keys() - as_map(write.wanted.get("data"))
+    lost = lost_keys(write.live, write.wanted)
     if theirs := {path: who for path, who in _stored_by_others(write).items() if path[1] in lost}:
         deed = f"{next(iter(theirs.values()))} has written it"
         return Amend(tuple(theirs), f"{listed(theirs)} stays, since {deed}")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kubectl_lastapplied.core.guard.references import needs_of, pod_spec_of
 from kubectl_lastapplied.core.model.ref import (
     DEPLOYMENT,
+    PVC,
     STATEFUL_SET,
     GroupKind,
     Key,
@@ -41,8 +42,18 @@ class Neighbour(NamedTuple):
     def of(cls, live: Live) -> "Neighbour":
         ref, owners = Ref.of(live), as_list(dig(live, "metadata", "ownerReferences"))
         is_at_zero = ref.group_kind in _KEEPS_OLD_TEMPLATES and dig(live, *REPLICAS) == 0
-        needs = set() if is_at_zero or is_terminating(live) else needs_of(live)
+        needs = set() if is_at_zero or is_terminating(live) else all_needs_of(live)
         return cls(ref, uid_of(live), owners, needs)
+
+
+def all_needs_of(workload: Object) -> set[Key]:
+    """Also has the PVCs that a StatefulSet makes from its templates, as `claims_of` names them."""
+    namespace = Ref.of(workload).namespace
+    return needs_of(workload) | {(*PVC, namespace, name) for name in claims_of(workload)}
+
+
+def user_in(users: Mapping[Key, Ref], ref: Ref) -> Ref | None:
+    return users.get(ref.key) or users.get((*ref.key[:3], re.sub(r"\d+$", "*", ref.name)))
 
 
 def users_among(

@@ -82,7 +82,23 @@ def deployer_of(live: Object) -> str | None:
     ):
         return "Argo CD"
     is_hook = "helm.sh/hook" in annotations and "helm" in names
-    return "Helm" if "meta.helm.sh/release-name" in annotations or is_hook else None
+    is_marked = "meta.helm.sh/release-name" in annotations or is_hook
+    return "Helm" if is_marked and not is_applied_since_helm(live) else None
+
+
+def is_applied_since_helm(live: Object) -> bool:
+    """Whether an apply has taken the object over, so that Helm's marks on it are left over."""
+    managers = [each for each in managers_of(live) if not each.subresource]
+    appliers = [m for m in managers if m.keeps_the_annotation or m in labellers(live)]
+    applied, by_helm = (
+        max((each.time or "" for each in group), default="")
+        for group in (
+            [m for m in appliers if m.name != "helm"],
+            [m for m in managers if m.name == "helm"],
+        )
+    )
+    # The times have whole seconds.
+    return bool(applied) and (applied > by_helm or (applied == by_helm and bool(labellers(live))))
 
 
 def is_controllers_copy(live: Object) -> bool:

@@ -79,3 +79,20 @@ def _at(fields: FieldSet, path: Path, value: Json, schema: Schema) -> FieldSet:
             if inner or is_whole:
                 return FieldSet({key: inner})
     return EMPTY
+
+
+def hand_to(name: str, obj: Object, paths: Sequence[Path], schema: Schema) -> Object:
+    """Takes the fields from whoever has applied them, and gives them to this manager."""
+    entries, taken, time = [], EMPTY, None
+    for manager in managers_of(obj):
+        fields = fieldset.of_manager(manager)
+        theirs = union(*(_at(fields, path, obj, schema) for path in paths))
+        if manager.name == name:
+            taken = union(taken, fields)
+            continue
+        if manager.is_applier() and theirs:
+            fields, taken, time = difference(fields, theirs), union(taken, theirs), manager.time
+        entries.append({**manager.entry, "fieldsV1": fields})
+    entry = {"manager": name, "operation": "Update", "apiVersion": obj["apiVersion"], "time": time}
+    entries += [entry | {"fieldsType": "FieldsV1", "fieldsV1": taken}] if taken else []
+    return with_metadata(obj, managedFields=entries) if time else obj

@@ -6,7 +6,7 @@ from dataclasses import replace
 from kubectl_lastapplied.core.config import annotation, comments, secrets
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
 from kubectl_lastapplied.core.config.applyset_parent import set_of
-from kubectl_lastapplied.core.config.labels import PART_OF
+from kubectl_lastapplied.core.config.labels import KEPT_BY_DELETE, PART_OF
 from kubectl_lastapplied.core.diff import leftovers
 from kubectl_lastapplied.core.diff.exact import Row
 from kubectl_lastapplied.core.edit.edited_fields import check_still_applied, only_edited
@@ -150,8 +150,6 @@ def plan_update(
             held = leftovers.held_by_others(plan.last_applied, live, wanted, schema, keeper)
             notes += [f"with --server-side, {each}" for each in remarks.on_held_fields(held)]
         warnings += remarks.on_kept_items(unlike_kubectl)
-    if plan.wanted is not live and set_of(live) and not set_of(plan.wanted):
-        notes.append("it leaves its ApplySet, since this apply has no --applyset")
     if options.keep_drift and merged.overwrites:
         raise drift.conflict(merged.overwrites, is_secret=secrets.is_secret(live))
     if not options.overwrite and plan.overwrites:
@@ -179,6 +177,8 @@ def _merged(
         notes += [f"left as it is, though not as last applied: {listed(left)}"] if left else []
         # A Secret's key that was removed has no value to go by, in the edit or anywhere else.
         file = with_values(file, dict.fromkeys(secrets.masked_paths(file), MISSING), schema)
+    if intent.applyset and (mark := annotation.annotations_of(live).get(KEPT_BY_DELETE)):
+        last_applied = Config(annotation.with_annotation(last_applied, KEPT_BY_DELETE, mark))
     secrets.check_values(file)
     merged = merge(last_applied, file, live, schema)
     # As the very object, which makes each later comparison with it free.

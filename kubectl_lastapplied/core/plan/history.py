@@ -1,19 +1,19 @@
 """When a run records a revision, and what the revisions say about the members."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
-from kubectl_lastapplied.core.config import annotation, hooks
+from kubectl_lastapplied.core.config import annotation, hooks, revisions, secrets
 from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.config.revisions import (
-    SUCCEEDED,
     Index,
     Revision,
     Snapshot,
     without_values,
 )
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.ref import Key, Ref
+from kubectl_lastapplied.core.model.ref import Key
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Config, Live, Object, dig, same
 from kubectl_lastapplied.core.ownership.last_applied import apply_manager
@@ -21,25 +21,29 @@ from kubectl_lastapplied.core.ownership.placeholders import as_applied_on_server
 from kubectl_lastapplied.core.plan.options import WriteOptions
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(NamedTuple):
     """The revision that a run would record."""
 
     snapshot: Snapshot
     digest: str
-    limit: int
+    options: WriteOptions
     differs: bool
     """It differs from the history, and so is recorded even if the run changes no object."""
+    has_failed: bool = False
+    """It builds on a revision that failed, and is no better."""
     cause: str | None = None
     restores: int | None = None
 
 
-def differs_from_history(index: Index, digest: str, *, is_verdict: bool) -> bool:
-    """Whether the index has another release than this, or a failure that this run may end."""
-    current = index.current
-    if current is None or index.is_behind:
-        return True
-    return current.digest != digest or (is_verdict and current.status != SUCCEEDED)
+def after_failure(snapshot: Snapshot, attempt: Snapshot) -> Snapshot:
+    """Takes over what a failed attempt did, since that revision will not be kept for as long."""
+    own = {*snapshot.created, *snapshot.adopted}
+    hashes = {*attempt.attempted, *map(revisions.hash_of, attempt.manifests)}
+    return snapshot._replace(
+        created=[*snapshot.created, *(key for key in attempt.created if key not in own)],
+        adopted=[*snapshot.adopted, *(key for key in attempt.adopted if key not in own)],
+        attempted=sorted(hashes - set(map(revisions.hash_of, snapshot.manifests))),
+    )
 
 
 def in_effect(index: Index) -> list[Revision]:
@@ -68,32 +72,47 @@ def may_be_absent(config: Object) -> bool:
     return hooks.is_hook(config) or dig(config, "spec", "ttlSecondsAfterFinished") is not None
 
 
-def has_room(quota: Object, parent: Ref, count: int) -> bool:
-    """Whether a ResourceQuota allows so many more objects of the parent's kind."""
-    plural = f"{parent.kind.lower()}s"
-    for name in (plural, f"count/{plural}"):
+def room_in(quota: Object, kind: str) -> int | None:
+    """Says how many more objects of the kind a ResourceQuota allows, if it limits them."""
+    found = []
+    for name in (f"{kind.lower()}s", f"count/{kind.lower()}s"):
         hard, used = (str(dig(quota, "status", each, name)) for each in ("hard", "used"))
-        if hard.isdigit() and used.isdigit() and int(used) + count > int(hard):
-            return False
-    return True
+        found += [int(hard) - int(used)] if hard.isdigit() and used.isdigit() else []
+    return min(found, default=None)
 
 
-def default_target(index: Index) -> Revision:
-    """Returns the last good revision before the newest, or what a failed rollback was going to."""
-    if index.revisions and (newest := index.revisions[-1]).restores and not newest.is_good:
-        return index.numbered(newest.restores)
-    if target := replace(index, revisions=index.revisions[:-1]).last_good:
-        return target
-    raise Failure(Code.REVISION, "no revision before the newest has succeeded; see `history`")
+def default_target(index: Index, manifests_of: Callable[[Revision], list[Object]]) -> Revision:
+    """Returns the last good revision with other manifests than the newest.
+
+    After a rollback that failed, it is what that was going back to.
+    """
+    cause = "no revision before the newest has succeeded"
+    for newest in index.revisions[-1:]:
+        if newest.restores and not newest.is_good:
+            return index.numbered(newest.restores)
+        if newest.undone:
+            cause = f"revision {newest.number} has been undone already"
+            break
+        for each in (each for each in reversed(index.revisions[:-1]) if each.is_good):
+            if each.digest != newest.digest:
+                return each
+            now = manifests_of(newest)
+            if not revisions.has_same_secrets(manifests_of(each), now):
+                return each
+            cause = f"revision {each.number} has the same manifests as the newest"
+            if any(map(secrets.masked_paths, now)):
+                cause += ", but for Secret values that are not stored"
+                break
+    raise Failure(Code.REVISION, f"{cause}; see `history`, and choose one with --to-revision")
 
 
 def was_created_by(key: Key, later: Iterable[Snapshot | None]) -> bool | None:
-    """Whether these revisions, newest first, created or adopted the member. None if neither."""
+    """Whether these revisions, newest first, created or adopted the member. None if not known."""
     for snapshot in later:
-        if snapshot is None or key in snapshot.adopted:
-            return False
-        if key in snapshot.created:
-            return True
+        if snapshot is None:
+            return None
+        if key in (*snapshot.adopted, *snapshot.created):
+            return key not in snapshot.adopted
     return None
 
 

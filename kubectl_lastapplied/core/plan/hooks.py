@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.core.config import annotation, hooks, secrets
 from kubectl_lastapplied.core.config.hooks import Hook
+from kubectl_lastapplied.core.config.labels import KEPT_BY_DELETE
 from kubectl_lastapplied.core.config.release_state import ReleaseState
 from kubectl_lastapplied.core.guard.model import Facts, Keep, Purpose
 from kubectl_lastapplied.core.guard.references import needs_of
@@ -38,9 +39,18 @@ def name_of(ref: Ref) -> str:
     return f"{ref.namespace}/{ref.label}"
 
 
-def event_of(objects: Sequence[Candidate], state: ReleaseState | None) -> str:
-    """Says whether the run is an `install` or an `upgrade`. `state` is None if none is stored."""
+def event_of(
+    objects: Sequence[Candidate], state: ReleaseState | None, *, is_installed: bool | None = None
+) -> str:
+    """Says whether the run is an `install` or an `upgrade`. `state` is None if none is stored.
+
+    `is_installed` is what a set's record says, and False for a new set.
+    """
+    if is_installed:
+        return "upgrade"
     objects = [replace(e, live=None) if is_terminating(e.live) else e for e in objects]
+    if is_installed is False:
+        objects = [e for e in objects if KEPT_BY_DELETE not in annotation.annotations_of(e.live)]
     if not _exists(objects) or (state and state.unfinished == "install"):
         return "install"
     return (
@@ -97,7 +107,7 @@ def due_hooks(
         hook, is_left = each.hook, each.ref.label in owed and _is_new(each, None)
         if hook and hook.only_follows_install and is_left:
             slots[each.ref.key] += slots_of(each.ref, hook, "install")[-1:]
-    if _exists(objects) or (state and state.hooks):
+    if _exists(objects) or event != "install" or (state and state.hooks):
         # A key that is random on each render may be in use as soon as the release is.
         keys = (e for e in objects if e.ref.group_kind == SECRET and e.live and _is_for_install(e))
         slots |= {each.ref.key: [] for each in keys}

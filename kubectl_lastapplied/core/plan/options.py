@@ -111,6 +111,8 @@ class ApplyOptions:
     """None leaves the set's own."""
     keeps_membership: bool = False
     """An object that is applied by itself stays in its ApplySet."""
+    only_compares: bool = False
+    """The plan is for a diff, so nothing is refused for what the run would do to a set."""
 
 
 def parse_kind(entry: str) -> tuple[str, str]:

@@ -41,8 +41,8 @@ def on_adoption(file: Config, live: Live, wanted: Object, schema: Schema) -> lis
 def on_other_set(set_id: str) -> str:
     return (
         f"it is a member of another ApplySet, whose parent `kubectl get secret,cm -A -l "
-        f"{ID}={set_id}` finds; check --applyset and -n, or to move it, apply it once without "
-        "--applyset"
+        f"{ID}={set_id}` finds; check --applyset and -n, or to move it, first take it out with "
+        "`forget --applyset`"
     )
 
 

@@ -28,6 +28,9 @@ def held_back(config: Config, live: Live | None, secrets_choice: str | None) -> 
             raise Failure(
                 Code.REVISION, "it is gone, and its values are not stored; create it first"
             )
+        if secrets_choice == "restore":
+            way_on = "give --secrets=keep, and apply its old file"
+            raise Failure(Code.REVISION, f"the revision does not store its values; {way_on}")
         return kept(live, "left as it is, since the revision does not store its values")
     if live is None:
         return None
@@ -85,6 +88,8 @@ class Origins:
         was_created = was_created_by(key, self.later)
         if was_created:
             return replace(step, facts=Facts(copies=self.copies.get(key, ())))
-        if was_created is None and key in self.target.leftovers:
+        if was_created is False:
+            return leaving_set(step.live, "kept, since it was there before a later revision had it")
+        if key in self.target.leftovers:
             return kept(step.live, "kept, as it was in that revision")
-        return leaving_set(step.live, "kept, since no later revision is known to have created it")
+        return kept(step.live, "kept, since no later revision is known to have created it")

@@ -72,7 +72,11 @@ def corrected(plan: ObjectPlan, intent: Intent, live: Live, options: WriteOption
 
     # These requests would have the server rewrite a record that is right, and change nothing else.
     is_distorted = blanks or (manager == SERVER_SIDE_MANAGER and (intent.version or not is_ours))
-    if is_distorted and not plan.effects and owned_by(manager, live):
+    if (
+        (is_distorted or annotation.is_revised(live))
+        and not plan.effects
+        and owned_by(manager, live)
+    ):
         is_current = record and old and same(as_applied_on_server(old, unrecorded, schema), config)
         if is_current or not is_ours or record == old_text:
             return replace(plan, wanted=revised(live), applier=manager, warnings=tuple(warnings))

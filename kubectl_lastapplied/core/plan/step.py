@@ -6,6 +6,7 @@ from enum import Enum, auto
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.config.applyset_parent import set_of, without_membership
+from kubectl_lastapplied.core.config.labels import KEPT_BY_DELETE
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.guard.model import Facts, Purpose
 from kubectl_lastapplied.core.model.errors import Code, Failure
@@ -84,12 +85,23 @@ def kept(live: Live | None, note: str) -> Step:
     return Step(Operation.KEEP, live, notes=(note,))
 
 
-def leaving_set(live: Live, note: str) -> Step:
-    """Returns the step that keeps an object, and takes it out of its ApplySet."""
+def outside_set(live: Live) -> Object:
+    """Returns the object without its ApplySet's label, also in what was last applied."""
     wanted = without_membership(live, {"metadata": {}})
     if (recorded := annotation.read_own(live)) and set_of(recorded):
         text = annotation.encode(without_membership(recorded, {"metadata": {}}))
         wanted = annotation.with_annotation(wanted, LAST_APPLIED, text)
+    return wanted
+
+
+def leaving_set(live: Live, note: str, *, is_uninstall: bool = False) -> Step:
+    """Returns the step that keeps an object, and takes it out of its ApplySet.
+
+    What `delete` keeps is marked, so that it does not make the next install look like an upgrade.
+    """
+    wanted = outside_set(live)
+    marked = annotation.with_annotation(wanted, KEPT_BY_DELETE, "1")
+    wanted = marked if is_uninstall and annotation.fits(marked) else wanted
     return Step(Operation.KEEP, live, wanted, (f"{note}; it leaves the set",))
 
 
