@@ -16,6 +16,14 @@ from kubectl_lastapplied.targets.query import Query
 _FOREVER = 7 * 24 * 3600
 
 
+Logs = Annotated[
+    bool, flag("--logs", "Print the logs of hooks, and of containers that are not ready.")
+]
+EarlyPostHooks = Annotated[
+    bool, flag("--early-post-hooks", "Start Helm's post hooks before the wait, not after it.")
+]
+
+
 @dataclass(frozen=True)
 class WaitFlags:
     wait: Annotated[
@@ -31,6 +39,7 @@ class WaitFlags:
             "TIME",
         ),
     ] = None
+    logs: Logs = False
 
     def options(self, write: WriteOptions, *, is_implied: bool = False) -> RunOptions:
         tests = tuple(map(ReadyWhen.parse, self.ready_when or ()))
@@ -38,7 +47,7 @@ class WaitFlags:
             raise UsageError("--ready-when needs --wait")
         return RunOptions(
             replace(write, timeout=self._seconds(WriteOptions.timeout)),
-            wait=WaitOptions(self._seconds(WaitOptions.timeout), tests),
+            wait=WaitOptions(self._seconds(WaitOptions.timeout), tests, self.logs),
             waits=self.wait or is_implied,
         )
 
@@ -137,6 +146,7 @@ class ApplyFlags:
     ] = False
 
     no_hooks: NoHooks = False
+    early_post_hooks: EarlyPostHooks = False
     change_cause: ChangeCause = None
     history_limit: Annotated[
         int | None,
@@ -187,6 +197,7 @@ class ApplyFlags:
         return replace(
             waiting.options(write, is_implied=self.rollback_on_failure),
             preflight=self.preflight or self.rollback_on_failure or self.keep_drift,
+            early_post_hooks=self.early_post_hooks,
             rolls_back=self.rollback_on_failure,
             allowed=allowed_kinds(self.prune_allowlist),
         )

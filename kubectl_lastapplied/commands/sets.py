@@ -1,4 +1,4 @@
-"""rollback, delete and forget --applyset: writing to an ApplySet, from its record."""
+"""rollback, test, delete and forget --applyset: writing to an ApplySet, from its record."""
 
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.plan.history import as_applied_by
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
 from kubectl_lastapplied.engine.run import run
+from kubectl_lastapplied.plan.chart_tests import ChartTestPlanner
 from kubectl_lastapplied.plan.delete import DeletePlanner
 from kubectl_lastapplied.plan.forget import ForgetPlanner
 from kubectl_lastapplied.plan.rollback import RollbackPlanner
@@ -46,6 +47,13 @@ def delete(
 ) -> None:
     session = open_session(connection, listener)
     run(session, DeletePlanner(session, parent, options, runs_hooks=runs_hooks), options, sink)
+
+
+def test(
+    connection: Connection, parent: Ref, listener: Listener, sink: Sink, options: RunOptions
+) -> None:
+    session = open_session(connection, listener)
+    run(session, ChartTestPlanner(session, parent, options), options, sink)
 
 
 def forget(

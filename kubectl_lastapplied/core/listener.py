@@ -19,6 +19,9 @@ class Listener(Protocol):
     def note(self, message: str) -> None:
         """Something worth knowing that is no cause for concern."""
 
+    def log(self, source: str, line: str) -> None:
+        """A line of a container's log, for --logs."""
+
     def show_diff(self, lines: Sequence[str]) -> None:
         """What a dry run would change in a local file."""
 

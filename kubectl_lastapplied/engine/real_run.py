@@ -75,6 +75,14 @@ class RealExecution(Execution):
     def _goes_on(self) -> bool:
         return self.plan.is_undo
 
+    def run_after_failure(self) -> None:
+        """Runs the SyncFail hooks as a run of their own, since this one goes no further."""
+        plan = Plan(self.plan.on_failure, outlook=self.state.finder.outlook)
+        apart = RealExecution(
+            self.session, plan, self.options, self.backend, self._set, self.report
+        )
+        apart.run(plan.release)
+
     def _write(self, stage: Stage) -> None:
         listener, self._began = self.session.listener, time.monotonic()
         self.state.finder.forget()

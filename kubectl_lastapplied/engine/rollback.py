@@ -6,7 +6,7 @@ from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.listener import Sink
 from kubectl_lastapplied.core.model.errors import Code, Failure, Interrupted, as_failure
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.outcome import Amendment, Kept, Outcome, Write
+from kubectl_lastapplied.core.outcome import Amendment, Kept, Outcome, Result, Write
 from kubectl_lastapplied.core.plan.options import RunOptions, WriteOptions
 from kubectl_lastapplied.engine.backend import Backend
 from kubectl_lastapplied.engine.real_run import RealExecution
@@ -45,6 +45,8 @@ def release_or_roll_back(execution: RealExecution, applyset: ApplySet | None, si
             )
         execution.run(plan.release)
         execution.backend.lock.check()
+        if state.failed and any(e.result is not Result.UNCHANGED for e in state.done.values()):
+            execution.run_after_failure()
     except (KeyboardInterrupt, Exception) as error:
         if path is None:
             raise

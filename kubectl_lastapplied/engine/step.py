@@ -7,6 +7,7 @@ can do without. If an update is invalid, --force falls back to a replace.
 from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.cluster.http.api_error import ApiError
+from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.diff.exact import changes_between, content
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
@@ -101,14 +102,14 @@ class StepRunner:
         if merge is None or not error.is_invalid_object:
             raise error
         message = None if error.is_denial else remarks.on_immutable_fields(error.causes, merge)
-        if not step.may_be_forced:
+        if not (step.may_be_forced or (message and hooks.replaces_itself(merge.intent.config))):
             if message is None:
                 raise error
             message += f"; {remarks.way_out(merge)}"
             raise Failure(error.code, message, may_be_written=error.may_be_written)
         if self.expected and self.expected.result is not Result.REPLACED:
             raise _changed_since_plan()
-        return replacement_for(step, message or error.message)
+        return replacement_for(step, message or error.message, self.backend.options)
 
     def _finish(self, written: Written, step: Step, writer: Writer) -> Done:
         """Gives the fields their owners, and checks what the server has stored."""

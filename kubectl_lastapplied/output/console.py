@@ -149,6 +149,10 @@ class Console:
         self.show_remarks()
         self._remark("note", "cyan", message)
 
+    def log(self, source: str, line: str) -> None:
+        self.clear_progress()
+        _to_stderr(printable(f"[{source}] {line}") + "\n")
+
     def show_diff(self, lines: Sequence[str]) -> None:
         self.clear_progress()
         for line in lines:

@@ -12,18 +12,23 @@ from kubectl_lastapplied.output.masking import masked
 @dataclass(frozen=True)
 class Verdict:
     changed: bool
-    failed: bool
+    codes: frozenset[str]
+    """Those of the objects' errors."""
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.codes)
 
 
 class Presenter:
     def __init__(self, output: Format) -> None:
         self._output = output
         self._console = output.console
-        self._changed = self._failed = False
+        self._changed, self._codes = False, frozenset[str]()
 
     def report(self, event: Outcome | Amendment) -> None:
         console, output = self._console, self._output
-        self._failed |= event.error is not None
+        self._codes |= {event.error.code} if event.error else set()
         if isinstance(event, Amendment):
             self._changed |= event.is_deleted
             if not (output.shows_remarks and console.is_terminal):
@@ -49,4 +54,4 @@ class Presenter:
         """Ends the command, which under --warnings-as-errors may fail only now."""
         self._console.show_remarks()
         self._console.check_warnings()
-        return Verdict(self._changed, self._failed)
+        return Verdict(self._changed, self._codes)

@@ -15,7 +15,7 @@ from kubectl_lastapplied.core.config.applyset_parent import (
 from kubectl_lastapplied.core.config.labels import ID
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.guard.references import NAMED_BY_PODS, needs_of, pod_spec_of
-from kubectl_lastapplied.core.model.errors import Code, Failure, InputError
+from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import JOB, NAMESPACE, Key, Ref, kinds_defined_by
 from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
 from kubectl_lastapplied.core.model.values import Object, uid_of, with_metadata
@@ -36,7 +36,7 @@ from kubectl_lastapplied.plan.model import (
 from kubectl_lastapplied.plan.objects import Apply, autoscalers_among
 from kubectl_lastapplied.plan.prune import Pruning, pruning
 from kubectl_lastapplied.plan.records import SetRecord
-from kubectl_lastapplied.plan.release import Release
+from kubectl_lastapplied.plan.release import Release, check_hook_names
 from kubectl_lastapplied.state.applyset import ApplySet, parents_in
 from kubectl_lastapplied.targets.select import Selected, Target, ref_of, targets_of, with_live
 
@@ -62,7 +62,7 @@ class ApplyPlanner:
             hooks.is_hook(each.value) or hooks.wave_of(each.value) for each in self._chosen
         )
         if self._is_staged:
-            _check_hook_names(self._chosen, session.namespace)
+            check_hook_names(self._chosen, session.namespace)
         self._selected, self._left_out = chosen, len(chosen) - len(self._chosen)
         if how.prune and not self._chosen:
             raise Failure(Code.NO_OBJECTS, "the input holds only hooks that an apply does not run")
@@ -71,11 +71,7 @@ class ApplyPlanner:
         self.applyset = applyset
 
     def _is_applied(self, manifest: Manifest) -> bool:
-        try:
-            hook, _ = hooks.hook_of(manifest.value), hooks.wave_of(manifest.value)
-        except ValueError as error:
-            raise InputError(manifest.place, str(error)) from None
-        events = ("install", "upgrade", self.event or "")
+        hook, events = hooks.hook_of(manifest.value), ("install", "upgrade", self.event or "")
         return hook is None or (self._how.runs_hooks and hook.runs_on(*events))
 
     def _goal(self, targets: list[Selected], origins: Origins | None) -> Apply:
@@ -123,10 +119,11 @@ class ApplyPlanner:
         plan = Plan(
             release.operations(opening),
             prune,
+            on_failure=(on_failure := release.on_failure()),
             closing=records.closing() if records else [],
             home=[Stage.of(home)] if home else [],
             outlook=finder.outlook,
-            notes=[*self._notes(), *(records.notes if records else ())],
+            notes=[*self._notes(on_failure), *(records.notes if records else ())],
             warnings=list(options.wait.warnings([t.ref for t in targets], self._schema)),
             state=release.state,
             final_state=final_state,
@@ -138,7 +135,10 @@ class ApplyPlanner:
 
     def _targets(self) -> list[Selected]:
         # A hook, or an operator of an earlier wave, may install the CRD of a later object.
-        named = targets_of(self._session, self._chosen, crds_may_appear=self._is_staged)
+        is_staged = self._is_staged
+        named = targets_of(
+            self._session, self._chosen, crds_may_appear=is_staged, keeps_twins=is_staged
+        )
         applyset = self.applyset
         if applyset and any(each.ref.key == applyset.parent.key for each in named):
             raise Failure(
@@ -181,7 +181,7 @@ class ApplyPlanner:
         session, applyset = self._session, self.applyset
         # A hook or an object that is left out is still in the input, whatever its labels say.
         spared = {task.ref.key for task in tasks}
-        if len(spared) < len(self._manifests):
+        if len(tasks) < len(self._manifests):
             spared |= {
                 ref_of(session, manifest, namespaced=scope).key
                 for manifest in self._manifests
@@ -236,13 +236,18 @@ class ApplyPlanner:
         unselected = [each for each in self._manifests if id(each) not in selected]
         return InstallRecords(self._session, tasks, goal.options, found, unselected)
 
-    def _notes(self) -> list[str]:
-        count = 0 if self.event else self._left_out
-        if not count:
+    def _notes(self, on_failure: list[Op]) -> list[str]:
+        if self.event:
             return []
-        hooks_are = "1 hook is" if count == 1 else f"{count} hooks are"
-        reason = "for tests or other events" if self._how.runs_hooks else "as --no-hooks asks"
-        return [f"{hooks_are} left out, {reason}"]
+        found = [f"{m.place}: {each}" for m in self._selected for each in hooks.unread(m.value)]
+        if count := self._left_out:
+            hooks_are = "1 hook is" if count == 1 else f"{count} hooks are"
+            reason = "for tests or other events" if self._how.runs_hooks else "as --no-hooks asks"
+            found.append(f"{hooks_are} left out, {reason}")
+        if on_failure and self._options.is_plan:
+            names = ", ".join(task.ref.label for task in tasks_in(on_failure))
+            found.append(f"if the release fails, these SyncFail hooks run: {names}")
+        return found
 
     def _schema(self, ref: Ref) -> Schema:
         """The kind's schema, unless it cannot be had or the input may change it."""
@@ -301,15 +306,3 @@ def _as_planned(task: Task) -> Object:
     if task.step and task.step.wanted:
         return task.step.wanted
     return task.live or task.config or {"kind": task.ref.kind}
-
-
-def _check_hook_names(manifests: list[Manifest], namespace: str) -> None:
-    """Of two objects with one name the last counts, which must not drop a hook or an object."""
-    first: dict[Key, Manifest] = {}
-    for each in manifests:
-        ref = Ref.of(each.value)
-        other = first.setdefault(ref._replace(namespace=ref.namespace or namespace).key, each)
-        times = {hook.times if (hook := hooks.hook_of(m.value)) else None for m in (each, other)}
-        if len(times) > 1:
-            cause = f"{ref.label} is also at {other.place} with other hook annotations"
-            raise InputError(each.place, f"{cause}; give the hook a name of its own")

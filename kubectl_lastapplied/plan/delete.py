@@ -4,23 +4,16 @@ import contextlib
 from dataclasses import replace
 
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config import annotation, hooks, revisions, secrets
-from kubectl_lastapplied.core.config.annotation import annotations_of
+from kubectl_lastapplied.core.config import annotation, hooks, revisions
 from kubectl_lastapplied.core.config.applyset_parent import Contents, set_of
-from kubectl_lastapplied.core.config.labels import KEPT_BY_DELETE
 from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.guard.references import needs_of
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import NAMESPACE, Key, Ref
-from kubectl_lastapplied.core.model.values import is_terminating
-from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.ownership.authors import labellers
-from kubectl_lastapplied.core.plan.history import may_be_absent
 from kubectl_lastapplied.core.plan.options import RunOptions
-from kubectl_lastapplied.core.plan.order import Phase, slots_of
-from kubectl_lastapplied.core.plan.step import Step, kept
+from kubectl_lastapplied.core.plan.order import Phase
 from kubectl_lastapplied.plan.facts import FactFinder, Outlook
-from kubectl_lastapplied.plan.goal import Goal, Situation
 from kubectl_lastapplied.plan.model import (
     DeleteSet,
     ListKinds,
@@ -30,15 +23,14 @@ from kubectl_lastapplied.plan.model import (
     Stage,
     Task,
     Wait,
-    planned,
     tasks_in,
 )
-from kubectl_lastapplied.plan.objects import Apply, Restore, RunHook
-from kubectl_lastapplied.plan.prune import deletions
-from kubectl_lastapplied.plan.release import clean_up, grouped
+from kubectl_lastapplied.plan.prune import deletions, strays
+from kubectl_lastapplied.plan.release import running, stored_hooks
 from kubectl_lastapplied.state.applyset import ApplySet
-from kubectl_lastapplied.state.members import recorded_members
-from kubectl_lastapplied.targets.select import Target, targets_of, with_live
+from kubectl_lastapplied.targets.select import Target
+
+_WAY_OUT = "to delete the set without its hooks, give --no-hooks"
 
 
 class DeletePlanner:
@@ -55,7 +47,7 @@ class DeletePlanner:
         finder = FactFinder(self._session, Outlook())
         state = applyset.state
         tasks = self._hooks(finder) if self._runs_hooks and state.unfinished != "deleted" else []
-        before, after = (_running(tasks, phase) for phase in (Phase.PRE, Phase.POST))
+        before, after = (running(tasks, e, "delete", _WAY_OUT) for e in (Phase.PRE, Phase.POST))
         newest = None
         with contextlib.suppress(Failure):
             newest = applyset.index.current
@@ -68,7 +60,7 @@ class DeletePlanner:
         # Members with a record show who applied the set, and so speak for those without one.
         witnesses = [e for e in found if e.ref.key in spared or annotation.read_own(e.existing)]
         witnesses = witnesses or self._sole_appliers(found, manager)
-        strays, is_whole = self._strays(finder, found, spared)
+        unlabelled, is_whole = self._strays(finder, found, spared)
         notes = []
         if state.unfinished == "delete" and before and not is_whole:
             # They may need what has gone since.
@@ -92,7 +84,7 @@ class DeletePlanner:
         ops: list[Op] = [Remember(replace(state, unfinished="delete"))] if before else []
         ops += prune({each.ref.key for each in found} - late - {home}, waits=waits)
         ops += [*after, Remember(replace(state, unfinished="deleted"))]
-        ops += [*prune(late - {home}, waits=waits), Stage.of(strays)]
+        ops += [*prune(late - {home}, waits=waits), Stage.of(unlabelled)]
         # The parent would go with its Namespace, so it is deleted at once, and the wait comes last.
         last = prune({home}, waits=False)
         ops += [*last, DeleteSet(parent)]
@@ -124,23 +116,15 @@ class DeletePlanner:
     def _strays(
         self, finder: FactFinder, members: list[Target], spared: set[Key]
     ) -> tuple[list[Task], bool]:
-        """Reports what the record has and is no member. Also says whether none of that is gone."""
-        applyset, keys, expected = self._set, {each.ref.key for each in members} | spared, []
+        applyset = self._set
         if dormant := next(filter(None, map(applyset.dormant_crd, applyset.contents.kinds)), None):
             cause = f"its members cannot be listed, since {dormant.label} serves no version"
             raise Failure(Code.APPLYSET, f"the set is not deleted: {cause}")
-        with contextlib.suppress(Failure):
-            expected = [each for each in recorded_members(applyset) if each.ref.key not in keys]
-        found = with_live(self._session, [e for e in expected if not may_be_absent(e.config)])
-        there = [
-            e for e in found if isinstance(e, Target) and e.live and not is_terminating(e.live)
-        ]
-        unmarked = (each for each in there if KEPT_BY_DELETE not in annotations_of(each.live))
-        return [planned(finder, each, _Stray()) for each in unmarked], len(there) == len(found)
+        return strays(finder, applyset, {each.ref.key for each in members} | spared)
 
     def _hooks(self, finder: FactFinder) -> list[Task]:
         """Plans the delete hooks of the current revision. None of them outlasts the set."""
-        session, applyset, write = self._session, self._set, self._options.write
+        applyset = self._set
         try:
             index, state = applyset.index, applyset.state
             stored = applyset.snapshot(index.current).manifests if index.current else []
@@ -155,33 +139,9 @@ class DeletePlanner:
             raise Failure(error.code, f"{error.message}; {way_on}") from None
         due = [m for m in manifests if revisions.delete_hooks_among([m.value])]
         tasks = []
-        for target in with_live(session, targets_of(session, due)):
-            if isinstance(target, Outcome):
-                raise target.error or AssertionError
-            hook, runs_once = hooks.hook_of(target.config), hooks.runs_once(target.config)
-            is_stored = target.live or secrets.is_secret(target.config)
-            goal = Restore(write, secrets_choice="keep") if is_stored else Apply(write)
-            goal = RunHook(write) if runs_once else goal
+        for task in stored_hooks(finder, applyset, due, self._options.write):
             # A Secret or account that is a member already goes with the other members.
-            is_pruned = set_of(target.live) == applyset.id and not runs_once
-            hook = hook and replace(hook, is_deleted_on_success=not is_pruned)
-            tasks.append(planned(finder, replace(target, applyset=applyset.id), goal, hook))
+            is_pruned = set_of(task.live) == applyset.id and not hooks.runs_once(task.config)
+            hook = task.hook and replace(task.hook, is_deleted_on_success=not is_pruned)
+            tasks.append(replace(task, hook=hook, hint="a hook that --no-hooks leaves out"))
         return tasks
-
-
-class _Stray(Goal):
-    def step(self, now: Situation) -> Step:
-        return kept(now.live, "kept, since it is no longer labelled as a member")
-
-
-def _running(tasks: list[Task], phase: Phase) -> list[Op]:
-    placed = [
-        (slot, task)
-        for task in tasks
-        for slot in (slots_of(task.ref, task.hook, "delete") if task.hook else ())
-        if slot.phase is phase
-    ]
-    ops: list[Op] = []
-    for slot, group in grouped(placed):
-        ops += [Stage.of(group, slot.name), Wait([task.ref for task in group])]
-    return ops + clean_up(tasks_in(ops))

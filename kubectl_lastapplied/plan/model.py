@@ -49,7 +49,7 @@ class Task:
     role: Role = Role.ITEM
     is_journaled: bool = True
     hint: str = ""
-    """What to say in front of the error, if it is no item."""
+    """What to say in front of its error."""
 
     @property
     def ref(self) -> Ref:
@@ -127,6 +127,8 @@ class Wait(NamedTuple):
     """The wait is for the whole release, so even a ConfigMap has to be there still."""
     awaits_all: bool = False
     """One object's failure does not end the wait for the others."""
+    hint: str = ""
+    """What to say after the error of an object that is not ready."""
 
 
 class CleanUp(NamedTuple):
@@ -230,6 +232,8 @@ class Plan:
     """What --rollback-on-failure undoes if it fails."""
     prune: Sequence[Op] = ()
     """It follows once the release is known to be good, and is never rolled back."""
+    on_failure: Sequence[Op] = ()
+    """It follows a release that has failed after its first write, before any rollback."""
     closing: Sequence[Op] = ()
     """It follows the last write to an object of the release."""
     home: Sequence[Op] = ()
@@ -268,7 +272,7 @@ class Plan:
 
     def digest(self, spared: Collection[Key] = ()) -> str:
         """`spared` are the hooks that the guard keeps from their delete policies."""
-        stages = stages_in(self.operations)
+        stages = stages_in([*self.operations, *self.on_failure])
         steps = [(e.name, t.ref, t.step) for e in stages for t in e.tasks if t.is_item]
         tidied = (task.ref for task in self.tasks if task.hook and task.hook.is_tidied)
         return digest_of(steps, [ref for ref in tidied if ref.key not in spared])

@@ -52,7 +52,10 @@ class Apply(Goal):
         intent = self.intent or self._intent(context)
         is_plain = not (self.intent or options.server_side or intent.comments or intent.version)
         is_member = intent.applyset in (None, set_of(intent.config))
-        if live and is_plain and is_member and is_unchanged(intent.config, live, context.schema):
+        if live and (
+            (hooks.is_create_only(intent.config) and not self.intent)
+            or (is_plain and is_member and is_unchanged(intent.config, live, context.schema))
+        ):
             config, applier = intent.config, options.client_side.manager
             plan = ObjectPlan(intent, live, live, context.schema, config, config, applier)
             return Step(Operation.NONE, live, live, merge=plan)
@@ -131,7 +134,7 @@ class Apply(Goal):
 
 
 class RunHook(Apply):
-    """Starts a new run of a Job or Pod."""
+    """Starts a new run of a hook that runs to an end."""
 
     def step(self, now: Situation) -> Step:
         intent = self._intent(now.context)
@@ -152,7 +155,7 @@ class Restore(Apply):
     def step(self, now: Situation) -> Step:
         intent, live = self._intent(now.context), now.live
         config = intent.config
-        if hooks.runs_once(config):
+        if hooks.runs_once(config) or (live and hooks.is_create_only(config)):
             return super().step(now)
         if step := held_back(config, live, self.secrets_choice):
             return step

@@ -1,25 +1,29 @@
 """The part of a plan that deletes what the input no longer has."""
 
+import contextlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
 from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.core.config.annotation import annotations_of
 from kubectl_lastapplied.core.config.applyset_parent import Contents
+from kubectl_lastapplied.core.config.labels import KEPT_BY_DELETE
 from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.guard.references import NAMED_BY_PODS
 from kubectl_lastapplied.core.guard.users import ROLLING
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, PVC, SECRET, Ref
+from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, PVC, SECRET, Key, Ref
 from kubectl_lastapplied.core.model.values import Live, dig, is_terminating
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.ownership.authors import labellers
+from kubectl_lastapplied.core.plan.history import may_be_absent
 from kubectl_lastapplied.core.plan.options import RunOptions, way_back
 from kubectl_lastapplied.core.plan.order import CONTAINERS, prune_batches, prune_order
 from kubectl_lastapplied.core.plan.prune import plan_prune, was_applied_client_side
 from kubectl_lastapplied.core.plan.rollback import Origins
-from kubectl_lastapplied.core.plan.step import Step
+from kubectl_lastapplied.core.plan.step import Step, kept
 from kubectl_lastapplied.plan.facts import FactFinder
 from kubectl_lastapplied.plan.goal import Goal, Situation
 from kubectl_lastapplied.plan.model import (
@@ -33,6 +37,7 @@ from kubectl_lastapplied.plan.model import (
     tasks_in,
 )
 from kubectl_lastapplied.state.applyset import ApplySet, labelled
+from kubectl_lastapplied.state.members import recorded_members
 from kubectl_lastapplied.targets.select import Target, with_live
 
 # kubectl's list, less Namespace, PersistentVolume and PersistentVolumeClaim.
@@ -75,7 +80,7 @@ def pruning(prune: Prune, applyset: ApplySet | None, finder: FactFinder) -> Prun
         found = _by_labels(finder.session, prune)
     absent = [each for each in found if each.ref.key not in prune.spared]
     present = [each for each in found if applyset and absent and each.ref.key in prune.spared]
-    purpose = Purpose(allowed=options.allowed, cascade=write.cascade)
+    purpose = Purpose(is_prune=True, allowed=options.allowed, cascade=write.cascade)
     purpose = way_back(write) if prune.origins else purpose
     ops = deletions(finder, absent, present, options, purpose, prune.origins)
     workloads = [t.ref.label for t in tasks_in(ops) if t.deletes and t.ref.group_kind in ROLLING]
@@ -88,12 +93,33 @@ def pruning(prune: Prune, applyset: ApplySet | None, finder: FactFinder) -> Prun
         )
     members = [each.ref for each in found]
     if applyset:
+        known = {*prune.spared, *(ref.key for ref in members)}
+        if left := strays(finder, applyset, known)[0]:
+            ops.append(Stage.of(left, "prune"))
         ops.append(
             UnlistKinds(
                 Contents.of(prune.applied, applyset.parent), members, prune.searched, options.waits
             )
         )
     return Pruning(ops, members)
+
+
+class _Stray(Goal):
+    def step(self, now: Situation) -> Step:
+        return kept(now.live, "kept, since it is no longer labelled as a member")
+
+
+def strays(
+    finder: FactFinder, applyset: ApplySet, known: Collection[Key]
+) -> tuple[list[Task], bool]:
+    """Reports what else the record has and is no member. Also says whether none of that is gone."""
+    expected = []
+    with contextlib.suppress(Failure):
+        expected = [each for each in recorded_members(applyset) if each.ref.key not in known]
+    found = with_live(finder.session, [e for e in expected if not may_be_absent(e.config)])
+    there = [e for e in found if isinstance(e, Target) and e.live and not is_terminating(e.live)]
+    unmarked = (each for each in there if KEPT_BY_DELETE not in annotations_of(each.live))
+    return [planned(finder, each, _Stray()) for each in unmarked], len(there) == len(found)
 
 
 def _by_labels(session: Session, prune: Prune) -> list[Target]:

@@ -149,4 +149,8 @@ class SetRecord:
         """Returns the old manifests with these replaced or added."""
         namespace = self._set.parent.namespace
         manifests = [*self._set.without_forgotten(old.manifests), *stored]
-        return list({revisions.key_of(each, namespace): each for each in manifests}.values())
+        keys = [revisions.key_of(each, namespace) for each in manifests]
+        # Hooks may share a name, and the input has all of those that it has one of.
+        first = len(manifests) - len(stored)
+        given = set(keys[first:])
+        return [e for i, e in enumerate(manifests) if i >= first or keys[i] not in given]

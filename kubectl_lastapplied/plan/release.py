@@ -4,21 +4,36 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from kubectl_lastapplied.core.config import hooks
+from kubectl_lastapplied.core.config import hooks, secrets
+from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.config.release_state import DELETING, ReleaseState
 from kubectl_lastapplied.core.guard.model import Purpose
-from kubectl_lastapplied.core.model.ref import STATEFUL_SET
-from kubectl_lastapplied.core.plan.hooks import Candidate, due_hooks, event_of, hash_of, name_of
-from kubectl_lastapplied.core.plan.options import RunOptions
-from kubectl_lastapplied.core.plan.order import Phase, Slot, stages
+from kubectl_lastapplied.core.model.errors import InputError
+from kubectl_lastapplied.core.model.ref import STATEFUL_SET, Key, Ref
+from kubectl_lastapplied.core.outcome import Outcome
+from kubectl_lastapplied.core.plan.hooks import Candidate, due_hooks, event_of, hash_of
+from kubectl_lastapplied.core.plan.options import RunOptions, WriteOptions
+from kubectl_lastapplied.core.plan.order import Phase, Slot, slots_of, stages
 from kubectl_lastapplied.plan.facts import FactFinder
 from kubectl_lastapplied.plan.goal import Goal, Remove
 from kubectl_lastapplied.plan.install import InstallRecords
-from kubectl_lastapplied.plan.model import CleanUp, FreePods, Op, Role, Stage, Task, Wait, planned
-from kubectl_lastapplied.plan.objects import RunHook
-from kubectl_lastapplied.targets.select import Target, in_other_version
+from kubectl_lastapplied.plan.model import (
+    CleanUp,
+    FreePods,
+    Op,
+    Role,
+    Stage,
+    Task,
+    Wait,
+    planned,
+    tasks_in,
+)
+from kubectl_lastapplied.plan.objects import Apply, Restore, RunHook
+from kubectl_lastapplied.state.applyset import ApplySet
+from kubectl_lastapplied.targets.select import Target, in_other_version, targets_of, with_live
 
 _Group: TypeAlias = tuple[Slot, list[Task]]
+_TRY_EARLY = "if it waits for a post hook, give --early-post-hooks"
 
 
 class Release:
@@ -45,30 +60,34 @@ class Release:
         self._finder, self._tasks, self._options = finder, tasks, options
         self._prunes, self._has_set = prunes, state is not None
         self._hooks = {t: hook for t in tasks if (hook := hooks.hook_of(t.config))}
-        candidates = [self._candidate(task) for task in tasks]
+        self._namesakes: dict[Key, list[Task]] = {}
+        for task in self._hooks:
+            self._namesakes.setdefault(task.ref.key, []).append(task)
+        self._candidates = {task: self._candidate(task) for task in tasks}
+        candidates = list(self._candidates.values())
         if state and state.unfinished in DELETING:
             state = ReleaseState()
         if records and records.continued:
             state = replace(state or ReleaseState(), unfinished="install")
         self.event = event = event or event_of(candidates, state, is_installed=is_installed)
         owed = records.owed if records else ()
-        self._due = (
-            due_hooks(candidates, event, state, prunes=prunes, owed=owed) if self._hooks else {}
-        )
+        due = due_hooks(candidates, event, state, prunes=prunes, owed=owed) if self._hooks else {}
+        self._due = {t: due[each.name] for t, each in self._candidates.items() if each.name in due}
         before = state or ReleaseState()
         is_remembered = bool(self._due) or (event == "install" and any(t.is_change for t in tasks))
         unfinished = event if is_remembered and not self._unread else before.unfinished
         self.state = replace(before, unfinished=unfinished, run=None)
         self.final_state = ReleaseState(
-            hooks={name_of(task.ref): hash_of(task.config) for task in self._hooks}
+            hooks={self._candidates[task].name: hash_of(task.config) for task in self._hooks}
         )
 
     def _candidate(self, task: Task) -> Candidate:
-        hook, merge = self._hooks.get(task), task.step.merge if task.step else None
-        is_changed = bool(self._hooks and (merge is None or task.live is None or merge.effects))
+        # Only one of the hooks that share a name can be the one that is there.
+        hook, twins = self._hooks.get(task), self._namesakes.get(task.ref.key, [task])
+        is_changed = bool(self._hooks) and all(map(_changes_fields, twins))
         session = self._finder.session
         live = task.live or (in_other_version(session, task.target) if self._hooks else None)
-        return Candidate(task.ref, task.config, live, hook, is_changed)
+        return Candidate(task.ref, task.config, live, hook, is_changed, len(twins) > 1)
 
     def operations(self, records: list[Op]) -> list[Op]:
         """`records` are written before any object that would make the next run an upgrade."""
@@ -82,14 +101,21 @@ class Release:
             t.hook and t.live and t.is_change and not hooks.runs_once(t.config) for _, t in placed
         ):
             found += self._deleting_last_runs(Phase.PRE)
+        late = {slot.phase for slot, _ in groups} & {Phase.POST, Phase.READY}
+        is_early = self._options.early_post_hooks or not (
+            self._options.waits or Phase.READY in late
+        )
         for index, (slot, tasks) in enumerate(groups):
             earlier, later = groups[:index], groups[index + 1 :]
             if slot.phase > Phase.PRE and not any(s.phase > Phase.PRE for s, _ in earlier):
                 found += self._deleting_last_runs(Phase.SYNC)
             if any(hooks.is_ordinary(task.ref, task.config) for task in tasks):
                 found, records = [*found, *records], []
-            if slot.phase is Phase.READY and not any(s.phase is Phase.READY for s, _ in earlier):
-                found.append(Wait(objects, is_verdict=True))
+            if slot.phase in late and not any(s.phase is slot.phase for s, _ in earlier):
+                if slot.phase is Phase.READY:
+                    found.append(Wait(objects, is_verdict=True))
+                elif not is_early:
+                    found.append(Wait(objects, is_verdict=True, hint=_TRY_EARLY))
             found += self._stage(slot, tasks, later, is_staged)
             if not later or later[0][0].phase is not slot.phase:
                 ended = (t for s, ts in groups for t in ts if s.phase is slot.phase)
@@ -106,19 +132,29 @@ class Release:
         hook, config = self._hooks.get(task), task.config
         if hook is None:
             return [(Slot(Phase.SYNC, hooks.wave_of(config)), task)]
-        if not (slots := self._due.get(task.ref.key)):
+        if not (slots := self._due.get(task)):
+            twins = self._namesakes[task.ref.key]
+            if task is not twins[0] or any(each in self._due for each in twins):
+                return []
             waves = [hooks.wave_of(t.config) for t in self._tasks if t not in self._hooks]
             if task.live is None:
                 self._finder.staying.pop(task.ref.key, None)
             unchanged = planned(self._finder, task.target, Goal())
             return [(Slot(Phase.SYNC, min(waves, default=0)), unchanged)]
-        goal = RunHook(self._options.write) if hooks.runs_once(config) else task.goal
-        return [(slot, planned(self._finder, task.target, goal, hook)) for slot in slots]
+        return [(slot, self._as_run(task)) for slot in slots]
+
+    def _as_run(self, task: Task) -> Task:
+        goal = RunHook(self._options.write) if hooks.runs_once(task.config) else task.goal
+        return planned(self._finder, task.target, goal, self._hooks[task])
+
+    def on_failure(self) -> list[Op]:
+        due = (task for task, hook in self._hooks.items() if f"fail-{self.event}" in hook.times)
+        return running(list(map(self._as_run, due)), Phase.FAIL, self.event)
 
     def _stage(
         self, slot: Slot, tasks: list[Task], later: list[_Group], is_staged: bool
     ) -> list[Op]:
-        # Helm's post hooks start once the objects are written, since pods often wait for them.
+        # Only a wait for the whole release comes between the last wave and Helm's post hooks.
         is_followed = any(
             task.is_change or task.hook
             for each, others in later
@@ -135,7 +171,13 @@ class Release:
         defers = slot.phase is Phase.POST or (precedes_post_hooks and not is_awaited)
         ops: list[Op] = [Stage.of(tasks, slot.name if is_staged else "", defers=defers)]
         ops += freeing_pods(tasks) if self.event == "rollback" else []
-        awaited = [t.ref for t in tasks if t.hook or (is_awaited and not hooks.is_hook(t.config))]
+        awaited = [
+            t.ref
+            for t in tasks
+            if (
+                hooks.is_awaited(t.config) if t.hook else is_awaited and not hooks.is_hook(t.config)
+            )
+        ]
         return [*ops, Wait(awaited)] if awaited else ops
 
     def _deleting_last_runs(self, since: Phase) -> list[Op]:
@@ -150,9 +192,61 @@ class Release:
             for task in ([] if self._has_set else self._hooks)
             if isinstance(task.target, Target)
             and hooks.runs_once(task.config)
-            and any(slot.phase >= since for slot in self._due.get(task.ref.key, ()))
+            and any(slot.phase >= since for slot in self._due.get(task, ()))
         ]
         return [Stage.of(owed)] if owed else []
+
+
+def _changes_fields(task: Task) -> bool:
+    merge = task.step.merge if task.step else None
+    return bool(merge is None or task.live is None or merge.effects)
+
+
+def running(tasks: Sequence[Task], phase: Phase, event: str, hint: str = "") -> list[Op]:
+    """Plans one phase of hooks that has no other objects around it."""
+    placed = [
+        (slot, task)
+        for task in tasks
+        for slot in (slots_of(task.ref, task.hook, event) if task.hook else ())
+        if slot.phase is phase
+    ]
+    ops: list[Op] = []
+    for slot, group in grouped(placed):
+        awaited = [task.ref for task in group if hooks.is_awaited(task.config)]
+        ops += [
+            Stage.of(group, "tests" if event == "test" else slot.name),
+            Wait(awaited, hint=hint),
+        ]
+    return ops + clean_up(tasks_in(ops))
+
+
+def stored_hooks(
+    finder: FactFinder, applyset: ApplySet, due: list[Manifest], write: WriteOptions
+) -> list[Task]:
+    """Plans hooks that come from a revision. A Secret that is there keeps its values."""
+    session, tasks = finder.session, []
+    for target in with_live(session, targets_of(session, due, keeps_twins=True)):
+        if isinstance(target, Outcome):
+            raise target.error or AssertionError
+        is_stored = target.live or secrets.is_secret(target.config)
+        goal = Restore(write, secrets_choice="keep") if is_stored else Apply(write)
+        goal = RunHook(write) if hooks.runs_once(target.config) else goal
+        member = replace(target, applyset=applyset.id)
+        tasks.append(planned(finder, member, goal, hooks.hook_of(target.config)))
+    return tasks
+
+
+def check_hook_names(manifests: Iterable[Manifest], namespace: str) -> None:
+    """Of two objects with one name the last counts, which must not drop a hook or an object."""
+    seen: dict[Key, dict[frozenset[str] | None, Manifest]] = {}
+    for each in manifests:
+        ref, times = Ref.of(each.value), hooks.times_of(each.value)
+        twins = seen.setdefault(ref._replace(namespace=ref.namespace or namespace).key, {})
+        for others, other in twins.items():
+            if times != others and (times is None or others is None or times & others):
+                cause = f"{ref.label} is also at {other.place} with other hook annotations"
+                raise InputError(each.place, f"{cause}; give the hook a name of its own")
+        twins[times] = each
 
 
 def grouped(placed: Sequence[tuple[Slot, Task]]) -> list[_Group]:

@@ -31,7 +31,11 @@ class RollbackPlanner(ApplyPlanner):
         """Goes back to the revision with that number, or by default to the last good one."""
         index, self._set, self._secrets_choice = applyset.index, applyset, secrets_choice
         if number is None:
-            self._target = default_target(index, lambda each: applyset.snapshot(each).manifests)
+            self._target = default_target(
+                index,
+                lambda each: applyset.without_forgotten(applyset.snapshot(each).manifests),
+                has_forgotten=bool(applyset.state.forgotten),
+            )
         else:
             self._target = index.numbered(number)
         self._newest = index.last if number is None else None

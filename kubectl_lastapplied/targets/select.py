@@ -9,7 +9,7 @@ from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.objects import PAGE_SIZE, pages
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config import annotation, hooks
 from kubectl_lastapplied.core.config.applyset_parent import as_member
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.diff.applied_since import Deployed
@@ -62,13 +62,18 @@ def not_found() -> Failure:
     return Failure(Code.NOT_FOUND, "not found")
 
 
-def each_once(targets: Iterable[Selected]) -> list[Selected]:
-    """Keeps, of an object that is named twice, only the last, in the place of the first."""
-    found: dict[tuple[str, ...], Selected] = {}
+def each_once(targets: Iterable[Selected], *, keeps_twins: bool = False) -> list[Selected]:
+    """Keeps, of an object that is named twice, only the last, in the place of the first.
+
+    Twins are hooks of one name for different events.
+    """
+    found: dict[object, Selected] = {}
     for target in targets:
-        if isinstance(target, Target) and target.manifest and target.ref.key in found:
+        manifest = target.manifest if isinstance(target, Target) else None
+        key = target.ref.key, hooks.times_of(manifest.value) if manifest and keeps_twins else None
+        if isinstance(target, Target) and manifest and key in found:
             target = replace(target, is_repeated=True)
-        found[target.ref.key] = target
+        found[key] = target
     return list(found.values())
 
 
@@ -152,7 +157,11 @@ def in_other_version(session: Session, target: Selected) -> Live | None:
 
 
 def targets_of(
-    session: Session, manifests: list[Manifest], *, crds_may_appear: bool = False
+    session: Session,
+    manifests: list[Manifest],
+    *,
+    crds_may_appear: bool = False,
+    keeps_twins: bool = False,
 ) -> list[Selected]:
     """Resolves each object once. A kind that only a CRD among them defines is no error."""
     defined = {
@@ -170,7 +179,7 @@ def targets_of(
         ref = ref_of(session, manifest, namespaced=is_namespaced)
         return Target(Resource(*kind, "", is_namespaced), ref, manifest, is_served=False)
 
-    return each_once(map(found, manifests))
+    return each_once(map(found, manifests), keeps_twins=keeps_twins)
 
 
 def with_live(

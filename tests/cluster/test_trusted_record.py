@@ -310,3 +310,23 @@ def test_delete_leaves_no_member_behind_unreported(user):
     release(user, [config_map("a"), config_map("b")])
     user.kubectl("apply", "-f", user.file(config_map("b")))
     assert "configmap/b kept" in user.run("delete", SET).lines and live_map(user, "b")
+
+
+def test_rollback_does_not_count_a_forgotten_object_as_a_difference(user):
+    for mode in ("good", "bad"):
+        release(user, [config_map(mode=mode), config_map("other")])
+    user.run("forget", SET, "cm/other")
+    release(user, config_map(mode="bad"))
+    user.run("rollback", SET)
+    assert live_map(user)["data"] == {"mode": "good"}
+
+
+@pytest.mark.parametrize("verb", ["accept", "revert", None])
+def test_a_member_that_kubectl_stripped_of_its_label_is_not_lost_in_silence(user, verb):
+    release(user, [config_map(), workload()])
+    hot_fix(user, is_dump=False)
+    if verb:
+        user.run(verb, SET, f"--field={MAIN}.image")
+    assert (
+        f"deployment.apps/shop {'pruned' if verb else 'kept'}" in release(user, config_map()).lines
+    )

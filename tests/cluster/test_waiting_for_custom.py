@@ -104,3 +104,14 @@ def test_columns_that_could_not_be_read_are_asked_for_again(user):
     with Proxy(user.lab, rule) as proxy:
         items = wait(user, kind.resource(), "--server", proxy.url, "--timeout=2s", code=1)
     assert not refusals and "no status yet" in items["office"]["error"]["message"]
+
+
+def test_a_cleared_default_status_is_not_waited_for(user):
+    kind = CustomKind()
+    (version,) = kind.definition["spec"]["versions"]
+    status = {"type": "object", "x-kubernetes-preserve-unknown-fields": True, "default": {"a": 1}}
+    version["schema"]["openAPIV3Schema"]["properties"]["status"] = status
+    version["additionalPrinterColumns"] = [{"name": "Ready", "type": "string", "jsonPath": ".a"}]
+    user.apply(kind.definition, "--wait")
+    run = user.apply(kind.resource() | {"status": {}}, "--wait", "--timeout=30s")
+    assert "no controller reports it" in run.err

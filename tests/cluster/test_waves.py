@@ -53,11 +53,13 @@ def test_each_stage_waits_for_the_one_before(user):
     assert len(ready["notify"]) == 2
 
 
-def test_helms_post_hooks_come_before_the_wait_and_the_prune_after_it(user):
+def test_early_post_hooks_come_before_the_wait_and_the_prune_after_it(user):
     with hook_runs(user) as runs:
         user.apply(config_map("old"), *SET)
         release = [config_map("gate", a="1"), helm("open", "post-upgrade")]
-        with applying(user, "new.json", release, *SET, "--wait", *READY_WHEN) as run:
+        with applying(
+            user, "new.json", release, *SET, "--wait", "--early-post-hooks", *READY_WHEN
+        ) as run:
             eventually(lambda: runs.started)
             assert user.live("cm/old")
             meddle(user, map_path(user, "gate"), {"data": {"ready": "yes"}})

@@ -38,6 +38,7 @@ def passes_with(override, obj):
     ("status", "reason"),
     [
         (having("Synced=False:NoKey"), "Synced is False: NoKey"),
+        (having("Available=True", "NeedsFulfilled=False:Gone"), "NeedsFulfilled is False: Gone"),
         (having("Available=Unknown"), "Available is Unknown"),
         (having("LidReady=False", "Accepted=True"), "LidReady is False"),
         (having("LidReady=False", "Ready=False"), "Ready is False"),

@@ -63,6 +63,11 @@ STOPPED = [
     ("Marked", Keep, "prune", marked(FLUX + "prune", "disabled", "labels"), None, PRUNE, PVCS),
     ("Marked", Keep, "reconcile", marked(FLUX + "reconcile", "disabled"), None, PRUNE, NONE),
     ("Marked", Keep, "ssa", marked(FLUX + "ssa", "ignore", "labels"), None, PRUNE, NONE),
+    (
+        *("Hook with data", Keep, "only on install", helm(secret(), "pre-install"), None),
+        *(Purpose(is_prune=True), NONE),
+    ),
+    ("Create only", Keep, "IfNotPresent", marked(FLUX + "ssa", "IfNotPresent"), MAP, FORCED, NONE),
     ("In use", Keep, "db still uses", claim(), None, Purpose(allowed=[PVC]), Facts(user="db")),
     ("In use", Keep, "web still uses", MAP, None, FORCED, Facts(user="web")),
     ("In use", Keep, "objects that stay", namespace("a"), None, PRUNE, Facts(is_needed=True)),

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kubectl_lastapplied.core.config.hooks import hook_of, runs_once, wave_of, with_name
+from kubectl_lastapplied.core.config.hooks import hook_of, runs_once, unread, wave_of, with_name
 from kubectl_lastapplied.core.config.release_state import STATE, ReleaseState
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
@@ -20,11 +20,12 @@ BOTH = "pre-install,pre-upgrade"
     ("obj", "times", "weight"),
     [
         (helm("a", " Pre-Install , post-upgrade", "-05"), {"pre-install", "post-upgrade"}, -5),
-        (helm("a", "test-success"), set(), 0),
+        (helm("a", "test-success"), {"pre-test"}, 0),
+        (helm("a", "pre-install", ""), {"pre-install"}, 0),
         (argo("a", "PreSync", "+2"), {"pre-install", "pre-upgrade"}, 2),
-        (argo("a", "Sync,SyncFail"), {"sync-install", "sync-upgrade"}, 0),
+        (argo("a", "SyncFail,Other"), {"fail-install", "fail-upgrade"}, 0),
         (argo("a", "PreSync,Skip"), set(), 0),
-        (argo(helm("a", "no-such-event", 7), "PostSync"), {"ready-install", "ready-upgrade"}, 0),
+        (argo(helm("a", "no-such-event", 7), "PostSync"), {"ready-install", "ready-upgrade"}, 7),
     ],
 )
 def test_events_and_weights(obj, times, weight):
@@ -39,7 +40,8 @@ def test_events_and_weights(obj, times, weight):
         (helm("a", BOTH, policy="hook-failed"), False, True),
         (helm("a", BOTH, policy=""), False, False),
         (argo("a", "Sync", policy="HookSucceeded,HookFailed,"), True, True),
-        (argo(helm("a", BOTH, policy="hook-succeeded"), "Sync"), False, False),
+        (argo(helm("a", BOTH, policy="hook-succeeded"), "Sync"), True, False),
+        (argo(helm("a", BOTH, policy="hook-succeeded"), "Sync", policy="HookFailed"), False, True),
     ],
 )
 def test_delete_policies(obj, on_success, on_failure):
@@ -48,36 +50,42 @@ def test_delete_policies(obj, on_success, on_failure):
 
 
 @pytest.mark.parametrize(
-    ("obj", "message"),
+    ("obj", "runs", "remark"),
     [
-        (helm("a", "pre-instal"), 'helm.sh/hook has "pre-instal"'),
-        (helm("a", ""), 'helm.sh/hook has ""'),
-        (helm("a", "PreSync"), 'helm.sh/hook has "PreSync"'),
-        (helm("a", BOTH, "first"), "hook-weight must be an integer"),
-        (helm("a", BOTH, policy="always"), 'hook-delete-policy has "always"'),
-        (argo("a", "Sync", "1_0"), "sync-wave must be an integer"),
-        (argo("a", wave=""), "sync-wave must be an integer"),
+        (helm("a", "pre-install,pre-upgrad"), False, '"pre-upgrad", so it never runs'),
+        (helm("a", "PreSync"), False, '"presync", so it never runs'),
+        (helm("a", ""), False, ""),
+        (helm("a", BOTH, "first"), True, '"first", which is no integer'),
+        (helm("a", BOTH, policy="always"), True, '"always", which is ignored'),
+        (argo("a", "Sync", "1_0"), True, '"1_0", which is no integer'),
+        (argo("a", "Sync", ""), True, ""),
     ],
 )
-def test_mistakes(obj, message):
-    with pytest.raises(ValueError, match=message):
-        hook_of(obj) or wave_of(obj)
+def test_mistakes_are_put_up_with(obj, runs, remark):
+    hook, said = hook_of(obj), "".join(unread(obj))
+    assert (bool(hook.times), hook.weight, hook.is_deleted_before_creation) == (runs, 0, True)
+    assert remark in said and bool(said) == bool(remark)
 
 
-def test_only_jobs_and_pods_that_are_hooks_run_once():
+def test_crd_install_marks_an_ordinary_object():
+    assert hook_of(helm("a", "crd-install")) is None and wave_of(argo("a", wave="")) == 0
+
+
+def test_which_hooks_run_once():
     objects = [
         helm(job("a"), BOTH),
         argo("a", "Sync"),
         helm(secret(), BOTH),
         argo(job("a"), wave=1),
+        *(helm(plain("example.com/v1", kind, "a"), BOTH) for kind in ("TaskRun", "Backup")),
     ]
-    assert [runs_once(each) for each in objects] == [True, True, False, False]
+    assert [runs_once(each) for each in objects] == [True, True, False, False, True, False]
 
 
 @pytest.mark.parametrize(
     ("metadata", "events", "name"),
     [
-        ({"generateName": "migrate-"}, "PreSync", "migrate"),
+        ({"generateName": "migrate-"}, "PreSync", "migrate-9ea34cbe"),
         ({"generateName": "migrate-", "name": "own"}, "PreSync", "own"),
         ({"generateName": "migrate-"}, None, None),
     ],
@@ -168,7 +176,7 @@ def test_the_event_and_the_hooks_that_are_due(state, objects, event, due):
     candidates = [candidate(OBJECTS[name], condition) for name, condition in pairs]
     assert event_of(candidates, state) == event
     found = due_hooks(candidates, event, state, prunes=False)
-    assert [each.ref.name for each in candidates if found.get(each.ref.key)] == due.split()
+    assert [each.ref.name for each in candidates if found.get(each.name)] == due.split()
 
 
 @pytest.mark.parametrize(
@@ -185,7 +193,7 @@ def test_the_hooks_for_which_an_install_has_to_be_remembered(events, expected):
 
 def test_a_prune_is_a_change():
     candidates = [candidate(APP, "same"), candidate(MIGRATE, "same")]
-    assert list(due_hooks(candidates, "upgrade", GOOD, prunes=True)) == [Ref.of(MIGRATE).key]
+    assert list(due_hooks(candidates, "upgrade", GOOD, prunes=True)) == [name_of(Ref.of(MIGRATE))]
 
 
 @pytest.mark.parametrize(("text", "advice"), [("{", "remove it"), ('{"version":2}', "upgrade")])

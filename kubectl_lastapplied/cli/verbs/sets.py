@@ -1,14 +1,17 @@
-"""The flags of the commands on a whole ApplySet: `history`, `rollback` and `delete`."""
+"""The flags of the commands on a whole ApplySet: `history`, `rollback`, `test` and `delete`."""
 
 from dataclasses import replace
 from typing import Annotated, Literal
 
+from kubectl_lastapplied.cli import exit_codes
 from kubectl_lastapplied.cli.apply_flags import (
     Allowlist,
     Cascade,
     ChangeCause,
+    EarlyPostHooks,
     Force,
     KeepDrift,
+    Logs,
     NoHooks,
     WaitFlags,
     allowed_kinds,
@@ -25,7 +28,7 @@ from kubectl_lastapplied.cli.flags import (
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.kubectl_syntax import seconds
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
-from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.errors import Code, UsageError
 from kubectl_lastapplied.core.plan.options import ApplyOptions, DryRun
 
 _Output = Annotated[
@@ -95,6 +98,7 @@ def rollback(
     ] = None,
     change_cause: ChangeCause = None,
     no_hooks: NoHooks = False,
+    early_post_hooks: EarlyPostHooks = False,
     keep_drift: KeepDrift = False,
     force: Force = False,
     cascade: Cascade = None,
@@ -131,7 +135,8 @@ def rollback(
         force_conflicts=force_conflicts,
         validation="Warn",
     )
-    options = replace(waiting.options(write, is_implied=not no_wait), preflight=True)
+    options = waiting.options(write, is_implied=not no_wait)
+    options = replace(options, preflight=True, early_post_hooks=early_post_hooks)
 
     from kubectl_lastapplied.commands.sets import rollback
 
@@ -146,6 +151,35 @@ def rollback(
     sink = run.sink_for(shown)
     rollback(connection, run.console, sink, revision, secrets, how, options)
     return writing.exit_code(sink.verdict())
+
+
+def test(
+    run: Invocation,
+    common: CommonFlags,
+    applyset: SetName,
+    timeout: Annotated[Text, flag("--timeout", "Limit each test (5m).", "TIME")] = None,
+    logs: Logs = False,
+    output: Annotated[Literal["report"] | None, flag("--output -o", "report.", "FORMAT")] = None,
+) -> int:
+    """Run the test hooks of an ApplySet's current revision.
+
+    Exits 0 if all pass or there are none, 1 if one fails, and 2 on any other
+    error.
+
+    \b
+    Examples:
+      kubectl lastapplied test --applyset shop --logs
+      kubectl lastapplied test --applyset shop --timeout 10m -o report
+    """
+    connection, parent, writing = common.start(run.console), parent_named(applyset), WriteFlags()
+    options = WaitFlags(timeout=timeout, logs=logs).options(writing.options(validation="Warn"))
+
+    from kubectl_lastapplied.commands.sets import test
+
+    sink = run.sink_for(writing.format(run.console, output, totals=True))
+    test(connection, parent, run.console, sink, options)
+    codes = sink.verdict().codes
+    return exit_codes.FAILED_TO_COMPARE if codes - {Code.NOT_READY} else int(bool(codes))
 
 
 def delete(

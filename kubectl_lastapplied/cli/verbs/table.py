@@ -79,6 +79,7 @@ VERBS = {
     "status": Verb("status.status", ("[-A]", _BY_SET, *_BY_NAME, _BY_FILE)),
     "history": Verb("sets.history", (_BY_SET, "[-A] [--since TIME]")),
     "rollback": Verb("sets.rollback", (f"{_BY_SET} [--to-revision N]",)),
+    "test": Verb("sets.test", (_BY_SET,)),
     "delete": Verb("sets.delete", (_BY_SET,)),
     "audit": Verb("audit.audit", ("[TYPE[,TYPE...]] [-l LABELS] [-A]", _BY_NAME[0], _BY_FILE)),
     "completion": Verb("completion.completion", ("[--install DIR]",)),

@@ -128,6 +128,23 @@ class Transport:
             left.seconds -= wait
             time.sleep(wait)
 
+    def read_log(self, path: str, query: Mapping[str, str | None], most_bytes: int) -> bytes:
+        """Makes one brief attempt at a container's log, which is no JSON."""
+        query = {**query, "limitBytes": str(most_bytes)}
+        accept = {"Accept": f"{JSON}, */*"}
+        request = Request("GET", path, bool, query, headers=accept, most_bytes=most_bytes)
+        try:
+            response = self._follow(
+                request, self._credentials.current(), _Allowance(_URGENT_SECONDS)
+            )
+        except Overlong as error:
+            return error.start[:most_bytes]
+        except _Dropped:
+            raise Failure(Code.CONNECTION_LOST, f"{self.server} closed the connection") from None
+        if response.status >= 300:
+            believed(response.status, response.data, lambda _: False, may_be_written=False)
+        return response.data
+
     def stream(self, request: Request) -> Generator[Object, None, None]:
         """Yields each event of a watch as it arrives. It ends when the connection does.
 

@@ -1,32 +1,50 @@
-"""Hooks and sync waves, from the annotations of Helm and Argo CD. We add none of our own."""
+"""Hooks and sync waves, from the annotations of Helm and Argo CD. We add none of our own.
 
-from collections.abc import Collection
+Both tools put up with words and numbers that they cannot read, and so does this module.
+"""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from kubectl_lastapplied.core.config.annotation import annotations_of
-from kubectl_lastapplied.core.model.ref import CRD, JOB, NAMESPACE, POD, Ref
+from kubectl_lastapplied.core.model.ref import (
+    BUILT_IN_GROUPS,
+    CRD,
+    JOB,
+    NAMESPACE,
+    POD,
+    SECRET,
+    STATEFUL_SET,
+    Ref,
+)
 from kubectl_lastapplied.core.model.regex import regex
-from kubectl_lastapplied.core.model.values import Json, Object, dig, with_metadata
+from kubectl_lastapplied.core.model.values import Json, Object, dig, omit, with_metadata
 
 _ARGO = "argocd.argoproj.io/"
 _HELM_HOOK, _ARGO_HOOK = "helm.sh/hook", _ARGO + "hook"
+_WEIGHT, _WAVE = "helm.sh/hook-weight", _ARGO + "sync-wave"
 _HELM_EVENTS: dict[str, tuple[str, ...]] = {
     f"{when}-{event}": (f"{when}-{event}",)
     for when in ("pre", "post")
     for event in ("install", "upgrade", "rollback", "delete")
-} | {"test": (), "test-success": (), "test-failure": ()}
+} | {"test": ("pre-test",), "test-success": ("pre-test",)}
 _ARGO_EVENTS: dict[str, tuple[str, ...]] = {
-    "PreSync": ("pre-install", "pre-upgrade"),
-    "Sync": ("sync-install", "sync-upgrade"),
-    "PostSync": ("ready-install", "ready-upgrade"),
-    "PreDelete": ("pre-delete",),
-    "PostDelete": ("post-delete",),
-    "SyncFail": (),
-    "Skip": (),
+    "presync": ("pre-install", "pre-upgrade"),
+    "sync": ("sync-install", "sync-upgrade"),
+    "postsync": ("ready-install", "ready-upgrade"),
+    "syncfail": ("fail-install", "fail-upgrade"),
+    "predelete": ("pre-delete",),
+    "postdelete": ("post-delete",),
+    "skip": (),
 }
-_HELM_POLICIES = ("before-hook-creation", "hook-succeeded", "hook-failed")
-_ARGO_POLICIES = ("BeforeHookCreation", "HookSucceeded", "HookFailed")
+_POLICIES = {
+    f"{_ARGO_HOOK}-delete-policy": ("beforehookcreation", "hooksucceeded", "hookfailed"),
+    f"{_HELM_HOOK}-delete-policy": ("before-hook-creation", "hook-succeeded", "hook-failed"),
+}
 _INTEGER = regex(r"[+-]?[0-9]{1,18}")
+_LONGEST_PREFIX = 55
 
 
 @dataclass(frozen=True)
@@ -34,12 +52,14 @@ class Hook:
     times: frozenset[str]
     """Each is a phase and an event, as in `pre-install`.
 
-    The phase `sync` is among the other objects, and `ready` is once they are ready.
+    The phase `sync` is among the other objects, `ready` is once they are ready, and `fail` follows
+    a failure.
     """
     weight: int
     is_helms: bool
     is_deleted_on_success: bool
     is_deleted_on_failure: bool
+    is_deleted_before_creation: bool
 
     def runs_on(self, *events: str) -> bool:
         return any(time.partition("-")[2] in events for time in self.times)
@@ -64,7 +84,9 @@ class Hook:
 
 def is_hook(obj: Object) -> bool:
     annotations = annotations_of(obj)
-    return _HELM_HOOK in annotations or _ARGO_HOOK in annotations
+    return _ARGO_HOOK in annotations or (
+        _HELM_HOOK in annotations and _words(obj, _HELM_HOOK) != ["crd-install"]
+    )
 
 
 def is_ordinary(ref: Ref, obj: Object) -> bool:
@@ -73,55 +95,103 @@ def is_ordinary(ref: Ref, obj: Object) -> bool:
 
 
 def runs_once(obj: Object) -> bool:
-    """Whether it is a hook that does its work when it is created: a Job or a Pod."""
-    return is_hook(obj) and Ref.of(obj).group_kind in (JOB, POD)
+    """Whether it is a hook that does its work when it is created, and then ends."""
+    return is_hook(obj) and (Ref.of(obj).group_kind in (JOB, POD) or is_custom_run(obj))
+
+
+def is_custom_run(obj: Object) -> bool:
+    """Whether it is a hook such as an Argo Workflow or a Tekton TaskRun.
+
+    Any other custom resource may be a database or a backup.
+    """
+    ref = Ref.of(obj)
+    is_run = ref.kind == "Workflow" or ref.kind.endswith("Run")
+    return is_run and ref.group not in BUILT_IN_GROUPS and is_hook(obj)
+
+
+def is_awaited(obj: Object) -> bool:
+    """Whether it is a hook that has to be ready, or to have ended, before the run goes on."""
+    return runs_once(obj) or _ARGO_HOOK in annotations_of(obj)
+
+
+def replaces_itself(obj: Object) -> bool:
+    """Whether it is a hook that may be deleted and created again if it cannot be updated."""
+    hook, holds_data = hook_of(obj), Ref.of(obj).group_kind in (SECRET, STATEFUL_SET)
+    return bool(hook and hook.is_deleted_before_creation and not holds_data)
+
+
+def is_forced(obj: Object) -> bool:
+    """Whether Argo CD's sync options ask for what --force does."""
+    return {"force=true", "replace=true"} <= {*_words(obj, _ARGO + "sync-options")}
+
+
+def is_create_only(obj: Object) -> bool:
+    return _words(obj, "kustomize.toolkit.fluxcd.io/ssa") == ["ifnotpresent"]
 
 
 def hook_of(obj: Object) -> Hook | None:
-    """Reads an object's hook annotations. Argo CD's count if it has both tools'.
-
-    Raises a ValueError for a word that neither tool knows.
-    """
+    """Reads an object's hook annotations. Argo CD's count, and Helm's fill in what they lack."""
     if not is_hook(obj):
         return None
-    is_helms = _ARGO_HOOK not in annotations_of(obj)
-    key, events = (_HELM_HOOK, _HELM_EVENTS) if is_helms else (_ARGO_HOOK, _ARGO_EVENTS)
-    names = _words(obj, key, events)
-    known = _HELM_POLICIES if is_helms else _ARGO_POLICIES
-    # A template leaves the policy blank where a value is not set.
-    policies = _words(obj, f"{key}-delete-policy", known, may_be_blank=True)
-    times = [time for name in names if "Skip" not in names for time in events[name]]
-    weight = _integer(obj, "helm.sh/hook-weight") if is_helms else wave_of(obj)
-    return Hook(frozenset(times), weight, is_helms, known[1] in policies, known[2] in policies)
+    is_helms, helms = _ARGO_HOOK not in annotations_of(obj), _words(obj, _HELM_HOOK)
+    # Helm leaves an object out altogether if it does not know one of its events.
+    times = {t for e in helms for t in _HELM_EVENTS[e]} if {*helms} <= {*_HELM_EVENTS} else set()
+    if not is_helms:
+        names, times = _words(obj, _ARGO_HOOK), times & {"pre-test"}
+        times |= {t for e in names if "skip" not in names for t in _ARGO_EVENTS.get(e, ())}
+    policies = (
+        [each in _words(obj, key) for each in known]
+        for key, known in _POLICIES.items()
+        if not (is_helms and key.startswith(_ARGO))
+    )
+    before, succeeded, failed = next(filter(any, policies), (True, False, False))
+    weight = _integer(obj, _WEIGHT) if is_helms else _integer(obj, _WAVE, _WEIGHT)
+    return Hook(frozenset(times), weight, is_helms, succeeded, failed, before)
+
+
+def times_of(obj: Object) -> frozenset[str] | None:
+    """Tells apart the hooks that share a name."""
+    return hook.times if (hook := hook_of(obj)) else None
 
 
 def wave_of(obj: Object) -> int:
-    return _integer(obj, _ARGO + "sync-wave")
+    return _integer(obj, _WAVE)
 
 
-def _words(
-    obj: Object, key: str, known: Collection[str], *, may_be_blank: bool = False
-) -> list[str]:
-    if key not in annotations_of(obj):
-        return []
-    by_lower_case = {each.lower(): each for each in known}
-    words = [each.strip() for each in str(annotations_of(obj)[key] or "").split(",")]
-    words = list(filter(None, words)) if may_be_blank else words
-    if unknown := [each for each in words if each.lower() not in by_lower_case]:
-        raise ValueError(f'{key} has "{unknown[0]}", which is none of {", ".join(known)}')
-    return [by_lower_case[each.lower()] for each in words]
+def unread(obj: Object) -> Iterator[str]:
+    """Names what the annotations have that means nothing to either tool."""
+    known: dict[str, Collection[str]] = {_ARGO_HOOK: _ARGO_EVENTS, **_POLICIES}
+    known[_HELM_HOOK] = {*_HELM_EVENTS, "crd-install"}
+    for key, words in known.items():
+        if unknown := [each for each in _words(obj, key) if each and each not in words]:
+            effect = "so it never runs" if key == _HELM_HOOK else "which is ignored"
+            yield f'{key} has the unknown "{unknown[0]}", {effect}'
+    for key in (_WEIGHT, _WAVE):
+        if (text := _text(obj, key)) and not _INTEGER.fullmatch(text):
+            yield f'{key} has "{text}", which is no integer and is ignored'
 
 
-def _integer(obj: Object, key: str) -> int:
-    text = str(annotations_of(obj).get(key, "0")).strip()
-    if not _INTEGER.fullmatch(text):
-        raise ValueError(f'{key} must be an integer, not "{text}"')
-    return int(text)
+def _text(obj: Object, key: str) -> str:
+    return str(annotations_of(obj).get(key) or "").strip()
+
+
+def _words(obj: Object, key: str) -> list[str]:
+    text = _text(obj, key)
+    return [each.strip() for each in text.lower().split(",")] if text else []
+
+
+def _integer(obj: Object, *keys: str) -> int:
+    return int(next(filter(_INTEGER.fullmatch, (_text(obj, key) for key in keys)), 0))
 
 
 def with_name(manifest: Json) -> Json:
-    """Gives a hook that has only a `generateName` that name, so that the next run finds it."""
+    """Names a hook that has only a `generateName`, from a hash of its manifest.
+
+    So the next run finds it, and it is neither another hook nor somebody else's object.
+    """
     prefix = dig(manifest, "metadata", "generateName")
     if not isinstance(prefix, str) or manifest["metadata"].get("name") or not is_hook(manifest):
         return manifest
-    return with_metadata(manifest, name=prefix.rstrip("-."))
+    hashed = omit(manifest, "data", "stringData") if manifest.get("kind") == "Secret" else manifest
+    suffix = hashlib.sha256(json.dumps(hashed, sort_keys=True).encode()).hexdigest()[:8]
+    return with_metadata(manifest, name=prefix[:_LONGEST_PREFIX] + suffix)

@@ -255,4 +255,5 @@ def unpacked(revision: Revision, slots: Sequence[Live | None]) -> Snapshot:
             created, adopted, leftovers = cast(Iterator[list[Key]], keys)
             attempted = as_list(data.get("attempted"))
             return Snapshot(data["manifests"], created, adopted, leftovers, attempted)
-    raise Failure(Code.REVISION, f"revision {revision.number} {cause}")
+    way_on = "; a full apply repairs the newest, and `rollback --to-revision` takes any other"
+    raise Failure(Code.REVISION, f"revision {revision.number} {cause}{way_on * (cause != NEWER)}")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kubectl_lastapplied.core.config import annotation, revisions, secrets
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
+from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.config.labels import PART_OF
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.defaults import is_default
@@ -18,7 +19,16 @@ from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.fields import value_at, with_values
 from kubectl_lastapplied.core.model.paths import Path, overlap
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object, as_map, same
+from kubectl_lastapplied.core.model.values import (
+    MISSING,
+    Config,
+    Live,
+    Object,
+    as_map,
+    dig,
+    same,
+    with_metadata,
+)
 from kubectl_lastapplied.core.ownership.handover import hand_to
 from kubectl_lastapplied.core.ownership.secret_record import revealed, with_file_values
 
@@ -73,6 +83,10 @@ def as_changed_by_hand(
     config = config if is_secret else Config(with_values(config, attempts, schema))
     text = annotation.encode(secrets.for_annotation(config))
     obj = hand_to(APPLIED_BY_HAND, live, paths, schema)
+    # A file that lacks the set's label takes it off, and whatever we write next puts it back.
+    if set_of(config) and not set_of(live):
+        labels = as_map(dig(live, "metadata", "labels"))
+        obj = with_metadata(obj, labels={**labels, PART_OF: set_of(config)})
     return Live(annotation.with_annotation(obj, LAST_APPLIED, text)), paths
 
 

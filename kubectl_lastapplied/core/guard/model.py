@@ -16,6 +16,8 @@ class Purpose:
 
     is_way_back: bool = False
     """An undo, a rollback or a revert writes it, so nobody has asked for this very change."""
+    is_prune: bool = False
+    """An apply deletes it because its input lacks it."""
     is_uninstall: bool = False
     """The whole ApplySet is deleted, so an object that is kept leaves it."""
     replaces: bool = False

@@ -160,6 +160,18 @@ def _marked(write: _Write) -> Verdict | None:
     return None
 
 
+def _hook_with_data(write: _Write) -> Verdict | None:
+    if write.purpose.is_prune and write.kind in (SECRET, PVC) and hooks.is_hook(write.live):
+        return Keep("kept, since it is a hook with data, which a chart may render only on install")
+    return None
+
+
+def _create_only(write: _Write) -> Verdict | None:
+    if write.wanted and hooks.is_create_only(write.live):
+        return Keep("left as it is, since it is marked ssa: IfNotPresent")
+    return None
+
+
 def _in_use(write: _Write) -> Verdict | None:
     if write.facts.is_needed:
         return _not_deleted(write, "objects that stay need it")
@@ -266,7 +278,8 @@ def _scaled_away(write: _Write) -> Verdict | None:
 
 
 def _finalizer(write: _Write) -> Verdict | None:
-    if names := ", ".join(as_list(dig(write.live, "metadata", "finalizers"))):
+    names = ", ".join(as_list(dig(write.live, "metadata", "finalizers")))
+    if names and not hooks.is_custom_run(write.live):
         reason = f"it has the finalizer {names}, so it may never finish being deleted"
         return _not_deleted(write, reason)
     return None
@@ -278,7 +291,7 @@ def _own_rights(write: _Write) -> Verdict | None:
 
 
 def _custom_resource(write: _Write) -> Verdict | None:
-    if write.facts.is_custom and not write.purpose.cascade:
+    if write.facts.is_custom and not (write.purpose.cascade or hooks.is_custom_run(write.live)):
         return _not_deleted(write, f"a custom resource may own other objects or data; {_CHOOSE}")
     return None
 
@@ -307,6 +320,8 @@ RULES = (
     Rule("Narrower CRD", _goes_back, _narrower_crd),
     Rule("Failed hook", _goes_back, _failed_hook),
     Rule("Marked", _deletes, _marked),
+    Rule("Hook with data", _deletes, _hook_with_data),
+    Rule("Create only", _goes_back, _create_only),
     Rule("In use", _deletes, _in_use),
     Rule("Holds data", _deletes_or_replaces, _holds_data),
     Rule("Volume's password", _goes_back, _volumes_password),

@@ -1,5 +1,6 @@
 """What an object that is deleted and created again is created from."""
 
+from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.config.annotation import SERVER_FIELDS
 from kubectl_lastapplied.core.model.ref import JOB, POD, RBAC, SERVICE, Ref
 from kubectl_lastapplied.core.model.schema import Schema
@@ -25,8 +26,10 @@ _PLACEMENT = ("nodeName", "priority", "preemptionPolicy", "overhead")
 
 
 def has_finished(obj: Object) -> bool:
-    """Whether it is a Job or Pod that has run, and would run again if it were created again."""
+    """Whether it is a Job, Pod or hook that has ended, and so would run again if created again."""
     kind = Ref.of(obj).group_kind
+    if hooks.is_custom_run(obj):
+        return _end_of_run(obj) is not None
     if kind == POD:
         return dig(obj, "status", "phase") in ("Succeeded", "Failed")
     return kind == JOB and any(
@@ -37,10 +40,23 @@ def has_finished(obj: Object) -> bool:
 
 
 def has_succeeded(obj: Object) -> bool:
-    """Whether it is a Job or Pod that has run to a good end."""
+    """Whether it is a Job, Pod or hook that has run to a good end."""
+    if hooks.is_custom_run(obj):
+        return bool(_end_of_run(obj))
     conditions = as_list(dig(obj, "status", "conditions"))
     is_complete = any((e.get("type"), e.get("status")) == ("Complete", "True") for e in conditions)
     return is_complete or dig(obj, "status", "phase") == "Succeeded"
+
+
+def _end_of_run(obj: Object) -> bool | None:
+    """Says whether a custom resource has ended well, by Tekton's condition or by a phase."""
+    for each in map(as_map, as_list(dig(obj, "status", "conditions"))):
+        if each.get("type") == "Succeeded":
+            return {"True": True, "False": False}.get(str(each.get("status")))
+    words = {str(dig(obj, "status", key)).lower() for key in ("phase", "stage", "state")}
+    if words & {"failed", "error", "errored", "inconclusive", "cancelled", "canceled"}:
+        return False
+    return True if words & {"succeeded", "successful", "completed", "finished"} else None
 
 
 def runs_to_completion(obj: Object) -> bool:

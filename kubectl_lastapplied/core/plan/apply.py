@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubectl_lastapplied.core.config import annotation, comments, secrets
+from kubectl_lastapplied.core.config import annotation, comments, hooks, secrets
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
 from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.config.labels import KEPT_BY_DELETE, PART_OF
@@ -54,13 +54,14 @@ def step_for_plan(plan: ObjectPlan, options: WriteOptions) -> Step:
     """Returns the step that carries the plan out."""
 
     operation, notes = Operation.UPDATE, plan.notes
+    force = options.force or hooks.is_forced(plan.intent.config)
     if plan.is_server_side:
         operation = Operation.SERVER_SIDE
-        if plan.live and options.force:
+        if plan.live and force:
             notes += ("--force does not replace an object that is applied server-side",)
     elif plan.live is None or plan.wanted is plan.live:
         operation = Operation.NONE if plan.live else Operation.CREATE
-    is_forced = options.force and operation is Operation.UPDATE
+    is_forced = force and operation is Operation.UPDATE
     purpose = Purpose(cascade=options.cascade)
     return Step(
         operation,
@@ -74,9 +75,11 @@ def step_for_plan(plan: ObjectPlan, options: WriteOptions) -> Step:
     )
 
 
-def replacement_for(step: Step, cause: str) -> Step:
-    """Returns the step that --force takes once the server has refused the update."""
-    assert step.merge
+def replacement_for(step: Step, cause: str, options: WriteOptions) -> Step:
+    """Returns the step that --force or a hook's policy takes once the update is refused."""
+    assert step.merge and step.live
+    if step.merge.is_server_side:
+        return rerun_of(step.merge.intent, step.live, step.merge.schema, options)
     wanted = recreate.successor_of(step.wanted, step.merge.file, step.merge.schema)
     purpose = replace(step.purpose, replaces=True)
     return replace(step, operation=Operation.REPLACE, wanted=wanted, purpose=purpose, cause=cause)

@@ -81,10 +81,13 @@ def room_in(quota: Object, kind: str) -> int | None:
     return min(found, default=None)
 
 
-def default_target(index: Index, manifests_of: Callable[[Revision], list[Object]]) -> Revision:
+def default_target(
+    index: Index, manifests_of: Callable[[Revision], list[Object]], *, has_forgotten: bool = False
+) -> Revision:
     """Returns the last good revision with other manifests than the newest.
 
-    After a rollback that failed, it is what that was going back to.
+    After a rollback that failed, it is what that was going back to. The digests cover the objects
+    that have been forgotten since, and so do not count if there are any.
     """
     cause = "no revision before the newest has succeeded"
     for newest in index.revisions[-1:]:
@@ -94,9 +97,11 @@ def default_target(index: Index, manifests_of: Callable[[Revision], list[Object]
             cause = f"revision {newest.number} has been undone already"
             break
         for each in (each for each in reversed(index.revisions[:-1]) if each.is_good):
-            if each.digest != newest.digest:
+            if each.digest != newest.digest and not has_forgotten:
                 return each
             now = manifests_of(newest)
+            if has_forgotten and _hashes(manifests_of(each)) != _hashes(now):
+                return each
             if not revisions.has_same_secrets(manifests_of(each), now):
                 return each
             cause = f"revision {each.number} has the same manifests as the newest"
@@ -104,6 +109,10 @@ def default_target(index: Index, manifests_of: Callable[[Revision], list[Object]
                 cause += ", but for Secret values that are not stored"
                 break
     raise Failure(Code.REVISION, f"{cause}; see `history`, and choose one with --to-revision")
+
+
+def _hashes(manifests: list[Object]) -> set[str]:
+    return {revisions.hash_of(revisions.without_values(each)) for each in manifests}
 
 
 def was_created_by(key: Key, later: Iterable[Snapshot | None]) -> bool | None:

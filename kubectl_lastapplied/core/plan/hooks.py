@@ -12,9 +12,9 @@ from kubectl_lastapplied.core.guard.model import Facts, Keep, Purpose
 from kubectl_lastapplied.core.guard.references import needs_of
 from kubectl_lastapplied.core.guard.rules import guard
 from kubectl_lastapplied.core.merge.recreate import has_succeeded
-from kubectl_lastapplied.core.model.ref import SECRET, Key, Ref
+from kubectl_lastapplied.core.model.ref import SECRET, Ref
 from kubectl_lastapplied.core.model.values import Config, Live, is_terminating
-from kubectl_lastapplied.core.plan.order import Slot, slots_of
+from kubectl_lastapplied.core.plan.order import Phase, Slot, slots_of
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,14 @@ class Candidate:
     hook: Hook | None
     is_changed: bool
     """Applying it would create it or change its fields, and not just its annotation."""
+    has_twin: bool = False
+    """A hook for other events has the same name."""
+
+    @property
+    def name(self) -> str:
+        """Stands for the hook on the parent."""
+        times = sorted(self.hook.times) if self.hook and self.has_twin else []
+        return " ".join([name_of(self.ref), *times])
 
 
 def hash_of(config: Config) -> str:
@@ -90,45 +98,49 @@ def due_hooks(
     *,
     prunes: bool,
     owed: Collection[str] = (),
-) -> dict[Key, list[Slot]]:
-    """Finds the hooks to run, and when. `prunes` says that the run deletes something.
+) -> dict[str, list[Slot]]:
+    """Finds the hooks to run by name, and when. `prunes` says that the run deletes something.
 
     `owed` are the hooks of an unfinished install, on which another run may have built since.
     """
     is_changed = prunes or any(each.is_changed for each in objects if not each.hook)
     is_owed = is_changed or bool(state and state.unfinished)
-    slots = {e.ref.key: slots_of(e.ref, e.hook, event) for e in objects if e.hook}
+    slots = {
+        e.name: [slot for slot in slots_of(e.ref, e.hook, event) if slot.phase is not Phase.FAIL]
+        for e in objects
+        if e.hook
+    }
     if event == "rollback":
         # The old pods need the ConfigMaps and Secrets that they had, hooks or not.
         needs = {need for each in objects if not each.hook for need in needs_of(each.config)}
-        named = ((e.ref, e.hook) for e in objects if e.hook and e.ref.key in needs)
-        slots |= {ref.key: slots[ref.key] or slots_of(ref, hook, "upgrade") for ref, hook in named}
+        named = ((e, e.hook) for e in objects if e.hook and e.ref.key in needs)
+        slots |= {e.name: slots[e.name] or slots_of(e.ref, hook, "upgrade") for e, hook in named}
     for each in objects if event == "upgrade" else ():
         hook, is_left = each.hook, each.ref.label in owed and _is_new(each, None)
         if hook and hook.only_follows_install and is_left:
-            slots[each.ref.key] += slots_of(each.ref, hook, "install")[-1:]
+            slots[each.name] += slots_of(each.ref, hook, "install")[-1:]
     if _exists(objects) or event != "install" or (state and state.hooks):
         # A key that is random on each render may be in use as soon as the release is.
         keys = (e for e in objects if e.ref.group_kind == SECRET and e.live and _is_for_install(e))
-        slots |= {each.ref.key: [] for each in keys}
-    possible = [each for each in objects if slots.get(each.ref.key)]
+        slots |= {each.name: [] for each in keys}
+    possible = [each for each in objects if slots.get(each.name)]
     is_owed = is_owed or any(_is_changed_support(each, state) for each in possible)
-    due = {each.ref.key for each in possible if is_owed or _is_new(each, state)}
-    if any(hooks.runs_once(each.config) for each in possible if each.ref.key in due):
+    due = {each.name for each in possible if is_owed or _is_new(each, state)}
+    if any(hooks.runs_once(each.config) for each in possible if each.name in due):
         # A Job needs the account or script that its policy deleted after the last run.
-        due |= {e.ref.key for e in possible if not e.live and not hooks.runs_once(e.config)}
+        due |= {e.name for e in possible if not e.live and not hooks.runs_once(e.config)}
     return {key: slots[key] for key in due}
 
 
 def _is_changed_support(each: Candidate, state: ReleaseState | None) -> bool:
     """Whether a hook such as a migration's script has changed, which changes the release."""
-    is_known = bool(each.live or (state and name_of(each.ref) in state.hooks))
+    is_known = bool(each.live or (state and each.name in state.hooks))
     return is_known and not hooks.runs_once(each.config) and _is_new(each, state)
 
 
 def _is_new(each: Candidate, state: ReleaseState | None) -> bool:
     """Whether the hook has yet to succeed as its manifest is now."""
-    known = state.hooks.get(name_of(each.ref)) if state else None
+    known = state.hooks.get(each.name) if state else None
     if known is None or (each.live and not hooks.runs_once(each.config)):
         return each.is_changed or _has_not_succeeded(each)
     return known != hash_of(each.config)

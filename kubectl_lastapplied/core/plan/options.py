@@ -88,6 +88,7 @@ class RunOptions:
     wait: WaitOptions = field(default_factory=WaitOptions)
     """How to wait, which hooks and waves do whether or not `waits` is set."""
     waits: bool = False
+    early_post_hooks: bool = False
     rolls_back: bool = False
     allowed: frozenset[GroupKind] = frozenset()
     """The kinds that may be deleted although they can hold data."""

@@ -62,9 +62,11 @@ class Phase(IntEnum):
     PRE = 0
     SYNC = 1
     POST = 2
-    """Helm's post hooks, which start once the objects are written."""
+    """Helm's post hooks, which start once the objects are written, or with a wait are ready."""
     READY = 3
     """Argo CD's PostSync hooks, which start once the objects are ready."""
+    FAIL = 4
+    """Argo CD's SyncFail hooks, which start only after a failure."""
 
 
 class Slot(NamedTuple):
@@ -79,7 +81,8 @@ class Slot(NamedTuple):
     def name(self) -> str:
         if self.phase is Phase.SYNC:
             return f"wave {self.wave}"
-        return {Phase.PRE: "pre hooks", Phase.POST: "post hooks"}.get(self.phase, "PostSync hooks")
+        names = {Phase.READY: "PostSync", Phase.FAIL: "SyncFail"}
+        return f"{names.get(self.phase, self.phase.name.lower())} hooks"
 
 
 def slots_of(ref: Ref, hook: Hook, event: str) -> list[Slot]:

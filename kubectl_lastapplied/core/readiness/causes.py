@@ -101,6 +101,31 @@ def _containers(pod: Object) -> list[Object]:
     return [each for name in names for each in as_list(dig(pod, "status", name))]
 
 
+def is_pod_of(pod: Object, owner: Object) -> bool:
+    """Goes by the pod alone, so a Deployment's and a Tekton pipeline's are told by name."""
+    ref = Ref.of(owner)
+    return any(
+        each["uid"] == uid_of(owner)
+        or (ref.group_kind == DEPLOYMENT and each["name"].rpartition("-")[0] == ref.name)
+        for each in as_list(dig(pod, "metadata", "ownerReferences"))
+    ) or dig(pod, "metadata", "labels", "tekton.dev/pipelineRunUID") == uid_of(owner)
+
+
+def started_containers(pod: Object) -> list[Object]:
+    return [each for each in _containers(pod) if not dig(each, "state", "waiting")]
+
+
+def failing_containers(pod: Object) -> list[Object]:
+    """Finds the containers that have a log, and keep the pod from being ready."""
+    return [
+        each
+        for each in _containers(pod)
+        if not each.get("ready")
+        and dig(each, "state", "terminated", "exitCode") != 0
+        and (each in started_containers(pod) or dig(each, "lastState", "terminated"))
+    ]
+
+
 def _fault_of(pod: Object) -> str | None:
     if unscheduled := condition(pod, "PodScheduled", "False"):
         return explanation(unscheduled)

@@ -39,7 +39,7 @@ _BUSY = regex(
 _GOOD = regex(
     r"\b(ready|available|healthy|synced|synchronized|reconciled|accepted|admitted|programmed"
     r"|resolved refs|established|deployed|installed|provisioned|applied|valid|up to date"
-    r"|succeeded|success(ful)?)$"
+    r"|succeeded|success(ful)?|fulfilled|satisfied)$"
 )
 _GOOD_PHASE = regex(r"\b(running|active|bound|completed?|ok|green)$")
 _BAD_PHASE = regex(r"\bwarn(ing)?$")
@@ -99,7 +99,9 @@ def custom(obj: Object) -> Status:
     signs = _conditions(("status",), status)
     true = {e.condition["type"]: e for e in _current(signs, obj) if e.sense is Sense.GOOD}
     if "Ready" in true or "Available" in true:
-        signs = [each for each in signs if each.condition["type"] in _MAIN]
+        # What is only available may still lack something that it needs.
+        needs = () if "Ready" in true else ("Fulfilled", "Satisfied")
+        signs = [e for e in signs if (n := e.condition["type"]) in _MAIN or n.endswith(needs)]
     if "Ready" not in true:
         parts = list(_parts(status))
         signs += [*_fields(("status",), status), *_counts(obj)]

@@ -74,6 +74,7 @@ class WaitOptions:
     timeout: float = 300
     """For readiness. A delete has the timeout of the write options."""
     ready_when: tuple[ReadyWhen, ...] = ()
+    shows_logs: bool = False
 
     def warnings(self, refs: Collection[Ref], schema_of: Callable[[Ref], Schema]) -> Iterator[str]:
         """Names misspelt tests: a kind would pass untested, and a field wait out the timeout."""

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from kubectl_lastapplied.core.config import hooks
-from kubectl_lastapplied.core.merge.recreate import has_finished
+from kubectl_lastapplied.core.merge.recreate import has_finished, has_succeeded
 from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, CRD, DEPLOYMENT, JOB, POD, PVC, Ref
-from kubectl_lastapplied.core.model.values import Object, dig
+from kubectl_lastapplied.core.model.values import Object, as_map, dig
 from kubectl_lastapplied.core.readiness import workloads
 from kubectl_lastapplied.core.readiness.custom import custom
 from kubectl_lastapplied.core.readiness.options import ReadyWhen
@@ -28,10 +28,12 @@ def status_of(obj: Object, ready_when: Sequence[ReadyWhen] = ()) -> Status:
     """Judges a whole object, as the server has it."""
     ref = Ref.of(obj)
     rule = _RULES.get(ref.group_kind) or (_stored if ref.group in BUILT_IN_GROUPS else custom)
-    status = rule(obj)
+    status = _custom_run(obj) if hooks.is_custom_run(obj) else rule(obj)
     if status.is_ready and hooks.runs_once(obj) and not has_finished(obj):
         status = waiting("it is still running" if ref.group_kind == POD else "it is suspended")
-    has_run = ref.group_kind == JOB and status.state is not State.WAITING
+    has_run = (
+        ref.group_kind == JOB or hooks.is_custom_run(obj)
+    ) and status.state is not State.WAITING
     if dig(obj, "metadata", "deletionTimestamp") and not has_run:
         return Status(State.FAILED, "it is being deleted")
     tests = [each for each in ready_when if each.covers(ref)]
@@ -66,6 +68,15 @@ def unused_pvcs_class(obj: Object) -> str | None:
 
 def _stored(_: Object) -> Status:
     return READY
+
+
+def _custom_run(obj: Object) -> Status:
+    if has_succeeded(obj):
+        return READY
+    said = explanation(condition(obj, "Succeeded") or as_map(obj.get("status")))
+    if has_finished(obj):
+        return Status(State.FAILED, ": ".join(filter(None, ["it has failed", said])))
+    return waiting(said or "it has not finished")
 
 
 def _pvc(obj: Object) -> Status:

@@ -1,5 +1,6 @@
 """Waiting until all objects are ready at once, one cannot recover, or the time is up."""
 
+import contextlib
 import time
 from collections.abc import Callable, Iterable, Sequence
 
@@ -7,6 +8,7 @@ from kubectl_lastapplied.cluster.columns import Columns
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.cluster.watch import Feed, Place, Watcher
+from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.merge.recreate import has_succeeded
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import DEPLOYMENT, JOB, Ref
@@ -59,7 +61,7 @@ class _Wait:
         self, session: Session, watcher: Watcher, objects: Sequence[Awaited], options: WaitOptions
     ) -> None:
         self._listener = session.listener
-        self._watcher = watcher
+        self._watcher, self._schemas = watcher, session.schemas
         self._columns = Columns(session.transport)
         self._objects = objects
         self._options = options
@@ -162,9 +164,7 @@ class _Wait:
             return self._once_gone(live, status)
         if reason := self._overwritten(awaited, live):
             return Status(State.FAILED, reason)
-        if status == custom.UNREPORTED and custom.prints_status(
-            self._columns.of(awaited.resource, awaited.ref)
-        ):
+        if status == custom.UNREPORTED and self._is_meant_to_report(awaited, live):
             return custom.awaiting_status(live)
         feed = self._feeds[awaited.place]
         if status.is_ready and (
@@ -184,6 +184,13 @@ class _Wait:
                 return waiting("its status may still be about the version before")
         return status
 
+    def _is_meant_to_report(self, awaited: Awaited, live: Live) -> bool:
+        """A controller that has cleared the CRD's default status has said all that it will."""
+        with contextlib.suppress(Failure):
+            if "status" in live and self._schemas.of(awaited.resource).field("status").default:
+                return False
+        return custom.prints_status(self._columns.of(awaited.resource, awaited.ref))
+
     def _overwritten(self, awaited: Awaited, live: Live) -> str | None:
         """Compares each version of an object once, however often it is judged."""
         if awaited.overwritten and self._judged.get(awaited.ref, (None,))[0] is not live:
@@ -192,7 +199,7 @@ class _Wait:
 
     def _once_gone(self, last_seen: Live, status: Status) -> Status:
         """A Job may be cleaned up as soon as it ends, even before we have seen how."""
-        if Ref.of(last_seen).group_kind != JOB:
+        if Ref.of(last_seen).group_kind != JOB and not hooks.is_custom_run(last_seen):
             return _DELETED
         if status.state is not State.WAITING:
             return status

@@ -10,6 +10,7 @@ from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.merge.recreate import has_finished
 from kubectl_lastapplied.core.model.errors import Failure
+from kubectl_lastapplied.core.model.ref import JOB, POD
 from kubectl_lastapplied.core.model.values import Live, is_terminating, version_of
 from kubectl_lastapplied.core.outcome import Amendment, Outcome, Result
 from kubectl_lastapplied.core.plan.options import RunOptions
@@ -19,6 +20,7 @@ from kubectl_lastapplied.core.readiness import rules
 from kubectl_lastapplied.engine.state import RunState
 from kubectl_lastapplied.engine.step import Done
 from kubectl_lastapplied.engine.wait.awaited import Awaited, await_gone
+from kubectl_lastapplied.engine.wait.logs import Logs
 from kubectl_lastapplied.engine.wait.ready import await_ready
 from kubectl_lastapplied.plan.model import Plan, Wait
 from kubectl_lastapplied.targets.select import with_live
@@ -56,7 +58,15 @@ def carry_out_wait(
         ends_wait = is_decisive and not wait.awaits_all
         awaited.append(Awaited(target.resource, target.ref, live, is_changed, ends_wait, holds))
     if awaited:
-        yield from _readiness(awaited, options, state, tick)
+        logs = None
+        if options.wait.shows_logs:
+            known = (obj for t in plan.tasks for obj in (t.live, t.config) if obj)
+            logs = Logs(session, awaited, [*known, *state.finder.staying.values()])
+        for result in _readiness(awaited, options, state, tick, logs):
+            error = result.error
+            if error and wait.hint:
+                result = replace(result, error=Failure(error.code, f"{error.message}; {wait.hint}"))
+            yield result
     deleted = [
         Awaited(each.target.resource, each.target.ref, each.after)
         for each in (done[ref.key] for ref in wait.gone if ref.key in done)
@@ -67,10 +77,21 @@ def carry_out_wait(
 
 
 def _readiness(
-    awaited: list[Awaited], options: RunOptions, state: RunState, tick: Callable[[], None]
+    awaited: list[Awaited],
+    options: RunOptions,
+    state: RunState,
+    tick: Callable[[], None],
+    logs: Logs | None,
 ) -> Iterator[Amendment]:
+    def while_waiting() -> None:
+        tick()
+        if logs:
+            logs.follow()
+
     session = state.finder.session
-    found, latest = await_ready(session, awaited, options.wait, tick)
+    found, latest = await_ready(session, awaited, options.wait, while_waiting)
+    if logs:
+        logs.finish(live for result, live in zip(found, latest, strict=True) if result.error)
     unready = [each for each, result in zip(awaited, found, strict=True) if result.error]
     state.is_blameless = bool(unready) and not any(each.ends_wait for each in unready)
     for result, live in zip(found, latest, strict=True):
@@ -79,7 +100,11 @@ def _readiness(
         if has_finished(live) and key in state.done:
             # Its TTL may remove it before a later wait.
             state.done[key] = replace(state.done[key], after=live)
-        yield _with_logs(session, result) if hooks.runs_once(live) else result
+        yield (
+            _with_logs(session, result)
+            if hooks.runs_once(live) and key[:2] in (JOB, POD)
+            else result
+        )
 
 
 def _overwritten(session: Session, done: Done, now: Live) -> str | None:
