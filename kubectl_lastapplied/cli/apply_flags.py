@@ -138,6 +138,9 @@ class ApplyFlags:
             "NAME",
         ),
     ] = None
+    create_namespace: Annotated[
+        bool, flag("--create-namespace", "Create the run's namespace if it is missing.")
+    ] = False
     preflight: Annotated[
         bool, flag("--preflight", "Dry-run first, and write nothing if any object would fail.")
     ] = False
@@ -210,6 +213,7 @@ class ApplyFlags:
             None if self.applyset is None else parent_named(self.applyset),
             keeps_membership=query.only is not None,
             runs_hooks=not self.no_hooks,
+            creates_namespace=self.create_namespace,
             change_cause=checked_cause(self.change_cause),
             history_limit=self.history_limit,
         )

@@ -50,7 +50,7 @@ class _Line:
 
     def __init__(self, verb: Verb, before: list[str], current: str) -> None:
         self._takes_a_file = verb.takes_a_file
-        self._takes_names = verb.takes_names and not verb.takes_a_file
+        self._takes_names = verb.takes_names and any("TYPE" in each for each in verb.usages)
         self._words = Words(verb.flags, before)
         self._awaiting = self._words.awaiting
         name, equals, value = current.partition("=")

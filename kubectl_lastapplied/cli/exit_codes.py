@@ -7,7 +7,9 @@ FAILED_TO_COMPARE = 2
 """Where 1 says that something differs."""
 CHANGED = 2
 _FOR_FAILURE = dict.fromkeys(("diff", "plan", "audit", "status", "test"), FAILED_TO_COMPARE)
-_FOR_FAILURE |= dict.fromkeys(("view", "export", "set", "edit", "forget", "history"), FAILED)
+_FOR_FAILURE |= dict.fromkeys(
+    ("view", "export", "set", "edit", "forget", "history", "adopt"), FAILED
+)
 _FOR_FAILURE |= dict.fromkeys(("accept", "revert", "apply", "undo", "rollback", "delete"), FAILED)
 
 

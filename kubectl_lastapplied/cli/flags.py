@@ -181,6 +181,9 @@ class CommonFlags:
     verbosity: Annotated[int, _messages("--v -v", "At 6 or more, log each request.", "LEVEL")] = 0
 
     namespace: Annotated[Text, _connection("--namespace -n", "The namespace.", "NAME")] = None
+    default_namespace: Annotated[
+        Text, _connection("--default-namespace", "As -n, but files may name others.", "NAME")
+    ] = None
     context: Annotated[Texts, _connection("--context", "A kubeconfig context.", "NAME")] = None
     kubeconfig: Annotated[Text, _connection("--kubeconfig", "The kubeconfig.", "FILE")] = None
     cluster: Annotated[Text, _connection("--cluster", "A kubeconfig cluster.", "NAME")] = None
@@ -216,6 +219,8 @@ class CommonFlags:
 
     def start(self, console: Console) -> Connection:
         """Sets up the console, and says how to connect."""
+        if self.namespace and self.default_namespace:
+            raise UsageError("-n and --default-namespace exclude each other")
         console.show_secrets = self.show_secrets
         console.color = self.color
         console.warnings_are_errors = self.warnings_as_errors
@@ -243,11 +248,12 @@ class CommonFlags:
             self.context[-1] if self.context else None,
             self.cluster,
             self.user,
-            self.namespace,
+            self.namespace or self.default_namespace,
             {name: value for name, value in cluster_fields.items() if value},
             {name: value for name, value in user_fields.items() if value},
             seconds("--request-timeout", self.request_timeout) or None,
             self.cache_dir,
             self.concurrency,
             kuberc=self.kuberc,
+            namespace_is_default=bool(self.default_namespace),
         )

@@ -5,6 +5,7 @@ import copy
 import itertools
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from kubectl_lastapplied.cluster.concurrency import Once, poll_until
 from kubectl_lastapplied.cluster.discovery import Discovery, Resource
@@ -30,6 +31,11 @@ _AUTOSCALERS = Resource("autoscaling/v1", replicas.AUTOSCALER[1], "horizontalpod
 
 NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
 
+if TYPE_CHECKING:
+    from kubectl_lastapplied.core.config.helm import HelmRelease
+
+SECRETS = Resource("v1", "Secret", "secrets", True)
+
 
 def is_outage(error: BaseException) -> bool:
     """Whether the request failed only because the server is away."""
@@ -51,12 +57,14 @@ class Session:
         """What to report of each object if the run is cut short before its outcome is shown."""
         self.namespace = settings.namespace
         self.namespace_is_explicit = bool(connection.namespace)
+        self.allows_other_namespaces = connection.namespace_is_default or not connection.namespace
         self.concurrency = connection.concurrency
         self.transport = Transport(settings, connection, listener)
         cache = Cache(connection.cache_dir, self.transport.server)
         self.discovery = Discovery(self.transport, cache)
         self.schemas = Schemas(self.transport, cache)
         self.scale_targets = Once(self._read_scale_targets)
+        self._helm_releases = Once(self._read_helm_release)
 
     def api(
         self, resource: Resource, ref: Ref, *, metadata_only: bool = False, is_urgent: bool = False
@@ -134,7 +142,7 @@ class Session:
 
     def forget(self) -> None:
         """Has everything read again, since another run may have changed it."""
-        for each in (self.discovery, self.schemas, self.scale_targets):
+        for each in (self.discovery, self.schemas, self.scale_targets, self._helm_releases):
             each.forget()
 
     def await_server(self, seconds: float) -> bool:
@@ -169,6 +177,27 @@ class Session:
             Request("POST", path, answers.of_kind(review["kind"]), {"dryRun": "All"}, review)
         ).document
         return as_map(dig(answer, "status", "userInfo"))
+
+    def secrets(self, namespace: str, selector: str, *, metadata_only: bool = True) -> list[Live]:
+        """Lists Secrets by their labels, the plugin's own too."""
+        found = pages(
+            self.transport, SECRETS, namespace, selector=selector, metadata_only=metadata_only
+        )
+        return [each for page in found for each in page.items]
+
+    def helm_release(self, key: tuple[str, str]) -> "HelmRelease | Failure | None":
+        """Reads a release by its namespace and name, once, or says why that failed."""
+        try:
+            return self._helm_releases(key)
+        except Failure as error:
+            return error
+
+    def _read_helm_release(self, key: tuple[str, str]) -> "HelmRelease | None":
+        from kubectl_lastapplied.core.config.helm import is_record, release_in
+
+        namespace, name = key
+        records = list(filter(is_record, self.secrets(namespace, f"owner=helm,name={name}")))
+        return release_in(name, records, lambda each: self.api(SECRETS, Ref.of(each)).get())
 
     def _read_scale_targets(self, namespace: str) -> replicas.ScaleTargets:
         return replicas.scale_targets(self.objects(_AUTOSCALERS, namespace)) if namespace else {}

@@ -19,6 +19,7 @@ from kubectl_lastapplied.core.diff.drift import (
     notes_on_other_versions,
 )
 from kubectl_lastapplied.core.diff.exact import Action, changes_between
+from kubectl_lastapplied.core.diff.helm import without_helms_own
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model import validation
 from kubectl_lastapplied.core.model.paths import listed
@@ -103,7 +104,16 @@ def _open_files(
     A hook does not: it may be for another event, or have been deleted by its policy.
     """
     session, manifests = open_input(connection, query, listener)
-    named = targets_of(session, query.selected(manifests, listener))
+    named = targets_of(session, query.selected(manifests, listener), keeps_twins=True)
+    found = with_live(session, named, metadata_only=metadata_only)
+    # Of the hooks that share a name, the one that is there counts.
+    twins = {
+        each.ref.key: each
+        for each in found
+        if isinstance(each, Target)
+        and each.live
+        and hooks.times_of(each.live) == hooks.times_of(each.config)
+    }
 
     def absent(target: Target) -> Outcome:
         payload = None if hooks.is_hook(target.config) else if_absent(target.config)
@@ -111,7 +121,7 @@ def _open_files(
 
     return session, [
         absent(each) if isinstance(each, Target) and each.live is None else each
-        for each in with_live(session, named, metadata_only=metadata_only)
+        for each in {e.ref.key: twins.get(e.ref.key, e) for e in found}.values()
     ]
 
 
@@ -163,11 +173,13 @@ def _drift(context: ObjectContext, drift_filter: DriftFilter) -> Outcome:
     last_applied = load_own_last_applied(context, stand_in=True)
     if last_applied is None:
         return context.outcome(Result.UNCHANGED)
-    config, live = last_applied.config, context.target.existing
+    config, live, helm = last_applied.config, context.target.existing, last_applied.helm
+    live = helm.seen(live) if helm else live
     if (api_version := Ref.of(config).api_version) != (current := context.target.ref.api_version):
         context.warn(f"{annotation.unserved(api_version)}; compared as {current}")
-    changes = find_drift(config, live, context.schema, drift_filter)
+    changes = without_helms_own(find_drift(config, live, context.schema, drift_filter), helm)
     everybodys = find_drift(config, live, context.schema, replace(drift_filter, all_managers=True))
+    everybodys = without_helms_own(everybodys, helm)
     context.note(*notes_on_other_versions(live, context.schema))
     shown = {change.path for change in changes}
     if names := sorted({str(c.manager) for c in everybodys if c.path not in shown}):

@@ -51,7 +51,7 @@ def forget(
     def work(context: ObjectContext) -> Outcome:
         # A Secret that is applied server-side never has the annotation.
         is_secret = context.target.ref.group_kind == SECRET
-        if load_own_last_applied(context, stand_in=is_secret) is None:
+        if load_own_last_applied(context, stand_in=is_secret, edits=True) is None:
             return context.outcome(Result.UNCHANGED)
         if overlay:
             without_them = partial(without_fields, fields=fields, schema=context.schema)

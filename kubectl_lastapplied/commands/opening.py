@@ -38,7 +38,9 @@ def open_input(
     connection: Connection, query: Query, listener: Listener
 ) -> tuple[Session, list[Manifest]]:
     """Reads all input, and only then connects."""
-    manifests = query.manifests(listener, connection.namespace)
+    manifests = query.manifests(
+        listener, None if connection.namespace_is_default else connection.namespace
+    )
     listener.check_warnings()
     return open_session(connection, listener), manifests
 

@@ -1,4 +1,4 @@
-"""rollback, test, delete and forget --applyset: writing to an ApplySet, from its record."""
+"""adopt, rollback, test, delete and forget --applyset: writing to an ApplySet from a record."""
 
 from dataclasses import replace
 
@@ -9,12 +9,25 @@ from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.plan.history import as_applied_by
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
 from kubectl_lastapplied.engine.run import run
+from kubectl_lastapplied.plan.adopt import AdoptPlanner
 from kubectl_lastapplied.plan.chart_tests import ChartTestPlanner
 from kubectl_lastapplied.plan.delete import DeletePlanner
 from kubectl_lastapplied.plan.forget import ForgetPlanner
 from kubectl_lastapplied.plan.rollback import RollbackPlanner
 from kubectl_lastapplied.state.applyset import ApplySet
 from kubectl_lastapplied.targets.query import Query
+
+
+def adopt(
+    connection: Connection,
+    name: str,
+    parent: Ref,
+    listener: Listener,
+    sink: Sink,
+    options: RunOptions,
+) -> None:
+    session = open_session(connection, listener)
+    run(session, AdoptPlanner(session, name, parent, options), options, sink)
 
 
 def rollback(

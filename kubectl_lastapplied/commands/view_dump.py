@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 
 from kubectl_lastapplied.commands.view import printout
 from kubectl_lastapplied.core.config import annotation
+from kubectl_lastapplied.core.config.helm import release_named_by
+from kubectl_lastapplied.core.diff.helm import from_helm, may_be_helms
 from kubectl_lastapplied.core.listener import Listener
-from kubectl_lastapplied.core.model.errors import as_failure
+from kubectl_lastapplied.core.model.errors import Failure, as_failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Live
 from kubectl_lastapplied.core.outcome import Outcome, Outcomes, Result, failed
-from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
+from kubectl_lastapplied.core.ownership.last_applied import LastApplied, last_applied_of
 from kubectl_lastapplied.local.sources import Inputs
 from kubectl_lastapplied.targets.dump import Dump
 from kubectl_lastapplied.targets.query import Query
@@ -45,7 +47,13 @@ def view_dump(
 def _view(dump: Dump, live: Live, *, is_named: bool, commented: bool) -> Outcome:
     ref = Ref.of(live)
     schema, is_exact = dump.types.schema_of(ref.api_version, ref.kind)
-    last_applied = last_applied_of(live, lambda: schema)
+    key = None if annotation.read(live) or not may_be_helms(live) else release_named_by(live)
+    if isinstance(release := dump.helm_releases(key) if key else None, Failure):
+        raise release
+    helm = from_helm(live, release, lambda: (live, schema))
+    last_applied = (
+        LastApplied.by_helm(helm, live) if helm else last_applied_of(live, lambda: schema)
+    )
     if last_applied is None and is_named:
         raise annotation.missing()
     if last_applied is None:

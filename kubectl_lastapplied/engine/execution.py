@@ -23,7 +23,7 @@ from kubectl_lastapplied.core.model.values import Live, is_terminating
 from kubectl_lastapplied.core.outcome import Amendment, Outcome, Result, failed
 from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.core.plan.order import prune_batches
-from kubectl_lastapplied.core.plan.step import Step
+from kubectl_lastapplied.core.plan.step import Operation, Step
 from kubectl_lastapplied.engine.backend import Backend
 from kubectl_lastapplied.engine.parent import record
 from kubectl_lastapplied.engine.state import RunState
@@ -242,6 +242,7 @@ class Execution(ABC):
             done[key]
             for key, task in reversed(ran.items())
             if task.hook
+            and done[key].step.operation is not Operation.KEEP
             and (
                 task.hook.is_deleted_on_failure
                 if key in failures

@@ -23,9 +23,11 @@ from kubectl_lastapplied.core.model.values import (
 )
 from kubectl_lastapplied.core.outcome import Method, Result
 from kubectl_lastapplied.core.ownership import fieldset, transfer
+from kubectl_lastapplied.core.ownership.helm import helms_managers
 from kubectl_lastapplied.core.ownership.managers import (
     CLIENT_SIDE_MANAGER,
     annotation_keeper,
+    managers_of,
     owned_by,
     owned_part,
 )
@@ -138,6 +140,8 @@ class ServerSide:
             if not error.has_status(409) or not error.causes:
                 raise
             names = [manager.name for manager in transfer.client_side_managers(live)]
+            left = {each.name for each in managers_of(self._plan.migrated or live)}
+            names += {each.name for each in helms_managers(live)} - left
             # What the server calls the owner of an object that has no managedFields.
             ours = [f'"{name}"' for name in (*names, "before-first-apply")]
             theirs = [c for c in error.causes if not any(n in c["message"] for n in ours)]

@@ -13,7 +13,7 @@ from kubectl_lastapplied.core.config.applyset_parent import (
     set_of,
 )
 from kubectl_lastapplied.core.config.labels import ID
-from kubectl_lastapplied.core.config.manifests import Manifest
+from kubectl_lastapplied.core.config.manifests import Document, Manifest, Source
 from kubectl_lastapplied.core.guard.references import NAMED_BY_PODS, needs_of, pod_spec_of
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import JOB, NAMESPACE, Key, Ref, kinds_defined_by
@@ -28,6 +28,7 @@ from kubectl_lastapplied.plan.model import (
     Op,
     Plan,
     Prune,
+    Role,
     Stage,
     Task,
     planned,
@@ -67,7 +68,7 @@ class ApplyPlanner:
         if how.prune and not self._chosen:
             raise Failure(Code.NO_OBJECTS, "the input holds only hooks that an apply does not run")
         if how.applyset and not applyset:
-            applyset = ApplySet(session, how.applyset, _named_by(manifests, how.applyset, session))
+            applyset = ApplySet(session, how.applyset, named_by(manifests, how.applyset, session))
         self.applyset = applyset
 
     def _is_applied(self, manifest: Manifest) -> bool:
@@ -98,6 +99,7 @@ class ApplyPlanner:
         records = self._install_records(tasks, goal)
         keeper = applyset.parent if applyset else records
         home = [task for task in tasks if keeper and _is_new_namespace(task, keeper.namespace)]
+        made = self._new_namespace(tasks, finder) if self._how.creates_namespace else []
         release = Release(
             finder,
             [task for task in tasks if task not in home],
@@ -121,9 +123,13 @@ class ApplyPlanner:
             prune,
             on_failure=(on_failure := release.on_failure()),
             closing=records.closing() if records else [],
-            home=[Stage.of(home)] if home else [],
+            home=[Stage.of([*made, *home])] if made or home else [],
             outlook=finder.outlook,
-            notes=[*self._notes(on_failure), *(records.notes if records else ())],
+            notes=[
+                *self._notes(on_failure),
+                *(records.notes if records else ()),
+                *(f"{each.ref.label} is created first" for each in made),
+            ],
             warnings=list(options.wait.warnings([t.ref for t in targets], self._schema)),
             state=release.state,
             final_state=final_state,
@@ -132,6 +138,20 @@ class ApplyPlanner:
             return plan
         manifests = self._recorded(tasks_in([*plan.home, *plan.release]))
         return record.added_to(plan, manifests, prunes=deletes, restores=self.restores)
+
+    def _new_namespace(self, tasks: list[Task], finder: FactFinder) -> list[Task]:
+        """Plans the run's Namespace, outside the set, unless it exists or may not be read."""
+        value = {
+            "apiVersion": "v1",
+            "kind": "Namespace",
+            "metadata": {"name": self._session.namespace},
+        }
+        manifest = Manifest(value, Document(Source("--create-namespace", ""), 0, 0, value))
+        return [
+            replace(planned(finder, each, Apply(self._options.write)), role=Role.BOOKKEEPING)
+            for each in with_live(self._session, targets_of(self._session, [manifest]))
+            if isinstance(each, Target) and not each.live and all(t.ref != each.ref for t in tasks)
+        ]
 
     def _targets(self) -> list[Selected]:
         # A hook, or an operator of an earlier wave, may install the CRD of a later object.
@@ -258,7 +278,7 @@ class ApplyPlanner:
         return UNKNOWN
 
 
-def _named_by(manifests: list[Manifest], parent: Ref, session: Session) -> set[Key]:
+def named_by(manifests: list[Manifest], parent: Ref, session: Session) -> set[Key]:
     """Finds the objects that the input has or that its pods need, if one may be the parent."""
     namespace, found = session.namespace, set[Key]()
     for value in (each.value for each in manifests):

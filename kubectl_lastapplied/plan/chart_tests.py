@@ -27,8 +27,8 @@ class ChartTestPlanner:
             raise Failure(Code.REVISION, cause)
         manifests = applyset.manifests(current)
         tests = [m for m in manifests if (h := hooks.hook_of(m.value)) and h.runs_on("test")]
-        ordinary = [each for each in manifests if not hooks.is_hook(each.value)]
-        check_hook_names([*ordinary, *tests], parent.namespace)
+        names = {Ref.of(each.value).label for each in tests}
+        check_hook_names((e for e in manifests if Ref.of(e.value).label in names), parent.namespace)
         staying = {
             revisions.key_of(each.value, parent.namespace): each.value
             for each in manifests

@@ -28,6 +28,7 @@ from kubectl_lastapplied.plan.model import (
 from kubectl_lastapplied.plan.prune import deletions, strays
 from kubectl_lastapplied.plan.release import running, stored_hooks
 from kubectl_lastapplied.state.applyset import ApplySet
+from kubectl_lastapplied.state.helm_records import kept_records, notes_on_records
 from kubectl_lastapplied.targets.select import Target
 
 _WAY_OUT = "to delete the set without its hooks, give --no-hooks"
@@ -44,7 +45,8 @@ class DeletePlanner:
     def plan(self) -> Plan:
         applyset, options, parent = self._set, self._options, self._set.parent
         applyset.require()
-        finder = FactFinder(self._session, Outlook())
+        records = kept_records(applyset)
+        finder = FactFinder(self._session, Outlook({Ref.of(each).key: each for each in records}))
         state = applyset.state
         tasks = self._hooks(finder) if self._runs_hooks and state.unfinished != "deleted" else []
         before, after = (running(tasks, e, "delete", _WAY_OUT) for e in (Phase.PRE, Phase.POST))
@@ -93,7 +95,7 @@ class DeletePlanner:
             [ListKinds(Contents.of((task.ref for task in tasks), parent)), *before],
             ops,
             outlook=finder.outlook,
-            notes=notes,
+            notes=[*notes, *notes_on_records(applyset, records)],
             state=state,
             final_state=state,
             needs_lock=True,

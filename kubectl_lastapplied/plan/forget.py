@@ -12,6 +12,7 @@ from kubectl_lastapplied.plan.facts import FactFinder, Outlook
 from kubectl_lastapplied.plan.goal import Goal, Situation
 from kubectl_lastapplied.plan.model import DeleteSet, Op, Plan, Stage, planned
 from kubectl_lastapplied.state.applyset import ApplySet
+from kubectl_lastapplied.state.helm_records import kept_records, notes_on_records
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import each_once, not_found, select, with_live
 
@@ -57,7 +58,10 @@ class ForgetPlanner:
         ]
         if self._query.everything:
             ops: list[Op] = [DeleteSet(applyset.parent)]
-            return Plan([Stage.of(tasks)], ops, state=state, final_state=state, needs_lock=True)
+            notes = notes_on_records(applyset, kept_records(applyset))
+            return Plan(
+                [Stage.of(tasks)], ops, notes=notes, state=state, final_state=state, needs_lock=True
+            )
         # The parent hears of it first, so that no rollback takes back what a cut run has let go.
         leaving = {task.ref.key for task in tasks if task.step}
         state = replace(state, forgotten=tuple(sorted({*state.forgotten, *leaving})))

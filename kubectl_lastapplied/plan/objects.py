@@ -19,6 +19,7 @@ from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.model.values import Config, Live, Object, dig
 from kubectl_lastapplied.core.ownership import replicas, transfer
+from kubectl_lastapplied.core.ownership.helm import taken_from_helm
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied, apply_manager, record_for
 from kubectl_lastapplied.core.plan.apply import (
     drops_replicas,
@@ -84,6 +85,8 @@ class Apply(Goal):
         else:
             deployed, real = context.target.deployed, live
             live, _ = as_changed_by_hand(real, deployed, context.schema)
+            if intent.applyset and not set_of(real) and options.field_manager != "helm":
+                live = taken_from_helm(live, options.client_side.manager)
             on_record = self._on_record(context, intent, live)
             if on_record and deployed:
                 on_record = replace(on_record, config=deployed.with_values(on_record.config))
@@ -95,7 +98,7 @@ class Apply(Goal):
             plan = plan_update(intent, live, on_record, context.schema, known, options)
             if live is not real:
                 # Only the owners change first. Whoever wrote the annotation would own it.
-                text = annotations_of(real)[LAST_APPLIED]
+                text = annotations_of(real).get(LAST_APPLIED)
                 migrated = with_annotation(plan.migrated or live, LAST_APPLIED, text)
                 plan = replace(plan, live=real, migrated=migrated if plan.is_server_side else None)
         return step_for_plan(plan, options)

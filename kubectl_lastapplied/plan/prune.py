@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.config.annotation import annotations_of
 from kubectl_lastapplied.core.config.applyset_parent import Contents
 from kubectl_lastapplied.core.config.labels import KEPT_BY_DELETE
@@ -116,6 +117,7 @@ def strays(
     expected = []
     with contextlib.suppress(Failure):
         expected = [each for each in recorded_members(applyset) if each.ref.key not in known]
+    expected = [e for e in expected if not hooks.is_create_only(e.config)]
     found = with_live(finder.session, [e for e in expected if not may_be_absent(e.config)])
     there = [e for e in found if isinstance(e, Target) and e.live and not is_terminating(e.live)]
     unmarked = (each for each in there if KEPT_BY_DELETE not in annotations_of(each.live))

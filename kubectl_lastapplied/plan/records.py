@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubectl_lastapplied.core.config import revisions
+from kubectl_lastapplied.core.config import hooks, revisions
 from kubectl_lastapplied.core.config.applyset_parent import Contents, set_of
 from kubectl_lastapplied.core.config.release_state import DELETING
 from kubectl_lastapplied.core.config.revisions import Index, Snapshot, for_revision
@@ -148,9 +148,14 @@ class SetRecord:
     def _on_top_of(self, old: Snapshot, stored: list[Object]) -> list[Object]:
         """Returns the old manifests with these replaced or added."""
         namespace = self._set.parent.namespace
-        manifests = [*self._set.without_forgotten(old.manifests), *stored]
-        keys = [revisions.key_of(each, namespace) for each in manifests]
-        # Hooks may share a name, and the input has all of those that it has one of.
-        first = len(manifests) - len(stored)
-        given = set(keys[first:])
-        return [e for i, e in enumerate(manifests) if i >= first or keys[i] not in given]
+        given: dict[Key, list[Object]] = {}
+        for each in stored:
+            given.setdefault(revisions.key_of(each, namespace), []).append(each)
+        staying = (
+            each
+            for each in self._set.without_forgotten(old.manifests)
+            if all(
+                hooks.are_apart(each, e) for e in given.get(revisions.key_of(each, namespace), ())
+            )
+        )
+        return [*staying, *stored]

@@ -10,6 +10,7 @@ from kubectl_lastapplied.core.config.release_state import DELETING, ReleaseState
 from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.model.errors import InputError
 from kubectl_lastapplied.core.model.ref import STATEFUL_SET, Key, Ref
+from kubectl_lastapplied.core.model.values import as_map
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.plan.hooks import Candidate, due_hooks, event_of, hash_of
 from kubectl_lastapplied.core.plan.options import RunOptions, WriteOptions
@@ -243,10 +244,16 @@ def check_hook_names(manifests: Iterable[Manifest], namespace: str) -> None:
         ref, times = Ref.of(each.value), hooks.times_of(each.value)
         twins = seen.setdefault(ref._replace(namespace=ref.namespace or namespace).key, {})
         for others, other in twins.items():
-            if times != others and (times is None or others is None or times & others):
+            # The later Secret would take the earlier one's keys away.
+            loses_keys = secrets.is_secret(each.value) and _keys(each) != _keys(other)
+            if times != others and (loses_keys or not hooks.are_apart(each.value, other.value)):
                 cause = f"{ref.label} is also at {other.place} with other hook annotations"
                 raise InputError(each.place, f"{cause}; give the hook a name of its own")
         twins[times] = each
+
+
+def _keys(secret: Manifest) -> set[str]:
+    return set(as_map(secrets.as_stored(secret.value).get("data")))
 
 
 def grouped(placed: Sequence[tuple[Slot, Task]]) -> list[_Group]:

@@ -139,7 +139,7 @@ class ApplySet:
 
     def manifests(self, revision: Revision) -> list[Manifest]:
         """Returns a revision's members as input. They may be in other namespaces than -n says."""
-        self.session.namespace_is_explicit = False
+        self.session.allows_other_namespaces = True
         source = Source(f"revision {revision.number}", "")
         members = self.without_forgotten(self.snapshot(revision).manifests)
         return [Manifest(each, Document(source, 0, 0, each)) for each in members]

@@ -143,6 +143,8 @@ class Members:
     def _is_known(self, target: Target, live: Live) -> bool:
         key, deployed = target.ref.key, self._set.deployed(target.ref)
         configs = [each[key].config for each in self._applied.values() if key in each]
+        if any(map(hooks.is_create_only, configs)):
+            return True
         if hooks.is_hook(live) or any(key in each for each in self._leftovers.values()):
             return True
         if is_as_applied(live, configs, lambda: self._session.schemas.of(target.resource)):

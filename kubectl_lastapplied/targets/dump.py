@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from functools import cache
 
 from kubectl_lastapplied.core.audit.scan import digest
+from kubectl_lastapplied.core.config import helm
 from kubectl_lastapplied.core.config.labels import is_bookkeeping
 from kubectl_lastapplied.core.config.manifests import is_raw_dump
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.label_selector import Selector
-from kubectl_lastapplied.core.model.ref import CRD, Ref
-from kubectl_lastapplied.core.model.values import Live
+from kubectl_lastapplied.core.model.ref import CRD, SECRET, Ref
+from kubectl_lastapplied.core.model.values import Live, omit
 from kubectl_lastapplied.core.ownership import replicas
 from kubectl_lastapplied.local.sources import Inputs
 from kubectl_lastapplied.targets.dump_reader import DumpReader
@@ -27,7 +28,10 @@ class Dump:
         self.types = DumpTypes()
         self.scale_targets: dict[str, replicas.ScaleTargets] = {}
         """By namespace."""
-        for each in self._reader.objects(lambda _: None, (CRD[1], replicas.AUTOSCALER[1])):
+        self._helm_records: dict[tuple[str, str], list[Live]] = {}
+        self.helm_releases = cache(self._helm_release)
+        kinds = CRD[1], replicas.AUTOSCALER[1], SECRET[1]
+        for each in self._reader.objects(lambda _: None, kinds):
             if isinstance(each, Failure):
                 continue
             ref = Ref.of(each)
@@ -36,6 +40,18 @@ class Dump:
             elif ref.group_kind == replicas.AUTOSCALER:
                 targets = self.scale_targets.setdefault(ref.namespace, {})
                 targets.update(replicas.scale_targets([each]))
+            elif helm.is_record(each):
+                is_deployed = helm.label_of(each, "status") == "deployed"
+                records = self._helm_records.setdefault(
+                    (ref.namespace, helm.label_of(each, "name")), []
+                )
+                records.append(each if is_deployed else Live(omit(each, "data")))
+
+    def _helm_release(self, key: tuple[str, str]) -> helm.HelmRelease | Failure | None:
+        try:
+            return helm.release_in(key[1], self._helm_records.get(key, []))
+        except Failure as error:
+            return error
 
     @property
     def file(self) -> str:

@@ -3,6 +3,9 @@
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.config.helm import release_named_by
+from kubectl_lastapplied.core.diff.helm import from_helm, may_be_helms
+from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Config, Live
 from kubectl_lastapplied.core.ownership.authors import is_controllers_copy
@@ -14,16 +17,36 @@ from kubectl_lastapplied.core.ownership.last_applied import (
 from kubectl_lastapplied.targets.context import ObjectContext
 
 
-def load_last_applied(context: ObjectContext, *, stand_in: bool) -> LastApplied | None:
+def _by_helm(context: ObjectContext) -> LastApplied | None:
+    """Reads Helm's record of the object. Without the right to, its fields may still stand in."""
+    live = context.target.existing
+    if not may_be_helms(live) or not (key := release_named_by(live)):
+        return None
+    if isinstance(release := context.session.helm_release(key), Failure):
+        if release.code != "Forbidden" or annotations_of(live).get(LAST_APPLIED):
+            raise Failure(
+                release.code, f"it belongs to the Helm release {key[1]}: {release.message}"
+            )
+        context.note(f"you may not read Helm's record of the release {key[1]}")
+        return None
+    found = from_helm(live, release, lambda: (context.read_whole(), context.schema))
+    return LastApplied.by_helm(found, context.read_whole()) if found else None
+
+
+def load_last_applied(
+    context: ObjectContext, *, stand_in: bool, for_drift: bool = False
+) -> LastApplied | None:
     """Returns the last-applied configuration, or None for an object that is skipped with a note.
 
+    Helm's record takes the place of an annotation, and `for_drift` of one that is older than it.
     With `stand_in`, a server-side manager's fields will do, and the whole object is read for them.
     An object that was asked for by itself is not skipped but fails.
     """
     live = context.target.existing
-    if stand_in and not annotations_of(live).get(LAST_APPLIED) and apply_manager(live):
-        live = context.read_whole()
-    found = last_applied_of(live, lambda: context.schema) if stand_in else _annotated(live)
+    has_none = not annotations_of(live).get(LAST_APPLIED)
+    if not (found := _by_helm(context) if has_none or for_drift else None):
+        live = context.read_whole() if stand_in and has_none and apply_manager(live) else live
+        found = last_applied_of(live, lambda: context.schema) if stand_in else _annotated(live)
     if found:
         context.note(*found.notes)
     elif context.target.is_named:
@@ -38,15 +61,19 @@ def _annotated(live: Live) -> LastApplied | None:
     return None if config is None else LastApplied(config)
 
 
-def load_own_last_applied(context: ObjectContext, *, stand_in: bool) -> LastApplied | None:
+def load_own_last_applied(
+    context: ObjectContext, *, stand_in: bool, edits: bool = False
+) -> LastApplied | None:
     """As `load_last_applied`, for a command that relates it to the object's fields.
 
     It must describe this object. The context moves to its API version, since a name finds the
-    preferred one, whose fields may be others.
+    preferred one, whose fields may be others. A command that `edits` it cannot use Helm's.
     """
-    found, ref = load_last_applied(context, stand_in=stand_in), context.target.ref
+    found, ref = load_last_applied(context, stand_in=stand_in, for_drift=True), context.target.ref
     if found is None:
         return None
+    if found.helm and edits:
+        raise found.helm.refusal()
     if not annotation.describes(found.config, ref):
         if context.target.is_named or not is_controllers_copy(context.target.existing):
             raise annotation.mismatch(found.config)

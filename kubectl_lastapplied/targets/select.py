@@ -124,10 +124,20 @@ def target_of(session: Session, manifest: Manifest) -> Selected:
             raise
         return failed(ref, Failure(error.code, f"{manifest.place}: {error.message}"))
     ref = ref_of(session, manifest, namespaced=resource.namespaced)
-    if resource.namespaced and session.namespace_is_explicit and ref.namespace != session.namespace:
-        message = f"{manifest.place}: its namespace is not {session.namespace}, which -n asks for"
-        return failed(ref, Failure(Code.NAMESPACE_MISMATCH, message))
-    return Target(resource, ref, manifest)
+    return _in_its_namespace(session, Target(resource, ref, manifest))
+
+
+def _in_its_namespace(session: Session, target: Target) -> Target:
+    """Stops the whole run, since half of a release must not be written."""
+    if target.manifest and not (
+        target.ref.namespace in ("", session.namespace) or session.allows_other_namespaces
+    ):
+        raise Failure(
+            Code.NAMESPACE_MISMATCH,
+            f"{target.manifest.place}: its namespace is not {session.namespace}, which -n asks "
+            "for; --default-namespace allows others",
+        )
+    return target
 
 
 def resolved(session: Session, target: Selected) -> Selected:
@@ -177,7 +187,8 @@ def targets_of(
             return target
         is_namespaced = defined.get(kind, True)
         ref = ref_of(session, manifest, namespaced=is_namespaced)
-        return Target(Resource(*kind, "", is_namespaced), ref, manifest, is_served=False)
+        resource = Resource(*kind, "", is_namespaced)
+        return _in_its_namespace(session, Target(resource, ref, manifest, is_served=False))
 
     return each_once(map(found, manifests), keeps_twins=keeps_twins)
 

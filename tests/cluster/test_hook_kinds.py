@@ -165,12 +165,15 @@ def test_force_and_replace_cover_one_object(user):
 def test_if_not_present_is_created_and_never_updated(user, mode):
     def objects(key, version):
         marks = {"kustomize.toolkit.fluxcd.io/ssa": "IfNotPresent"}
-        return [annotated(secret(key=key), marks), config_map(v=version)]
+        return [annotated(e, marks) for e in (secret(key=key), config_map("once", k=key))] + [
+            config_map(v=version)
+        ]
 
     release(user, objects("", "1"), *mode)
     patch(user, "secret/login", {"stringData": {"key": "issued"}})
     release(user, objects("", "1"), *mode, "--detailed-exitcode")
     release(user, objects("other", "2"), *mode)
+    assert "something else" not in user.run("status", SET).err
     user.run("rollback", SET)
     user.run("revert", "-f", user.file(objects("", "1")), code=None)
     assert user.live("secret/login")["data"] == {"key": "aXNzdWVk"} and len(history(user)) == 3
@@ -182,3 +185,25 @@ def test_helm_does_not_wait_for_a_workload_hook_and_a_stuck_delete_names_the_way
     assert "--no-hooks" in user.run("delete", SET, "--timeout=1s", code=1).err
     user.run("delete", SET, "--no-hooks")
     assert not live_map(user)
+
+
+def test_secrets_lose_no_key_to_a_namesake(user):
+    first, test = (
+        helm(secret(key="1"), "pre-install"),
+        helm(secret(key="2"), "test", 0, "hook-succeeded"),
+    )
+    assert "of its own" in release(user, [first, helm(secret(b="2"), "pre-upgrade")], code=1).err
+    release(user, [config_map(), first, test])
+    user.run("test", SET)
+    assert user.live("secret/login")["data"] == {"key": "MQ=="}
+
+
+def test_a_partial_apply_leaves_a_hooks_namesakes_in_the_revision(user):
+    with hook_runs(user) as runs:
+        objects = [config_map(), helm("task", "pre-install"), helm("task", "pre-delete")]
+        release(user, objects)
+        user.run("diff", "-f", "input.yaml")
+        user.apply(helm(pod("task", "2"), "pre-install"), SET)
+        runs.taken()
+        user.run("delete", SET)
+        assert runs.taken() == ["task"]

@@ -8,8 +8,10 @@ import shutil
 import yaml
 
 from dev.lab.drift_warning import API, WARNING, drift_warning
+from tests.support.charts import write_chart
 from tests.support.content import content_of
 from tests.support.exporting import contents
+from tests.support.hooks import hook_runs
 from tests.support.objects import config_map, main_container, secret, workload
 from tests.support.pages import code_block
 from tests.support.running import job, running
@@ -57,23 +59,40 @@ def test_a_pipeline_deploys_only_what_was_reviewed_and_runs(user_with_kubelet):
     follow(user, review, code=1)
 
 
-def test_an_application_is_taken_over_from_helm(user_with_kubelet):
-    user = user_with_kubelet
-    user.write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}")
-    user.write("chart/templates/web.yaml", yaml.safe_dump(running("web")))
-    old = user.write("chart/templates/old.yaml", yaml.safe_dump(config_map("old")))
-    user.shell("helm", "install", "shop", "chart")
-    before = user.live("deployment/web")["spec"]
+def test_an_application_is_taken_over_from_helm_and_handed_back(user_with_controllers):
+    user = user_with_controllers
 
-    follow(user, "Take an application over from Helm")
+    def state():
+        main = main_container(user.live("deployment/shop"))
+        return main["image"], [e["name"] for e in main["env"]], user.live("secret/login")["data"]
 
-    user.shell("helm", "uninstall", "shop", code=1)
-    assert user.live("deployment/web")["spec"] == before and user.live("configmap/old")
-    old.unlink()
-    user.write("chart/templates/web.yaml", yaml.safe_dump(running("web", "2")))
-    user.apply(user.shell("helm", "template", "shop", "chart").out, "--applyset=shop", "--prune")
-    assert main_container(user.live("deployment/web"))["image"].endswith(":2")
-    assert not user.live("configmap/old")
+    with hook_runs(user) as runs:
+        write_chart(user, "A", "B", "C")
+        user.shell("helm", "install", "shop", "chart", "--set=mode=rare")
+        password = user.live("secret/login")["data"]
+        user.kubectl("set", "image", "deployment/shop", "main=shop:fixed")
+        write_chart(user, "A", "B")
+        runs.taken()
+
+        follow(user, "Take an application over from Helm")
+
+        assert state() == ("shop:fixed", ["A", "B"], password) and runs.taken() == ["migrate"]
+        assert user.live("cm/settings")["data"] == {"mode": "rare"}
+        user.shell("helm", "uninstall", "shop", code=1)
+
+        follow(user, "Hand a set back to Helm", code=1)
+        user.write("values.yaml", {"mode": "rare", "image": "shop:fixed"})
+        deploy = code_block("recipes.md", "Take an application over from Helm").splitlines()[-2:]
+        user.shell("sh", "-ec", "\n".join(deploy))
+        runs.taken()
+        follow(user, "Hand a set back to Helm")
+
+        assert state() == ("shop:fixed", ["A", "B"], password) and runs.taken() == []
+        write_chart(user, "A")
+        user.shell("helm", "upgrade", "shop", "chart", "--reuse-values", "--set=image=shop:3")
+        assert state() == ("shop:3", ["A"], password)
+    assert user.live("cm/settings")["data"] == {"mode": "rare"}
+    user.run("audit", "--check=drift")
 
 
 def test_a_hot_fix_gets_from_the_warning_into_the_production_overlay(user):

@@ -81,6 +81,7 @@ VERBS = {
     "rollback": Verb("sets.rollback", (f"{_BY_SET} [--to-revision N]",)),
     "test": Verb("sets.test", (_BY_SET,)),
     "delete": Verb("sets.delete", (_BY_SET,)),
+    "adopt": Verb("adopt.adopt", ("RELEASE [--applyset NAME]",)),
     "audit": Verb("audit.audit", ("[TYPE[,TYPE...]] [-l LABELS] [-A]", _BY_NAME[0], _BY_FILE)),
     "completion": Verb("completion.completion", ("[--install DIR]",)),
 }

@@ -50,6 +50,8 @@ class Connection:
     concurrency: int = 8
     interactive: bool = True
     kuberc: str | None = None
+    namespace_is_default: bool = False
+    """Manifests may name other namespaces."""
 
     def flags_for(self, context: str) -> tuple[str, ...]:
         """What a command that we suggest needs in order to reach the same cluster.

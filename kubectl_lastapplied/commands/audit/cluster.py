@@ -8,7 +8,10 @@ from typing import NamedTuple
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.audit.cluster_source import ClusterSource, Examine
-from kubectl_lastapplied.commands.audit.deleted_members import deleted_members
+from kubectl_lastapplied.commands.audit.deleted_members import (
+    deleted_from_releases,
+    deleted_members,
+)
 from kubectl_lastapplied.commands.audit.options import AuditOptions
 from kubectl_lastapplied.commands.audit.tally import Tally
 from kubectl_lastapplied.commands.opening import open_session
@@ -70,6 +73,10 @@ class ClusterAudit:
             if "drift" in options.settings.checks and not (query.inputs or query.names):
                 inspector = options.inspector(source, self._connection, session.context)
                 for each in deleted_members(session, tally.scan, query, source.members, inspector):
+                    tally.add(each)
+                for each in deleted_from_releases(
+                    session, tally.scan, query, source.helms, inspector
+                ):
                     tally.add(each)
             if schemas := session.schemas.in_use():
                 self._unknown_paths = self._options.settings.drift_filter.notes(schemas)

@@ -17,6 +17,7 @@ from kubectl_lastapplied.core.audit.inspection import Inspected
 from kubectl_lastapplied.core.audit.scan import type_of
 from kubectl_lastapplied.core.audit.subject import Unanswerable
 from kubectl_lastapplied.core.config.applyset_parent import set_of
+from kubectl_lastapplied.core.config.helm import HelmRelease, release_named_by
 from kubectl_lastapplied.core.config.labels import is_bookkeeping
 from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.model.errors import Code, Failure, as_failure
@@ -51,6 +52,8 @@ class ClusterSource:
         self._scan = tally.scan
         self.members: dict[Key, str] = {}
         """The id of the ApplySet of each member that a list has had."""
+        self.helms: set[Key] = set()
+        """The objects of the lists that name a Helm release."""
         self._warnings: dict[tuple[str, str], str | Failure | None] = {}
 
     def scan(self, manifests: list[Manifest], examine: Examine) -> Iterator[Inspected]:
@@ -168,6 +171,8 @@ class ClusterSource:
                 for live in page.items:
                     if set_id := set_of(live):
                         self.members[Ref.of(live).key] = set_id
+                    if release_named_by(live):
+                        self.helms.add(Ref.of(live).key)
                     if not settings.leaves_out(ref := Ref.of(live)) and not is_bookkeeping(live):
                         found.append(examine(Target(resource, ref, live=live)))
                         if settings.selector:
@@ -198,6 +203,9 @@ class ClusterSource:
                 self._tally.unreadable["horizontalpodautoscalers.autoscaling"] = error
                 self._scan.weakened.add("scaled-field")
             return {}
+
+    def helm_release(self, key: tuple[str, str]) -> HelmRelease | Failure | None:
+        return self._session.helm_release(key)
 
     def deprecation_warning(self, ref: Ref) -> str | None:
         key = ref.api_version, ref.kind

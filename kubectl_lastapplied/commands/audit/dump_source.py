@@ -10,6 +10,7 @@ from kubectl_lastapplied.core.audit.findings import CHECKS
 from kubectl_lastapplied.core.audit.result import Audit, Unreadable
 from kubectl_lastapplied.core.audit.scan import digest, type_of
 from kubectl_lastapplied.core.audit.subject import Unanswerable
+from kubectl_lastapplied.core.config.helm import HelmRelease
 from kubectl_lastapplied.core.config.manifests import is_raw_dump
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Code, Failure
@@ -118,6 +119,9 @@ class DumpSource:
         if not self._dump.scale_targets:
             self._tally.gap(_IN_PART, "as the dump has no HorizontalPodAutoscaler", "scaled-field")
         return self._dump.scale_targets.get(namespace, {})
+
+    def helm_release(self, key: tuple[str, str]) -> HelmRelease | Failure | None:
+        return self._dump.helm_releases(key)
 
     def deprecation_warning(self, ref: Ref) -> str | None:
         if definition := self._types.custom.get(ref.group_kind):

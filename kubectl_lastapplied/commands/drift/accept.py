@@ -50,6 +50,8 @@ def accept(
 
     def resolve(drifted: Drifted) -> Outcome:
         context, chosen = drifted.context, drifted.offered
+        if drifted.last_applied.helm:
+            raise drifted.last_applied.helm.refusal()
         if choice.ask and chosen:
             chosen = choice.ask(context.target.ref, chosen)
         if not chosen:

@@ -50,6 +50,8 @@ class Drifted:
         self.live, self.applied_since = as_changed_by_hand(
             target.existing, target.deployed, context.schema
         )
+        if last_applied.helm:
+            self.live, self.applied_since = last_applied.helm.seen(target.existing), []
         if self.applied_since:
             last_applied = last_applied_of(self.live, lambda: context.schema) or last_applied
         self.last_applied = last_applied
@@ -122,7 +124,9 @@ class Drifted:
             self.context.note(f"fields were also added by {names}; --all-managers takes them in")
 
     def as_seen(self, live: Live) -> Live:
-        """Returns the object with what was applied since its set's revision as drift."""
+        """Returns the object with Helm's record, or with what was applied since its revision."""
+        if self.last_applied.helm:
+            return self.last_applied.helm.seen(live)
         return as_changed_by_hand(live, self.context.target.deployed, self.context.schema)[0]
 
     def was_applied(self, change: Change) -> bool:
@@ -135,6 +139,7 @@ class Drifted:
         last_applied = last_applied_of(live, lambda: schema)
         if last_applied is None:
             raise annotation.missing()
+        last_applied = replace(last_applied, helm=self.last_applied.helm)
         everything = DriftFilter(all_managers=self._choice.drift_filter.all_managers)
         return last_applied, self._drift(last_applied, live, everything)
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.commands.drift.choice import Choice, Drifted, resolve_each
 from kubectl_lastapplied.commands.drift.opening import opened
+from kubectl_lastapplied.core.config.helm import HelmRelease, release_named_by
 from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.diff.helm import may_be_helms
 from kubectl_lastapplied.core.edit.drifted_fields import still_drifted
 from kubectl_lastapplied.core.edit.file_as_record import excludes
 from kubectl_lastapplied.core.edit.revert import (
@@ -55,6 +57,7 @@ def revert(
     removes = remove_added or bool(choice.fields or choice.ask)
 
     def resolve(drifted: Drifted) -> Outcome:
+        _check_helm_is_idle(drifted)
         context, chosen = drifted.context, _choose(drifted, choice, remove_added=remove_added)
         if not chosen:
             return context.outcome(Result.UNCHANGED)
@@ -139,6 +142,8 @@ class _Revert(Goal):
             return Step(Operation.KEEP, now.live)
         purpose = replace(way_back(self.options), removes_keys=self.removes_added)
         step = revert.step(live, now.refused, self.options.client_side.manager, purpose)
+        if helm := self.drifted.last_applied.helm:
+            step = replace(step, wanted=helm.unseen(step.wanted, now.live))
         return replace(step, live=now.live, held=now.held)
 
     def refused_fields(
@@ -148,6 +153,16 @@ class _Revert(Goal):
 
     def owners(self, step: Step, after: Live, before: Live, context: ObjectContext) -> Object:
         return self.of(step).owners(after, before) if step.wanted else after
+
+
+def _check_helm_is_idle(drifted: Drifted) -> None:
+    """Also for an object that only the unfinished revision has."""
+    live = drifted.context.target.existing
+    key = release_named_by(live) if may_be_helms(live) else None
+    release = drifted.context.session.helm_release(key) if key else None
+    if isinstance(release, HelmRelease) and release.trouble:
+        way_on = "finish it, or take it back with `helm rollback`"
+        raise Failure(Code.CONFLICT, f"not reverted, since {release.trouble}; {way_on}")
 
 
 def _choose(drifted: Drifted, choice: Choice, *, remove_added: bool) -> list[Change]:

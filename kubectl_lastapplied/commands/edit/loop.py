@@ -63,7 +63,7 @@ def edit(
             continue
         context = ObjectContext(session, target, metadata_only=not how.apply)
         try:
-            if load_own_last_applied(context, stand_in=False):
+            if load_own_last_applied(context, stand_in=False, edits=True):
                 edits.append(_opened(context, backend, how))
             else:
                 others.append(context.outcome(Result.UNCHANGED))

@@ -6,13 +6,17 @@ from dataclasses import replace
 
 from kubectl_lastapplied.core.audit.subject import Fault, Subject
 from kubectl_lastapplied.core.config import secrets
+from kubectl_lastapplied.core.config.helm import HelmRelease, release_named_by
 from kubectl_lastapplied.core.diff.drift import NOBODY_ELSE, find_drift
 from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.diff.helm import from_helm, may_be_helms, without_helms_own
 from kubectl_lastapplied.core.guard.model import Amend, Facts, Keep, Purpose
 from kubectl_lastapplied.core.guard.rules import guard
+from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.fields import with_values
 from kubectl_lastapplied.core.model.paths import Path, overlap, spell
 from kubectl_lastapplied.core.model.values import MISSING
+from kubectl_lastapplied.core.ownership.last_applied import LastApplied
 from kubectl_lastapplied.core.ownership.managers import SERVER_SIDE_MANAGER, managers_of
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS, autoscaler_of
 
@@ -24,11 +28,41 @@ _ADVICE = {
 }
 
 
+_CHANGE_VALUES = "put the live value in the chart's values, or take the release over with `adopt`"
+
+
 def drift(subject: Subject) -> Iterator[Fault]:
+    """Goes by Helm's record where that is the newer one, and else by what the subject has."""
+    live, facts = subject.live, subject.facts
+    key = release_named_by(live) if may_be_helms(live) else None
+    release = facts.helm_release(key) if key else None
+    if isinstance(release, Failure) and release.code != "Forbidden":
+        raise release
+    if isinstance(release, Failure) or (release and release.trouble):
+        subject.unchecked.append(("drift", ()))
+    if isinstance(release, Failure):
+        # An older annotation would take Helm's upgrades for drift.
+        yield from () if subject.is_annotated or not subject.last_applied else _drift(subject)
+    elif found := from_helm(live, release, lambda: facts.in_version(live, live["apiVersion"])):
+        config = LastApplied.by_helm(found, live).config
+        yield from _drift(replace(subject, live=found.seen(live), last_applied=config, helm=found))
+    elif subject.last_applied:
+        yield from _drift(subject)
+    elif any(each.is_hand_tool for each in managers_of(live)):
+        # An edit of all that a server-side manager owned leaves no trace of that manager.
+        subject.unchecked.append(("drift", ()))
+
+
+def by_helm_only(release: HelmRelease, advice: str) -> str:
+    """Takes the place of a remedy, in a form that is safe to paste with the others."""
+    return f"# {advice}, and upgrade the Helm release {release.name} in {release.namespace}"
+
+
+def _drift(subject: Subject) -> Iterator[Fault]:
     if not subject.serves(subject.applied_version):
         subject.unchecked.append(("drift", ()))
         return
-    changes = _changes(subject)
+    changes = without_helms_own(_changes(subject), subject.helm)
     everybody = " --all-managers" if subject.settings.all_managers else ""
     groups: dict[tuple[str, Path], list[Change]] = {}
     held = _held_by_guard(subject, changes)
@@ -47,7 +81,18 @@ def drift(subject: Subject) -> Iterator[Fault]:
             fault = Fault(message, remedy, _ADVICE[verb], each.path)
             if verb == "forget":
                 fault = forgetting_replicas(subject, message)
+            if subject.helm:
+                fault = _under_helm(fault, subject.helm.release, can_revert=verb == "revert")
             yield fault._replace(manager=each.manager, time=each.time, diff=diff, change=each)
+
+
+def _under_helm(fault: Fault, release: HelmRelease, *, can_revert: bool) -> Fault:
+    fault = fault._replace(message=f"{fault.message}, since {release.described}")
+    if can_revert and not release.trouble:
+        return fault._replace(advice=f"to keep it instead, {_CHANGE_VALUES}")
+    return fault._replace(
+        remedy=by_helm_only(release, "change the chart's values"), advice=_CHANGE_VALUES
+    )
 
 
 def field_flag(path: str) -> str:

@@ -10,12 +10,13 @@ from kubectl_lastapplied.core.audit.checks import (
     OF_API_VERSIONS,
     OF_OWN_ANNOTATION,
 )
-from kubectl_lastapplied.core.audit.drift import drift
+from kubectl_lastapplied.core.audit.drift import by_helm_only, drift
 from kubectl_lastapplied.core.audit.findings import CHECKS, Finding
 from kubectl_lastapplied.core.audit.scan import Location, ScanSettings
 from kubectl_lastapplied.core.audit.subject import Check, ClusterFacts, Fault, Subject, Unanswerable
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.applyset_parent import is_parent, name_of_set
+from kubectl_lastapplied.core.config.helm import HelmRelease
 from kubectl_lastapplied.core.config.manifests import is_raw_dump
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.model.errors import Failure, as_failure
@@ -24,7 +25,6 @@ from kubectl_lastapplied.core.model.ref import SECRET, Ref
 from kubectl_lastapplied.core.model.values import MISSING, Live, Object, dig, omit, without_metadata
 from kubectl_lastapplied.core.ownership.authors import is_controllers_copy, origin_of
 from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
-from kubectl_lastapplied.core.ownership.managers import managers_of
 from kubectl_lastapplied.core.ownership.secret_record import revealed
 
 _UNRECORDED = "--server-side --save-config=false"
@@ -88,9 +88,18 @@ class Inspector:
 
     def deleted_member(self, ref: Ref, parent: Ref, words: str) -> Inspected:
         """The drift of an object that a set's revision has and the cluster lacks."""
-        remedy = Subject(Live({}), parent, self.settings, self.facts, self.flags).command(words)
+        subject = Subject(Live({}), parent, self.settings, self.facts, self.flags)
+        flag = "-n" if ref.namespace in ("", parent.namespace) else "--default-namespace"
+        remedy = subject.command(words, namespace_flag=flag)
         advice = "if it is meant to be gone, take it out of the manifests and apply those instead"
         fault = Fault(f"deleted from the ApplySet {name_of_set(parent)}", remedy, advice)
+        return Inspected("", "deleted", (self._finding(ref, "drift", fault),))
+
+    def deleted_from_release(self, ref: Ref, release: HelmRelease) -> Inspected:
+        """The drift of an object that Helm's record has and the cluster lacks."""
+        remedy = by_helm_only(release, "keep the chart as it is to get it back")
+        advice = "if it is meant to be gone, turn it off in the chart's values instead"
+        fault = Fault(f"deleted since {release.described}", remedy, advice)
         return Inspected("", "deleted", (self._finding(ref, "drift", fault),))
 
     def _finding(self, ref: Ref, check: str, fault: Fault) -> Finding:
@@ -142,12 +151,8 @@ def _without_annotation(subject: Subject) -> tuple[str, dict[str, Check]]:
     found = None
     if origin != "system" and "drift" in subject.settings.checks:
         found = last_applied_of(live, lambda: subject.facts.in_version(live, live["apiVersion"])[1])
-    if found is None:
-        # An edit of all that a server-side manager owned leaves no trace of that manager.
-        if any(each.is_hand_tool for each in managers_of(live)):
-            subject.unchecked.append(("drift", ()))
-        return origin, OF_ANY_OBJECT
-    subject.last_applied = found.config
+    if found:
+        subject.last_applied = found.config
     return origin, {"drift": drift, **OF_ANY_OBJECT}
 
 

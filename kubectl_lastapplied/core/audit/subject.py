@@ -8,11 +8,14 @@ from typing import NamedTuple, Protocol
 from kubectl_lastapplied.core.audit.findings import Severity
 from kubectl_lastapplied.core.audit.scan import ScanSettings
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
+from kubectl_lastapplied.core.config.helm import HelmRelease
 from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Config, Live, Object
+from kubectl_lastapplied.core.ownership.helm import FromHelm
 from kubectl_lastapplied.core.ownership.replicas import ScaleTargets
 
 PLUGIN = "kubectl lastapplied"
@@ -29,6 +32,7 @@ class ClusterFacts(Protocol):
     def in_version(self, live: Live, api_version: str) -> tuple[Live, Schema]: ...
     def scale_targets(self, namespace: str) -> ScaleTargets: ...
     def deprecation_warning(self, ref: Ref) -> str | None: ...
+    def helm_release(self, key: tuple[str, str]) -> HelmRelease | Failure | None: ...
 
 
 @dataclass(slots=True)
@@ -51,6 +55,8 @@ class Subject:
     """Empty unless it is the object's own."""
     unchecked: list[tuple[str, Path]] = field(default_factory=list)
     """Each check that left a field out, or with no path the whole object."""
+    helm: FromHelm | None = None
+    """Helm's record, if the drift goes by that."""
     _as_applied: tuple[Live, Schema] | None = field(init=False, default=None)
 
     @property
@@ -66,9 +72,9 @@ class Subject:
         """As a word of a remedy."""
         return shlex.quote(self.ref.label)
 
-    def command(self, words: str, program: str = PLUGIN) -> str:
+    def command(self, words: str, program: str = PLUGIN, namespace_flag: str = "-n") -> str:
         """A command line that is aimed at the object's namespace and cluster."""
-        flags = [*(("-n", self.ref.namespace) if self.ref.namespace else ()), *self.flags]
+        flags = [*((namespace_flag, self.ref.namespace) if self.ref.namespace else ()), *self.flags]
         return f"{program} {words} {shlex.join(flags)}".rstrip()
 
     def with_file(self, words: str, more: str = "") -> str:
@@ -91,7 +97,8 @@ class Subject:
     @property
     def as_applied(self) -> tuple[Live, Schema]:
         if self._as_applied is None:
-            self._as_applied = self.facts.in_version(self.live, self.applied_version)
+            live, schema = self.facts.in_version(self.live, self.applied_version)
+            self._as_applied = self.helm.seen(live) if self.helm else live, schema
         return self._as_applied
 
 

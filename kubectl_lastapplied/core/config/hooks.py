@@ -20,7 +20,7 @@ from kubectl_lastapplied.core.model.ref import (
     Ref,
 )
 from kubectl_lastapplied.core.model.regex import regex
-from kubectl_lastapplied.core.model.values import Json, Object, dig, omit, with_metadata
+from kubectl_lastapplied.core.model.values import Json, Object, as_map, dig, with_metadata
 
 _ARGO = "argocd.argoproj.io/"
 _HELM_HOOK, _ARGO_HOOK = "helm.sh/hook", _ARGO + "hook"
@@ -154,6 +154,12 @@ def times_of(obj: Object) -> frozenset[str] | None:
     return hook.times if (hook := hook_of(obj)) else None
 
 
+def are_apart(one: Object, other: Object) -> bool:
+    """Whether both are hooks, and for different events, so that they may share a name."""
+    first, second = times_of(one), times_of(other)
+    return first is not None and second is not None and first != second and not first & second
+
+
 def wave_of(obj: Object) -> int:
     return _integer(obj, _WAVE)
 
@@ -161,10 +167,12 @@ def wave_of(obj: Object) -> int:
 def unread(obj: Object) -> Iterator[str]:
     """Names what the annotations have that means nothing to either tool."""
     known: dict[str, Collection[str]] = {_ARGO_HOOK: _ARGO_EVENTS, **_POLICIES}
-    known[_HELM_HOOK] = {*_HELM_EVENTS, "crd-install"}
-    for key, words in known.items():
-        if unknown := [each for each in _words(obj, key) if each and each not in words]:
-            effect = "so it never runs" if key == _HELM_HOOK else "which is ignored"
+    known[_HELM_HOOK] = _HELM_EVENTS
+    for key, words in known.items() if (hook := hook_of(obj)) else ():
+        unknown = [e for e in _words(obj, key) if e not in words and (e or key == _HELM_HOOK)]
+        if unknown:
+            is_lost = key not in _POLICIES and hook and not hook.times
+            effect = "so it never runs" if is_lost else "which is ignored"
             yield f'{key} has the unknown "{unknown[0]}", {effect}'
     for key in (_WEIGHT, _WAVE):
         if (text := _text(obj, key)) and not _INTEGER.fullmatch(text):
@@ -192,6 +200,7 @@ def with_name(manifest: Json) -> Json:
     prefix = dig(manifest, "metadata", "generateName")
     if not isinstance(prefix, str) or manifest["metadata"].get("name") or not is_hook(manifest):
         return manifest
-    hashed = omit(manifest, "data", "stringData") if manifest.get("kind") == "Secret" else manifest
+    fields = ("data", "stringData") if manifest.get("kind") == "Secret" else ()
+    hashed = manifest | {name: sorted(as_map(manifest.get(name))) for name in fields}
     suffix = hashlib.sha256(json.dumps(hashed, sort_keys=True).encode()).hexdigest()[:8]
     return with_metadata(manifest, name=prefix[:_LONGEST_PREFIX] + suffix)

@@ -25,12 +25,18 @@ def applier_of(live: Object) -> Manager | None:
     return next(iter(keepers), None)
 
 
-def hand_over(obj: Object, paths: Iterable[Path], config: Object, schema: Schema) -> Object:
+def hand_over(
+    obj: Object,
+    paths: Iterable[Path],
+    config: Object,
+    schema: Schema,
+    applier: Manager | None = None,
+) -> Object:
     """Takes the fields from whoever wrote them, and gives the applier those that `config` sets.
 
     The defaults inside them end up with no owner, and so are no longer anybody's additions.
     """
-    managers, applier = managers_of(obj), applier_of(obj)
+    managers, applier = managers_of(obj), applier or applier_of(obj)
     paths, taken, entries = list(paths), EMPTY, []
     for manager in managers:
         fields = fieldset.of_manager(manager)

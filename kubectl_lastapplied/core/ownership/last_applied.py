@@ -7,6 +7,7 @@ from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Config, Live, Object, as_map, dig, with_metadata
+from kubectl_lastapplied.core.ownership.helm import FromHelm
 from kubectl_lastapplied.core.ownership.managers import (
     SERVER_SIDE_MANAGER,
     Manager,
@@ -24,9 +25,20 @@ class LastApplied:
     config: Config
     stand_in: str | None = None
     """The server-side manager whose fields these are, if there is no annotation."""
+    helm: FromHelm | None = None
+
+    @classmethod
+    def by_helm(cls, found: FromHelm, live: Live) -> "LastApplied":
+        """Of a Secret it has no more than an annotation would: the values that are still there."""
+        seen = found.seen(live)
+        return cls(revealed(annotation.require(seen), seen), helm=found)
 
     @property
     def notes(self) -> tuple[str, ...]:
+        if self.helm:
+            release = self.helm.release
+            trouble = [f"{release.trouble}, and its own writes since are no drift"]
+            return f"what was last applied is {release.described}", *trouble * bool(release.trouble)
         if self.stand_in is None:
             return ()
         return (

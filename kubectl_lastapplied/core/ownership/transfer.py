@@ -59,7 +59,7 @@ def release_comments(obj: Object) -> Object:
 def with_owner(obj: Object, name: str, fields: FieldSet) -> Object:
     """Adds the fields to those of the client-side manager `name`."""
     entry = {"manager": name, "operation": "Update", "apiVersion": obj["apiVersion"]}
-    return _with_fields_for(obj, Manager({**entry, "fieldsType": "FieldsV1"}), fields)
+    return with_fields_for(obj, Manager({**entry, "fieldsType": "FieldsV1"}), fields)
 
 
 def without_owner(obj: Object, name: str, fields: FieldSet) -> Object:
@@ -74,10 +74,10 @@ def return_annotation(obj: Object, keeper: Manager) -> Object:
     if annotation_keeper(obj) or LAST_APPLIED not in annotations_of(obj):
         return obj
     entries = [_entry_without(each, LAST_APPLIED_FIELD) for each in managers_of(obj)]
-    return _with_fields_for(with_entries(obj, entries), keeper, LAST_APPLIED_FIELD)
+    return with_fields_for(with_entries(obj, entries), keeper, LAST_APPLIED_FIELD)
 
 
-def _with_fields_for(obj: Object, owner: Manager, fields: FieldSet) -> Object:
+def with_fields_for(obj: Object, owner: Manager, fields: FieldSet) -> Object:
     managers = managers_of(obj)
     entries = [
         entry_with(m, union(fieldset.of_manager(m), fields))

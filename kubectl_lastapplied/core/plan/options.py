@@ -105,6 +105,7 @@ class ApplyOptions:
     applyset: Ref | None = None
     """The parent, without its namespace."""
     runs_hooks: bool = True
+    creates_namespace: bool = False
     may_not_move: bool = True
     """The set must not go from one namespace to another, as it would for a second environment."""
     change_cause: str | None = None

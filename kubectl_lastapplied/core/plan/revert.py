@@ -14,6 +14,7 @@ from kubectl_lastapplied.core.model.paths import Path, listed
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object
 from kubectl_lastapplied.core.ownership.handover import applier_of, hand_back, hand_over
+from kubectl_lastapplied.core.ownership.helm import helms_managers
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied
 from kubectl_lastapplied.core.ownership.secret_record import with_file_values, with_record
 from kubectl_lastapplied.core.plan.step import Operation, Step
@@ -61,13 +62,15 @@ class Revert:
         schema, chosen = self.schema, self.chosen
         # Without their author these are no longer drift.
         resolved = came_back(chosen, after, schema)
-        if (applier := applier_of(after)) and applier.is_server_side:
+        helms = helms_managers(after) if self.last_applied.helm else []
+        applier = max(helms, key=lambda each: each.time or "", default=None) or applier_of(after)
+        if applier and (applier.is_server_side or helms):
             # We own what we have written, and the next apply would conflict with that.
             stuck = not_back(chosen, self.config, after, schema)
             resolved += [c for c in chosen if c.before is not MISSING and c.path not in stuck]
         whole = wholly_resolved(chosen, self.drift, schema)
         paths = [each.path for each in resolved if each.path in whole]
-        obj = hand_over(after, paths, secrets.as_stored(self.config), schema)
+        obj = hand_over(after, paths, secrets.as_stored(self.config), schema, applier)
         return hand_back(
             obj, [each.path for each in chosen if each.path not in whole], before, schema
         )

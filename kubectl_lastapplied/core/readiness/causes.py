@@ -112,17 +112,17 @@ def is_pod_of(pod: Object, owner: Object) -> bool:
 
 
 def started_containers(pod: Object) -> list[Object]:
-    return [each for each in _containers(pod) if not dig(each, "state", "waiting")]
+    """Finds the containers that have a log, if only that of a run which has crashed."""
+    found = _containers(pod)
+    return [e for e in found if not dig(e, "state", "waiting") or dig(e, "lastState", "terminated")]
 
 
 def failing_containers(pod: Object) -> list[Object]:
     """Finds the containers that have a log, and keep the pod from being ready."""
     return [
         each
-        for each in _containers(pod)
-        if not each.get("ready")
-        and dig(each, "state", "terminated", "exitCode") != 0
-        and (each in started_containers(pod) or dig(each, "lastState", "terminated"))
+        for each in started_containers(pod)
+        if not each.get("ready") and dig(each, "state", "terminated", "exitCode") != 0
     ]
 
 

@@ -8,8 +8,7 @@ import itertools
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
-from kubectl_lastapplied.cluster.discovery import Resource
-from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.cluster.session import SECRETS, Session
 from kubectl_lastapplied.core.config import hooks, secrets
 from kubectl_lastapplied.core.guard.references import needs_of, pod_selector
 from kubectl_lastapplied.core.model.errors import Failure
@@ -32,7 +31,6 @@ _MOST_PODS = 10
 _LAST_LINES = 20
 _LONGEST_LINE = 2000
 _SHORTEST_SECRET_LINE = 4
-_SECRETS = Resource("v1", "Secret", "secrets", True)
 
 
 class Logs:
@@ -82,7 +80,7 @@ class Logs:
             data = self._read(pod, container)
             is_cut = len(data) >= _MOST_BYTES
             # Half a line may hold half a value, which no mask would find.
-            is_whole = is_last and not is_cut and dig(container, "state", "terminated")
+            is_whole = is_last and not (is_cut or dig(container, "state", "running"))
             end = len(data) if is_whole else data.rfind(b"\n") + 1
             self._print(pod, container, data[start:end])
             self._shown[run] = _MOST_BYTES if is_cut else max(start, end)
@@ -121,7 +119,7 @@ class Logs:
             if key not in self._read_secrets:
                 self._read_secrets.add(key)
                 with contextlib.suppress(Failure):
-                    live = self._session.api(_SECRETS, _SECRETS.ref(key[2], key[3])).get()
+                    live = self._session.api(SECRETS, SECRETS.ref(key[2], key[3])).get()
                     self._values |= _by_line(secrets.values_in(live))
         return self._values
 
