@@ -13,6 +13,9 @@ from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.config.labels import PART_OF
 from kubectl_lastapplied.core.config.release_state import ReleaseState
+from kubectl_lastapplied.core.diff.against_live import Comparison
+from kubectl_lastapplied.core.diff.drift import with_live_values
+from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import (
@@ -53,6 +56,11 @@ class Adopt(Goal):
             return Step(Operation.NONE, live)
         if live is None:
             return kept(None, "it is gone; `revert --applyset` creates it again")
+        # A hook may be as an earlier revision rendered it, with another password for example.
+        stale = hooks.is_hook(config) and list(
+            Comparison(live, schema).differences(managed_part(config, schema), live, extras=False)
+        )
+        config = with_live_values(config, stale, schema) if stale else config
         labels = as_map(dig(live, "metadata", "labels")) | {PART_OF: set_of(config)}
         annotations = omit(annotation.annotations_of(live), *helm.MARKS)
         manager = self.options.client_side.manager
@@ -62,10 +70,12 @@ class Adopt(Goal):
 
         ours = as_member(taken_from_helm(live, manager))
         wanted = with_record(ours, config, ours, manager)
+        wanted, notes = annotation.as_revised(wanted) if stale else wanted, tuple[str, ...]()
         if not annotation.fits(wanted):
+            notes = ("too large for the annotation, so `revert` needs its file for old values",)
             ours = as_member(taken_from_helm(live, self.options.on_server.manager, config, schema))
             wanted = annotation.with_annotation(ours, LAST_APPLIED, None)
-        return Step(Operation.NONE if same(wanted, live) else Operation.UPDATE, live, wanted)
+        return Step(Operation.NONE if same(wanted, live) else Operation.UPDATE, live, wanted, notes)
 
 
 @dataclass(frozen=True)

@@ -158,4 +158,6 @@ class SetRecord:
                 hooks.are_apart(each, e) for e in given.get(revisions.key_of(each, namespace), ())
             )
         )
-        return [*staying, *stored]
+        keys = [*(revisions.key_of(each, namespace) for each in old.manifests), *given]
+        places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+        return sorted([*staying, *stored], key=lambda e: places[revisions.key_of(e, namespace)])

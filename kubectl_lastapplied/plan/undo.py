@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from kubectl_lastapplied.cluster.concurrency import poll_until
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.session import Session, is_outage
-from kubectl_lastapplied.core.config import hooks, secrets
+from kubectl_lastapplied.core.config import helm, hooks, secrets
 from kubectl_lastapplied.core.config.annotation import annotations_of
 from kubectl_lastapplied.core.config.applyset_parent import Contents, contents_of, is_parent, set_of
-from kubectl_lastapplied.core.config.labels import is_bookkeeping, is_install_record
+from kubectl_lastapplied.core.config.labels import HELM_RECORD_OF, is_bookkeeping, is_install_record
 from kubectl_lastapplied.core.config.release_state import DELETING, ReleaseState
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path
@@ -69,10 +69,14 @@ class Undo(Goal):
     former_owners: Sequence[History] = ()
     finalized: Sequence[Ref] = ()
     """The custom resources that may need this object in order to go away."""
+    needs_all: bool = False
+    """It goes back only if everything before it has."""
 
     def step(self, now: Situation) -> Step:
         context, live, history = now.context, now.live, self.history
         context.api.hide(live, history.before, *(each.wanted for each in history.writes))
+        if self.needs_all and now.finder.failed:
+            raise Failure(Code.UNDO_CONFLICT, "not undone, since Helm must get all back or nothing")
         stuck = [each.label for each in self.finalized if each.key in now.finder.failed]
         if live and stuck:
             raise Failure(Code.TERMINATING, f"not deleted, since {stuck[0]} may need it to go away")
@@ -172,7 +176,8 @@ class UndoPlanner:
                 by_uid[each["uid"]] for each in history.former_owners if each["uid"] in by_uid
             ]
             is_rollback, first = self._failed_plan is not None, finalized * (index in postponed)
-            task = Task(target, Undo(history, self._options, is_rollback, owners, first))
+            goal = Undo(history, self._options, is_rollback, owners, first, _is_helms(history))
+            task = Task(target, goal)
             if is_bookkeeping(history.before or {}):
                 task = replace(task, role=Role.OPTIONAL, is_journaled=False, hint="not undone")
             tasks.append(task)
@@ -184,8 +189,9 @@ class UndoPlanner:
         ops: list[Op] = (
             [ListKinds(contents_of(parent.before if parent else None))] if applyset else []
         )
-        ops += [stage(set(range(len(tasks))) - postponed - last), *freeing_pods(tasks)]
-        ops += [Wait(gone=finalized), stage(postponed - last)]
+        helms = {index for index, each in enumerate(members) if _is_helms(each)}
+        ops += [stage(set(range(len(tasks))) - postponed - last - helms), *freeing_pods(tasks)]
+        ops += [Wait(gone=finalized), stage(postponed - last), stage(helms)]
         wait = self._wait(tasks)
         closing: list[Op] = [wait] if self._options.waits else []
         if last:
@@ -220,6 +226,14 @@ class UndoPlanner:
         session, path = self._session, self._file.path
         if self.applyset:
             self.applyset.require()
+            revisions = self.applyset.index.revisions
+            is_built_on = any(e.run != self._file.run and not e.undone for e in revisions[-1:])
+            if is_built_on and any(map(_is_helms, self._members)):
+                raise Failure(
+                    Code.UNDO_CONFLICT,
+                    "the set has had a release since it was adopted, which Helm's record lacks; "
+                    "hand it back with `forget --applyset NAME --all` and `helm install`",
+                )
         is_left_over = Journals(self._file.server).holds(path)
         if (
             is_left_over
@@ -259,6 +273,12 @@ class UndoPlanner:
         ready = [ref for ref in refs if were_ready.pop(ref.key, None)]
         # Also objects that were not written, since a ConfigMap can break its readers.
         return Wait(ready, refs, list(were_ready.values()), awaits_all=True)
+
+
+def _is_helms(history: History) -> bool:
+    """Whether it is a record of Helm's that `adopt` has moved, or its copy."""
+    created = history.writes[0].wanted or {}
+    return helm.is_record(history.before or {}) or bool(helm.label_of(created, HELM_RECORD_OF))
 
 
 def _is_parents(history: History) -> bool:

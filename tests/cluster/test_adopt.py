@@ -9,7 +9,8 @@ import pytest
 from tests.support.by_hand import drift
 from tests.support.charts import write_chart
 from tests.support.cutting import cut_short
-from tests.support.objects import config_map, main_container, namespace
+from tests.support.hooks import helm
+from tests.support.objects import config_map, main_container, namespace, secret
 from tests.support.releases import SET, history, release
 from tests.support.rollbacks import listed, unlock
 
@@ -147,3 +148,36 @@ def test_a_default_namespace_lets_objects_name_their_own(user):
     release(user, objects, *flags, "--detailed-exitcode")
     user.run("delete", SET, "-n", home, "--prune-allowlist=core/v1/Namespace")
     assert user.live(f"namespace/{home}")["status"]["phase"] == "Active" and not user.live("cm/far")
+
+
+def test_an_adoption_is_not_undone_under_a_later_release(user):
+    install(user)
+    user.run("adopt", "shop", "--undo-file=undo")
+    user.apply(config_map(mode="by kubectl"), SET)
+    assert "since it was adopted" in user.run("undo", "undo", "--force-conflicts", code=1).err
+    assert releases(user) == [] and kept(user) and user.last_applied(SHOP)
+
+
+def test_helm_gets_its_record_back_only_with_all_objects(user):
+    install(user)
+    user.run("adopt", "shop", "--undo-file=undo")
+    user.kubectl("apply", "-f", user.file(config_map(mode="by kubectl")))
+    user.run("undo", "undo", code=1)
+    assert releases(user) == [] and kept(user)
+    user.run("undo", "undo", "--force-conflicts")
+    assert releases(user) == ["shop"] and not kept(user)
+
+
+def test_an_install_hook_keeps_what_the_first_revision_gave_it(user):
+    value = "{{ randAlphaNum 12 }}"
+    hooks = [helm(make("first", key=value), "pre-install") for make in (secret, config_map)]
+    user.write("chart/Chart.yaml", {"apiVersion": "v2", "name": "shop", "version": "1.0.0"})
+    for number, obj in enumerate([config_map(), *hooks]):
+        user.write(f"chart/templates/{number}.yaml", obj)
+    for verb in ("install", "upgrade"):
+        user.shell("helm", verb, "shop", "chart")
+    before = [user.live(name)["data"] for name in ("secret/first", "cm/first")]
+    user.run("adopt", "shop")
+    user.run("diff", "--drift", SET)
+    user.run("revert", SET, "--field=data.key")
+    assert [user.live(name)["data"] for name in ("secret/first", "cm/first")] == before

@@ -26,7 +26,7 @@ def tab(user):
 
 
 def test_commands_and_flags(tab):
-    assert tab("a") == ["accept", "apply", "audit", NO_FILES]
+    assert tab("a") == ["accept", "apply", "adopt", "audit", NO_FILES]
     assert tab("help", "v") == ["view", NO_FILES]
     assert tab("--v") == ["--version", NO_FILES]
     assert tab("apply", "--force") == ["--force", "--force-conflicts", NO_FILES]

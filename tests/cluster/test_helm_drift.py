@@ -123,4 +123,5 @@ def test_a_bad_record_is_one_line(user, content, cause):
     user.kubectl("patch", RECORD, "--patch-file", body)
     [line] = user.run("diff", "--drift", SHOP, code=2).err.splitlines()
     assert cause in line and "dummy" not in line
+    assert user.run("audit", code=2).err.count(cause) == 1
     assert cause in user.run("adopt", "shop", code=1).err

@@ -58,7 +58,7 @@ def test_a_hook_that_shares_its_name_is_refused(user):
     copied = helm(secret(key="v"), BOTH, policy="hook-succeeded")
     for twins in (
         [secret(key="v"), copied],
-        [helm("db", "pre-install"), helm("db", "pre-upgrade")],
+        [helm("db", "pre-install"), helm("db", BOTH)],
     ):
         assert "a name of its own" in user.apply([config_map(), *twins], code=1).err
     assert not user.live("cm/settings")

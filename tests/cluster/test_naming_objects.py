@@ -76,7 +76,7 @@ def test_a_manifests_namespace_beats_the_contexts_but_may_not_contradict_the_fla
     objects = [config_map("far", {"namespace": neighbour.namespace}), config_map("near")]
     run = user.apply(objects, "-n", user.namespace, code=1)
     assert "input.yaml:1: its namespace is not" in run.err
-    assert user.live("cm/near") and not neighbour.live("cm/far") and not user.live("cm/far")
+    assert not (user.live("cm/near") or neighbour.live("cm/far") or user.live("cm/far"))
     user.apply(objects)
     assert neighbour.live("cm/far")
 

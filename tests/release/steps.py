@@ -10,6 +10,7 @@ from pathlib import Path
 from dev.lab.binaries import ROOT, program
 from kubectl_lastapplied import __version__
 from kubectl_lastapplied.cli.verbs.table import VERBS
+from tests.support.hooks import helm
 from tests.support.objects import config_map
 
 TOOLS = Path(sys.executable).parent
@@ -73,7 +74,18 @@ def use_every_command(user):
     audit_in_every_way(user, plugin)
     plugin("completion", "--install", user.folder / "tools")
     assert user.kubectl("__complete", "lastapplied", "view", "cm", "").lines == ["settings", ":4"]
+    adopt_and_test(user, plugin)
     assert used >= VERBS.keys()
+
+
+def adopt_and_test(user, plugin):
+    user.write("chart/Chart.yaml", {"apiVersion": "v2", "name": "tiny", "version": "1.0.0"})
+    user.write("chart/templates/a.yaml", config_map("tiny"))
+    user.write("chart/templates/b.yaml", helm(config_map("tiny-test"), "test"))
+    user.shell(program("helm"), "install", "tiny", "./chart")
+    plugin("adopt", "tiny")
+    plugin("test", "--applyset=tiny")
+    assert user.last_applied("cm/tiny") and user.live("cm/tiny-test")
 
 
 def deploy_and_settle(user, plugin):

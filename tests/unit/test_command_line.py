@@ -107,7 +107,7 @@ def test_help_is_whole_in_80_columns_and_its_examples_parse(name, capsys):
     assert max(map(len, text.splitlines())) <= 80
     assert text.replace("\n", "").isprintable()
     assert f"Usage:\n  kubectl lastapplied {name} " in text
-    assert ("TYPE/NAME" in text) == (VERBS[name].takes_names and name != "undo")
+    assert ("TYPE/NAME" in text) == (VERBS[name].takes_names and name not in ("undo", "adopt"))
     assert dispatch(["options"], Invocation()) == 0
     shared = capsys.readouterr().out
     assert "--kubeconfig" not in text

@@ -205,7 +205,7 @@ class ClusterSource:
             return {}
 
     def helm_release(self, key: tuple[str, str]) -> HelmRelease | Failure | None:
-        return self._session.helm_release(key)
+        return self._tally.of_helm(key, self._session.helm_release(key))
 
     def deprecation_warning(self, ref: Ref) -> str | None:
         key = ref.api_version, ref.kind

@@ -121,7 +121,7 @@ class DumpSource:
         return self._dump.scale_targets.get(namespace, {})
 
     def helm_release(self, key: tuple[str, str]) -> HelmRelease | Failure | None:
-        return self._dump.helm_releases(key)
+        return self._tally.of_helm(key, self._dump.helm_releases(key))
 
     def deprecation_warning(self, ref: Ref) -> str | None:
         if definition := self._types.custom.get(ref.group_kind):

@@ -3,6 +3,7 @@
 from kubectl_lastapplied.core.audit.inspection import Inspected
 from kubectl_lastapplied.core.audit.result import Audit, Unreadable
 from kubectl_lastapplied.core.audit.scan import Scan, type_of
+from kubectl_lastapplied.core.config.helm import HelmRelease
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Ref
 
@@ -30,6 +31,14 @@ class Tally:
         for check in (each for each in checks if each in self.scan.settings.checks):
             self._gaps.setdefault((effect, cause), {})[check] = None
             self.scan.weakened.add(check)
+
+    def of_helm(
+        self, key: tuple[str, str], release: HelmRelease | Failure | None
+    ) -> HelmRelease | Failure | None:
+        """Notes a record that is damaged, once. One that may not be read is only unchecked."""
+        if isinstance(release, Failure) and release.code != "Forbidden":
+            self.unreadable[f"Helm release {key[1]} in {key[0]}"] = release
+        return release
 
     def fail(self, ref: Ref, type_name: str, *errors: Failure) -> None:
         for error in errors:

@@ -28,7 +28,7 @@ _ADVICE = {
 }
 
 
-_CHANGE_VALUES = "put the live value in the chart's values, or take the release over with `adopt`"
+_CHANGE_VALUES = "change the chart's values to match, or take the release over with `adopt`"
 
 
 def drift(subject: Subject) -> Iterator[Fault]:
@@ -36,8 +36,6 @@ def drift(subject: Subject) -> Iterator[Fault]:
     live, facts = subject.live, subject.facts
     key = release_named_by(live) if may_be_helms(live) else None
     release = facts.helm_release(key) if key else None
-    if isinstance(release, Failure) and release.code != "Forbidden":
-        raise release
     if isinstance(release, Failure) or (release and release.trouble):
         subject.unchecked.append(("drift", ()))
     if isinstance(release, Failure):
@@ -88,7 +86,9 @@ def _drift(subject: Subject) -> Iterator[Fault]:
 
 def _under_helm(fault: Fault, release: HelmRelease, *, can_revert: bool) -> Fault:
     fault = fault._replace(message=f"{fault.message}, since {release.described}")
-    if can_revert and not release.trouble:
+    if release.trouble:
+        return fault._replace(remedy=f"# {release.trouble}; finish it or `helm rollback` first")
+    if can_revert:
         return fault._replace(advice=f"to keep it instead, {_CHANGE_VALUES}")
     return fault._replace(
         remedy=by_helm_only(release, "change the chart's values"), advice=_CHANGE_VALUES
