@@ -38,6 +38,15 @@ data:
   text: Summer sale
 """
 
+PROJECT = """\
+apiVersion: kubectl-lastapplied/v1
+kind: Project
+environments: {staging: {}, prod: {}}
+patches: hotfixes
+apps:
+- {name: portal, namespace: "portal-{env}", files: [portal.yaml]}
+"""
+
 
 class Story:
     def __init__(self, lab):
@@ -145,6 +154,17 @@ def tell_story(lab):
     story.run("kubectl lastapplied diff --three-way -f web.yaml", code=1)
 
     deploy(story)
+
+    story.say("A project file defines apps and environments. Both of these share one folder.")
+    (story.folder / "lastapplied.yaml").write_text(PROJECT)
+    (story.folder / "portal.yaml").write_text(WEB.replace("web", "portal"))
+    story.run("cat lastapplied.yaml")
+    story.run("kubectl lastapplied apply --env prod")
+
+    story.say("So a hot fix in production goes back into git as a patch for production alone.")
+    story.run("kubectl scale deployment/portal -n portal-prod --replicas=4")
+    story.run("kubectl lastapplied accept --env prod --write-back")
+    story.run("cat hotfixes/prod/portal/deployment.apps_portal.hotfix.yaml")
 
     story.say("audit asks such questions of everything, and names the command that fixes each.")
     story.run("kubectl create configmap handmade --from-literal=colour=blue")

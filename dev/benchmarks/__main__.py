@@ -14,6 +14,7 @@ from dev.benchmarks import (
     neighbours,
     nightly,
     pipeline,
+    project,
     scale,
     waiting,
 )
@@ -26,6 +27,7 @@ GROUPS = {
     "many": against_kubectl.many,
     "one": against_kubectl.one,
     "pipeline": pipeline.plan_and_prune,
+    "project": project.many_apps,
     "lists": long_lists.growth,
     "export": export.against_get,
     "large": scale.large_objects,

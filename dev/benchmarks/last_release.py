@@ -6,7 +6,7 @@ from dev.benchmarks.bench import OURS
 from dev.benchmarks.workload import check_release, manifests
 from dev.lab.binaries import ROOT
 
-RELEASE = "f2f00f6"
+RELEASE = "83b6ae1"
 COUNT, UNDONE = 1000, 3000
 
 

@@ -50,6 +50,7 @@ def _run(name: str, arguments: list[str], invocation: Invocation) -> int:
         hint = f"a value for {bare[0]} goes after =" if bare else f"{name} takes only flags"
         raise _misuse(f'unexpected argument "{words.names[0]}": {hint}', invocation)
     values |= {"names": words.names} if words.names else {}
+    invocation.given = values
     return flag_groups.call(VERBS[name].function, invocation, **values)
 
 

@@ -54,7 +54,7 @@ AllNamespaces = Annotated[bool, _objects("--all-namespaces -A", "In every namesp
 MembersOf = Annotated[
     Text, _objects("--applyset", "The members of this set: NAME or configmap/NAME.", "NAME")
 ]
-SetName = Annotated[str, flag("--applyset", "The set: NAME or configmap/NAME.", "NAME")]
+SetName = Annotated[Text, flag("--applyset", "The set: NAME or configmap/NAME.", "NAME")]
 ReadyWhenFlag = Annotated[
     Texts,
     flag(

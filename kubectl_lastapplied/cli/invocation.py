@@ -15,6 +15,8 @@ class Invocation:
     def __init__(self) -> None:
         self.console = Console()
         self.output: Format | None = None
+        self.given: dict[str, object] = {}
+        """The flags of the command line, by the names of the command's parameters."""
         self.help_command = f"{PROGRAM} --help"
 
     def sink_for(self, output: Format) -> Presenter:

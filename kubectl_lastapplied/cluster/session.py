@@ -47,7 +47,7 @@ def is_outage(error: BaseException) -> bool:
 
 class Session:
     def __init__(self, connection: Connection, listener: Listener) -> None:
-        settings = kubeconfig.resolve(connection)
+        self.settings = settings = kubeconfig.resolve(connection)
         if not is_valid_name(settings.namespace):
             raise UsageError(f'"{settings.namespace}" is not a valid namespace')
         self.listener = listener

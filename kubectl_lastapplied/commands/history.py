@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -77,6 +77,13 @@ def history_of_all(connection: Connection, listener: Listener, *, all_namespaces
             session.check_namespace()
         listener.note("no revisions found")
     return History(sorted(releases, key=lambda each: each.revision.time), None, failures)
+
+
+def history_of(sets: Iterable[ApplySet], listener: Listener) -> History:
+    releases = [each for applyset in sets for each in _releases(applyset, held_lock(applyset))]
+    if not releases:
+        listener.note("no revisions found")
+    return History(sorted(releases, key=lambda each: each.revision.time))
 
 
 def _releases(applyset: ApplySet, lock: Object) -> list[Release]:

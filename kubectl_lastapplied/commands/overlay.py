@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Protocol
 
 from kubectl_lastapplied.core.model.errors import Code, Failure, Interrupted
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
@@ -16,6 +17,13 @@ from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Selected, Target
 
 _HOLDS_SECRET = re.compile(r"\bSecret\b|secretGenerator")
+
+
+class Changeable(Protocol):
+    def changed(
+        self, context: ObjectContext, change: Callable[[Object], Object]
+    ) -> AbstractContextManager[bool]:
+        """Makes the source render the object with this change, unless the block fails."""
 
 
 def prepare_write_back(

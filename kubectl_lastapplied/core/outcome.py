@@ -141,6 +141,7 @@ class Outcome:
     """Its place in a run that has hooks or waves."""
     is_deleted: bool = False
     """It is a hook that its policy has deleted afterwards."""
+    app: str = ""
 
     @property
     def changed(self) -> bool:

@@ -99,6 +99,8 @@ class DryExecution(Execution):
         if (applyset := self._set) and places_needed(applyset.parent, [task.ref]):
             is_full = LIMITS["", "ResourceQuota"].search(error.message)
             cause = "place in the quota" if is_full and applyset.index.expendable else cause
+        if error.code == "NotFound" and (*NAMESPACE, "", task.ref.namespace) in self.plan.coming:
+            cause = "Namespace"
         cause = cause or self.prerequisites.explaining(error, runner.context.target)
         return (runner, self._unchecked(runner, runner.plan(task.live), cause)) if cause else error
 

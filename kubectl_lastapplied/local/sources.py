@@ -21,6 +21,8 @@ class Inputs:
     filenames: tuple[str, ...] = ()
     recursive: bool = False
     kustomization: str | None = None
+    rendered: tuple[Manifest, ...] = ()
+    """What a project's app has come to, in the place of files."""
 
     def __post_init__(self) -> None:
         if self.kustomization is not None and (self.filenames or self.recursive):
@@ -31,7 +33,7 @@ class Inputs:
             raise UsageError("-f and -k need a name, not an empty string")
 
     def __bool__(self) -> bool:
-        return bool(self.filenames or self.kustomization)
+        return bool(self.filenames or self.kustomization or self.rendered)
 
 
 def load(inputs: Inputs, warn: Callable[[str], None], *, prunes: bool = False) -> list[Manifest]:
@@ -40,7 +42,7 @@ def load(inputs: Inputs, warn: Callable[[str], None], *, prunes: bool = False) -
     For a run that `prunes`, it refuses a source that is empty in the way that a failed renderer
     leaves it. A file with only comments is somebody's own doing.
     """
-    manifests, empty = list[Manifest](), list[str]()
+    manifests, empty = list(inputs.rendered), list[str]()
     for source in _sources(inputs, warn):
         manifests += (found := read_manifests(source, warn))
         if not found and not (source.is_file and source.text.strip()):

@@ -69,6 +69,7 @@ def item_of(outcome: Outcome) -> Object:
         notes.append(health.reason)
     return identity(outcome.ref) | applicable(
         result=outcome.result.value,
+        app=outcome.app,
         stage=outcome.stage,
         ready=outcome.ready,
         error=error_of(error),

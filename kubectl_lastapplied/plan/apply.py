@@ -131,6 +131,7 @@ class ApplyPlanner:
                 *(f"{each.ref.label} is created first" for each in made),
             ],
             warnings=list(options.wait.warnings([t.ref for t in targets], self._schema)),
+            coming={Ref.of(each).key for each in self._how.coming},
             state=release.state,
             final_state=final_state,
         )
@@ -157,7 +158,11 @@ class ApplyPlanner:
         # A hook, or an operator of an earlier wave, may install the CRD of a later object.
         is_staged = self._is_staged
         named = targets_of(
-            self._session, self._chosen, crds_may_appear=is_staged, keeps_twins=is_staged
+            self._session,
+            self._chosen,
+            crds_may_appear=is_staged,
+            keeps_twins=is_staged,
+            coming=self._how.coming,
         )
         applyset = self.applyset
         if applyset and any(each.ref.key == applyset.parent.key for each in named):
@@ -175,7 +180,8 @@ class ApplyPlanner:
             if applyset is None:
                 return replace(target, applyset=set_of(target.live))
             deployed = applyset.deployed(target.ref) if heeds_drift else None
-            return replace(target, applyset=applyset.id, deployed=deployed)
+            others = self._how.other_sets
+            return replace(target, applyset=applyset.id, other_sets=others, deployed=deployed)
 
         return [as_member(each) if isinstance(each, Target) else each for each in found]
 
@@ -210,7 +216,7 @@ class ApplyPlanner:
         applied = [task.ref for task in tasks if not applyset or isinstance(task.target, Target)]
         searched = Contents()
         if applyset:
-            spared.add(applyset.parent.key)
+            spared |= {applyset.parent.key, *self._how.others}
             searched = applyset.contents | Contents.of(applied, applyset.parent)
         new = [task.ref.name for task in tasks if _is_new_namespace(task)]
         options, shared = self._options, (t for t in tasks if t.ref.group_kind not in CONTAINERS)

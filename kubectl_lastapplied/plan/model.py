@@ -239,6 +239,8 @@ class Plan:
     home: Sequence[Op] = ()
     """The Namespace of the ApplySet's parent or the install's record, which has to come first."""
     outlook: Outlook = field(default_factory=Outlook)
+    coming: Collection[Key] = ()
+    """For a dry run, what the real one would find written, though not by this plan."""
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     state: ReleaseState = field(default_factory=ReleaseState)

@@ -107,7 +107,9 @@ class Apply(Goal):
         target = context.target
         version = dig(target.manifest and target.manifest.value, "metadata", "resourceVersion")
         revision = comments_to_keep(context, self.options) if target.is_served else None
-        return Intent(target.config, revision, version, applyset=target.applyset)
+        return Intent(
+            target.config, revision, version, applyset=target.applyset, other_sets=target.other_sets
+        )
 
     def _on_record(self, context: ObjectContext, intent: Intent, live: Live) -> LastApplied | None:
         """Reads what was last applied, in the terms of the file's API version."""

@@ -96,6 +96,7 @@ class SetRecord:
         before, keys = self._set.state, {task.ref.key for task in applied}
         forgotten = tuple(key for key in before.forgotten if key not in keys)
         delete_hooks = revisions.hash_of_delete_hooks(stored)
+        environment = self._how.environment or before.environment
         if self._how.prune:
             final = replace(plan.final_state, digest=None if has_history else self._digest(stored))
         else:
@@ -105,9 +106,14 @@ class SetRecord:
         return replace(
             plan,
             state=replace(
-                plan.state, forgotten=forgotten, delete_hooks=delete_hooks or before.delete_hooks
+                plan.state,
+                forgotten=forgotten,
+                delete_hooks=delete_hooks or before.delete_hooks,
+                environment=environment,
             ),
-            final_state=replace(final, forgotten=forgotten, delete_hooks=delete_hooks),
+            final_state=replace(
+                final, forgotten=forgotten, delete_hooks=delete_hooks, environment=environment
+            ),
         )
 
     def _revision(

@@ -15,7 +15,7 @@ from kubectl_lastapplied.core.config.manifests import Manifest
 from kubectl_lastapplied.core.diff.applied_since import Deployed
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, Ref, kinds_defined_by
-from kubectl_lastapplied.core.model.values import Config, Live
+from kubectl_lastapplied.core.model.values import Config, Live, Object
 from kubectl_lastapplied.core.outcome import Outcome, failed
 from kubectl_lastapplied.targets.query import Query
 
@@ -37,6 +37,8 @@ class Target:
     """False until a CRD in the same input has been written."""
     applyset: str | None = None
     """The id of the set that it is applied to."""
+    other_sets: frozenset[str] = frozenset()
+    """The sets that it may be taken from."""
     deployed: Deployed | None = None
     """What that set's revisions have for it, if its drift goes by them."""
 
@@ -172,11 +174,11 @@ def targets_of(
     *,
     crds_may_appear: bool = False,
     keeps_twins: bool = False,
+    coming: Sequence[Object] = (),
 ) -> list[Selected]:
-    """Resolves each object once. A kind that only a CRD among them defines is no error."""
-    defined = {
-        kind: scope for each in manifests for kind, scope in kinds_defined_by(each.value).items()
-    }
+    """Resolves each object once. A kind that a CRD among them or `coming` defines is no error."""
+    values = [*coming, *(each.value for each in manifests)]
+    defined = {kind: scope for each in values for kind, scope in kinds_defined_by(each).items()}
 
     def found(manifest: Manifest) -> Selected:
         target = target_of(session, manifest)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from kubectl_lastapplied.cli.apply_flags import WaitFlags
 from kubectl_lastapplied.cli.flags import CommonFlags, Names, Text, WriteFlags, flag
 from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.cli.project_flags import ProjectFlags
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
 from kubectl_lastapplied.core.config.helm import is_release_name
 from kubectl_lastapplied.core.model.errors import UsageError
@@ -14,6 +15,7 @@ from kubectl_lastapplied.core.model.errors import UsageError
 def adopt(
     run: Invocation,
     writing: WriteFlags,
+    project: ProjectFlags,
     common: CommonFlags,
     names: Names = None,
     applyset: Annotated[
@@ -32,6 +34,9 @@ def adopt(
       kubectl lastapplied adopt shop -n shop --undo-file adopt.undo
     """
     connection = common.start(run.console)
+    if place := project.one(run, connection):
+        app, connection = place.app, place.connection
+        names, applyset = [app.chart.release if app.chart else app.name], app.applyset
     if not names or len(names) > 1 or not is_release_name(names[0]):
         raise UsageError("name one Helm release, as `helm list` prints it")
     parent = parent_named(names[0] if applyset is None else applyset)

@@ -15,16 +15,22 @@ from kubectl_lastapplied.cli.flags import (
     flag,
 )
 from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.cli.project_flags import ProjectFlags
+from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
 from kubectl_lastapplied.core.model.errors import UsageError
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.outcome import Outcomes
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions, WriteOptions
 from kubectl_lastapplied.output.formats import Format, Report
+from kubectl_lastapplied.targets.query import Query
 
 
 def diff(
     run: Invocation,
     ignoring: IgnoreFlags,
     objects: ObjectFlags,
+    project: ProjectFlags,
     common: CommonFlags,
     names: Names = None,
     drift: Annotated[bool, flag("--drift", "What did others change, who and when?")] = False,
@@ -101,7 +107,7 @@ def diff(
             "--applyset needs --drift, --three-way or --from-revision",
         ),
         (
-            first and (by_field or applyset is None),
+            first and (by_field or (applyset or project.env) is None),
             "--from-revision needs --applyset, and no other mode",
         ),
         (second and not first, "--to-revision needs --from-revision"),
@@ -109,39 +115,49 @@ def diff(
     ]:
         if is_wrong:
             raise UsageError(message)
-    query.require_objects() if drift or first else query.require_files()
+    if not (selection := project.open(run, connection)):
+        query.require_objects() if drift or first else query.require_files()
     from kubectl_lastapplied.commands import diff
     from kubectl_lastapplied.output import field_diff, unified_diff
 
     console = run.console
-    shown: Format
-    if drift:
-        outcomes = diff.drift(connection, query, console, drift_filter)
-        shown = field_diff.DriftView(console)
-    elif three_way:
-        options = WriteOptions(
-            field_manager=field_manager, server_side=server_side, save_config=save_config
-        )
-        how = ApplyOptions(
-            applyset=None if applyset is None else parent_named(applyset), only_compares=True
-        )
-        outcomes = diff.three_way(
-            connection, query, console, drift_filter, how, RunOptions(options)
-        )
-        shown = field_diff.ThreeWayView(console)
-    else:
-        if first and query.applyset:
+
+    def compared(connection: Connection, query: Query, parent: Ref | None) -> Outcomes:
+        if drift:
+            return diff.drift(connection, query, console, drift_filter)
+        if three_way:
+            write = WriteOptions(
+                field_manager=field_manager, server_side=server_side, save_config=save_config
+            )
+            how = ApplyOptions(applyset=parent, only_compares=True)
+            return diff.three_way(connection, query, console, drift_filter, how, RunOptions(write))
+        if first:
             from kubectl_lastapplied.commands.history import diff_revisions
 
-            outcomes = diff_revisions(connection, query, (first, second), console)
-        else:
-            outcomes = diff.against_file(connection, query, console)
-        if output == "jsonpatch":
-            shown = unified_diff.Patches(console, by_name=not first)
-        elif program := viewer or os.environ.get("KUBECTL_EXTERNAL_DIFF"):
-            shown = unified_diff.Viewer(console, program, as_json=output == "json")
-        else:
-            shown = unified_diff.Unified(console, as_json=output == "json")
+            return diff_revisions(connection, query, (first, second), console)
+        return diff.against_file(connection, query, console)
+
+    if selection:
+        from kubectl_lastapplied.commands.project.rendering import rendered_query
+
+        outcomes = selection.outcomes(
+            lambda e: compared(
+                e.connection,
+                e.members if drift or first else rendered_query(selection, e),
+                e.parent,
+            )
+        )
+    else:
+        outcomes = compared(connection, query, None if applyset is None else parent_named(applyset))
+    shown: Format
+    if by_field:
+        shown = field_diff.DriftView(console) if drift else field_diff.ThreeWayView(console)
+    elif output == "jsonpatch":
+        shown = unified_diff.Patches(console, by_name=not first)
+    elif program := viewer or os.environ.get("KUBECTL_EXTERNAL_DIFF"):
+        shown = unified_diff.Viewer(console, program, as_json=output == "json")
+    else:
+        shown = unified_diff.Unified(console, as_json=output == "json")
     verdict = run.present(outcomes, Report(console) if output == "report" else shown)
     if drift and output != "report" and verdict.changed:
         console.note("`kubectl lastapplied accept` keeps a change, and `revert` undoes it")

@@ -1,6 +1,7 @@
 """The flags of `accept` and `revert`."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from kubectl_lastapplied.cli.apply_flags import WaitFlags
@@ -18,6 +19,7 @@ from kubectl_lastapplied.cli.flags import (
     flag,
 )
 from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.cli.project_flags import ProjectFlags
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.output.console import Console
 
@@ -51,6 +53,7 @@ def accept(
     ignoring: IgnoreFlags,
     writing: WriteFlags,
     objects: ObjectFlags,
+    project: ProjectFlags,
     common: CommonFlags,
     names: Names = None,
     output: _Output = None,
@@ -68,13 +71,26 @@ def accept(
       kubectl lastapplied accept deployment/web --field spec.replicas
     """
     connection, query = common.start(run.console), objects.query(names, all_namespaces, applyset)
-    query.require_objects()
+    if not (selection := project.open(run, connection)):
+        query.require_objects()
     choice = choosing.choice(ignoring, run.console, "accept")
     from kubectl_lastapplied.commands.drift.accept import accept
 
     sink = run.sink_for(writing.format(run.console, output))
     options = WaitFlags(timeout=timeout).options(writing.options())
-    accept(connection, query, run.console, sink, options, choice, to_file=write_back)
+    if not selection:
+        accept(connection, query, run.console, sink, options, choice, to_file=write_back)
+    elif write_back:
+        from kubectl_lastapplied.commands.project import hot_fixes
+
+        selection.each(sink, lambda e, to: hot_fixes.write_back(selection, e, to, options, choice))
+    else:
+        selection.each(
+            sink,
+            lambda e, to: accept(
+                e.connection, e.members, run.console, to, options, choice, to_file=False
+            ),
+        )
     return writing.exit_code(sink.verdict())
 
 
@@ -84,6 +100,7 @@ def revert(
     ignoring: IgnoreFlags,
     writing: WriteFlags,
     objects: ObjectFlags,
+    project: ProjectFlags,
     common: CommonFlags,
     names: Names = None,
     output: _Output = None,
@@ -101,11 +118,16 @@ def revert(
       kubectl lastapplied revert deployments --all -i
     """
     connection, query = common.start(run.console), objects.query(names, all_namespaces, applyset)
-    query.require_objects()
+    if not (selection := project.open(run, connection)):
+        query.require_objects()
     choice = choosing.choice(ignoring, run.console, "revert")
     from kubectl_lastapplied.commands.drift.revert import revert
 
     sink = run.sink_for(writing.format(run.console, output))
     options = WaitFlags(timeout=timeout).options(writing.options())
-    revert(connection, query, run.console, sink, options, choice, remove_added=remove_added)
+    reverting = partial(revert, options=options, choice=choice, remove_added=remove_added)
+    if selection:
+        selection.each(sink, lambda e, to: reverting(e.connection, e.members, run.console, to))
+    else:
+        reverting(connection, query, run.console, sink)
     return writing.exit_code(sink.verdict())

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from kubectl_lastapplied.cli import exit_codes
 from kubectl_lastapplied.cli.apply_flags import ApplyFlags, WaitFlags
+from kubectl_lastapplied.cli.flag_groups import flags_of
 from kubectl_lastapplied.cli.flags import (
     CommonFlags,
     FieldManager,
@@ -14,6 +15,7 @@ from kubectl_lastapplied.cli.flags import (
     flag,
 )
 from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.cli.project_flags import ProjectFlags, apply_flags
 from kubectl_lastapplied.core.model.errors import Code, Failure, UsageError
 from kubectl_lastapplied.core.plan.options import DryRun, WriteOptions
 from kubectl_lastapplied.output.formats import Format, Report
@@ -24,6 +26,7 @@ def plan(
     applying: ApplyFlags,
     waiting: WaitFlags,
     objects: ObjectFlags,
+    project: ProjectFlags,
     common: CommonFlags,
     output: Annotated[
         Literal["markdown", "report"] | None, flag("--output -o", "markdown or report.", "FORMAT")
@@ -57,12 +60,15 @@ def plan(
       kubectl lastapplied plan -f web.yaml --dry-run=client --stat
     """
     connection, query = common.start(run.console), objects.query()
-    applying.check(query)
+    # An earlier plan's digest must not outlive one that fails.
+    _save_digest(digest_file, "")
+    if not (selection := project.open(run, connection)):
+        applying.check(query)
     if dry_run is DryRun.NONE:
         raise UsageError("plan writes nothing; its --dry-run is client or server")
     if stat and full:
         raise UsageError("--stat and --full exclude each other")
-    options = replace(applying.options(WriteOptions(dry_run, field_manager), waiting), is_plan=True)
+    write = WriteOptions(dry_run, field_manager)
     from kubectl_lastapplied.commands.apply import apply
     from kubectl_lastapplied.output.plan.content import UNFORESEEN
     from kubectl_lastapplied.output.plan.markdown import MarkdownPlan
@@ -75,9 +81,13 @@ def plan(
     elif dry_run is DryRun.CLIENT:
         run.console.note(UNFORESEEN)
     sink = run.sink_for(shown)
-    # An earlier plan's digest must not outlive one that fails.
-    _save_digest(digest_file, "")
-    apply(connection, query, run.console, sink, applying.how(query), options)
+    if selection:
+        from kubectl_lastapplied.commands.project.deploying import deploy
+
+        deploy(selection, sink, apply_flags(run, selection, flags_of(plan), write, is_plan=True))
+    else:
+        options = replace(applying.options(write, waiting), is_plan=True)
+        apply(connection, query, run.console, sink, applying.how(query), options)
     verdict = sink.verdict()
     _save_digest(digest_file, "" if verdict.failed else f"{shown.digest}\n")
     if verdict.failed:

@@ -27,6 +27,7 @@ from kubectl_lastapplied.cli.flags import (
 )
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.kubectl_syntax import seconds
+from kubectl_lastapplied.cli.project_flags import ProjectFlags
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
 from kubectl_lastapplied.core.model.errors import Code, UsageError
 from kubectl_lastapplied.core.plan.options import ApplyOptions, DryRun
@@ -38,6 +39,7 @@ _Output = Annotated[
 
 def history(
     run: Invocation,
+    project: ProjectFlags,
     common: CommonFlags,
     applyset: Annotated[
         Text, flag("--applyset", "Only this set: NAME or configmap/NAME.", "NAME")
@@ -63,10 +65,12 @@ def history(
     if applyset is not None and all_namespaces:
         raise UsageError("--applyset and -A exclude each other")
 
-    from kubectl_lastapplied.commands.history import history, history_of_all
+    from kubectl_lastapplied.commands.history import history, history_of, history_of_all
     from kubectl_lastapplied.output.sets import print_history
 
-    if applyset is None:
+    if selection := project.open(run, connection):
+        found = history_of(selection.sets.values(), console)
+    elif applyset is None:
         found = history_of_all(connection, console, all_namespaces=all_namespaces)
     else:
         found = history(connection, parent_named(applyset), console)
@@ -80,8 +84,9 @@ def rollback(
     run: Invocation,
     waiting: WaitFlags,
     writing: WriteFlags,
+    project: ProjectFlags,
     common: CommonFlags,
-    applyset: SetName,
+    applyset: SetName = None,
     revision: Annotated[
         int | None,
         flag(
@@ -119,10 +124,10 @@ def rollback(
       kubectl lastapplied rollback --applyset shop --dry-run=server
       kubectl lastapplied rollback --applyset shop --to-revision 4 --secrets=keep
     """
-    connection = common.start(run.console)
+    connection, parent = project.set_named(run, common.start(run.console), applyset)
     how = ApplyOptions(
         prune=True,
-        applyset=parent_named(applyset),
+        applyset=parent,
         runs_hooks=not no_hooks,
         may_not_move=False,
         change_cause=checked_cause(change_cause),
@@ -155,8 +160,9 @@ def rollback(
 
 def test(
     run: Invocation,
+    project: ProjectFlags,
     common: CommonFlags,
-    applyset: SetName,
+    applyset: SetName = None,
     timeout: Annotated[Text, flag("--timeout", "Limit each test (5m).", "TIME")] = None,
     logs: Logs = False,
     output: Annotated[Literal["report"] | None, flag("--output -o", "report.", "FORMAT")] = None,
@@ -171,13 +177,16 @@ def test(
       kubectl lastapplied test --applyset shop --logs
       kubectl lastapplied test --applyset shop --timeout 10m -o report
     """
-    connection, parent, writing = common.start(run.console), parent_named(applyset), WriteFlags()
+    connection, writing = common.start(run.console), WriteFlags()
     options = WaitFlags(timeout=timeout, logs=logs).options(writing.options(validation="Warn"))
 
     from kubectl_lastapplied.commands.sets import test
 
     sink = run.sink_for(writing.format(run.console, output, totals=True))
-    test(connection, parent, run.console, sink, options)
+    if selection := project.open(run, connection):
+        selection.each(sink, lambda e, to: test(e.connection, e.parent, run.console, to, options))
+    else:
+        test(*project.set_named(run, connection, applyset), run.console, sink, options)
     codes = sink.verdict().codes
     return exit_codes.FAILED_TO_COMPARE if codes - {Code.NOT_READY} else int(bool(codes))
 
@@ -186,8 +195,9 @@ def delete(
     run: Invocation,
     waiting: WaitFlags,
     writing: WriteFlags,
+    project: ProjectFlags,
     common: CommonFlags,
-    applyset: SetName,
+    applyset: SetName = None,
     no_hooks: NoHooks = False,
     cascade: Cascade = None,
     prune_allowlist: Allowlist = None,
@@ -200,7 +210,7 @@ def delete(
       kubectl lastapplied delete --applyset shop --dry-run=server
       kubectl lastapplied delete --applyset shop --wait --undo-file shop.undo
     """
-    connection, parent = common.start(run.console), parent_named(applyset)
+    connection, parent = project.set_named(run, common.start(run.console), applyset)
     options = waiting.options(writing.options(cascade=cascade))
     options = replace(options, allowed=allowed_kinds(prune_allowlist))
 

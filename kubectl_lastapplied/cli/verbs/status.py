@@ -15,6 +15,7 @@ from kubectl_lastapplied.cli.flags import (
     flag,
 )
 from kubectl_lastapplied.cli.invocation import Invocation
+from kubectl_lastapplied.cli.project_flags import ProjectFlags
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.readiness.options import ReadyWhen
 from kubectl_lastapplied.output.formats import Format, Report
@@ -23,6 +24,7 @@ from kubectl_lastapplied.output.formats import Format, Report
 def status(
     run: Invocation,
     objects: ObjectFlags,
+    project: ProjectFlags,
     common: CommonFlags,
     names: Names = None,
     applyset: MembersOf = None,
@@ -55,7 +57,13 @@ def status(
     from kubectl_lastapplied.output.sets import StatusTable
 
     shown: Format = Report(console) if output else StatusTable(console)
-    if local:
+    if selection := project.open(run, connection):
+        outcomes = selection.outcomes(
+            lambda each: status.of_objects(
+                each.connection, each.members, console, tests, lambda _: None
+            )
+        )
+    elif local:
         outcomes = status.of_dump(
             objects.query().inputs, query, connection.namespace, console, tests
         )

@@ -75,6 +75,18 @@ class Settings:
     cluster: Object
     user: Object = field(repr=False)
 
+    def as_kubeconfig(self) -> Object:
+        """Returns a kubeconfig with which another program connects in the very same way."""
+        context = {"cluster": "run", "user": "run", "namespace": self.namespace}
+        return {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "run",
+            "contexts": [{"name": "run", "context": context}],
+            "clusters": [{"name": "run", "cluster": _anchored(self.cluster, Path.cwd())}],
+            "users": [{"name": "run", "user": _anchored(self.user, Path.cwd())}],
+        }
+
 
 def config_error(message: str) -> Failure:
     return Failure(Code.KUBECONFIG, message)

@@ -8,7 +8,7 @@ from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.drift.choice import Choice, Drifted, resolve_each
 from kubectl_lastapplied.commands.drift.opening import opened
-from kubectl_lastapplied.commands.overlay import Overlay, prepare_write_back
+from kubectl_lastapplied.commands.overlay import Changeable, prepare_write_back
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.config.comments import Edited
@@ -44,9 +44,10 @@ def accept(
     choice: Choice,
     *,
     to_file: bool,
+    into: Changeable | None = None,
 ) -> None:
-    options = run_options.write
-    overlay: Overlay | None = None
+    """With `to_file`, the change goes `into` a project's patches, or into the query's files."""
+    options, overlay = run_options.write, into
 
     def resolve(drifted: Drifted) -> Outcome:
         context, chosen = drifted.context, drifted.offered
@@ -59,7 +60,7 @@ def accept(
         return _Acceptance(drifted, chosen, backend).carry_out(overlay, to_file=to_file)
 
     with opened(connection, query, listener, run_options, choice) as (session, backend, targets, _):
-        if to_file:
+        if to_file and not into:
             is_accepted = partial(_is_accepted_too, session, targets, choice)
             overlay = prepare_write_back(query, targets, options, is_accepted)
         # Objects may share a file, so write-back takes them one by one.
@@ -91,7 +92,7 @@ class _Acceptance:
         exact = [path for path, field in drifted.named.items() if path == field]
         self._changes = as_written(chosen, drifted.live, self._context.schema, exact)
 
-    def carry_out(self, overlay: Overlay | None, *, to_file: bool) -> Outcome:
+    def carry_out(self, overlay: Changeable | None, *, to_file: bool) -> Outcome:
         context, file = self._context, self._context.target.manifest
         if file and to_file:
             self._check_secrets()

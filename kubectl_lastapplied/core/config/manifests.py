@@ -49,6 +49,10 @@ def decode_manifests(data: bytes, name: str) -> str:
         raise InputError(f"{name}:{line}", cause) from None
 
 
+PROJECT = ("kubectl-lastapplied/v1", "Project")
+"""What a project file says it is. Among manifests, it is passed over."""
+
+
 @dataclass(frozen=True)
 class Source:
     name: str
@@ -190,7 +194,7 @@ def _yaml_document(
 
 def _objects(document: Document) -> Iterator[Manifest]:
     value = document.value
-    if value is None:
+    if value is None or (dig(value, "apiVersion"), dig(value, "kind")) == PROJECT:
         return
     is_list = isinstance(value, dict) and "items" in value
     if is_list and value["items"] is None and str(value.get("kind")).endswith("List"):

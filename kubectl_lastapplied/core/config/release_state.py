@@ -38,6 +38,8 @@ class ReleaseState:
     """A hash of the input's delete hooks, if it had any."""
     forgotten: tuple[Key, ...] = ()
     """The objects that `forget` has taken out of the set, though revisions may have them."""
+    environment: str | None = None
+    """That of the project which deploys the set."""
 
     @classmethod
     def on(cls, parent: Object | None) -> "ReleaseState":
@@ -47,6 +49,7 @@ class ReleaseState:
             *(data.get("unfinished"), data.get("run"), as_map(data.get("hooks"))),
             *(data.get("digest"), data.get("delete_hooks")),
             forgotten=tuple((key[0], key[1], key[2], key[3]) for key in forgotten if len(key) == 4),
+            environment=data.get("environment"),
         )
 
     @property

@@ -223,7 +223,11 @@ def drops_replicas(last_applied: Config | None, config: Config, live: Live) -> b
 def _check_membership(intent: Intent, live: Live | None) -> None:
     if intent.applyset and set_of(intent.config) != intent.applyset:
         raise Failure(Code.APPLYSET, f"its file labels it as part of another set; remove {PART_OF}")
-    if intent.applyset and (other := set_of(live)) and other != intent.applyset:
+    if (
+        intent.applyset
+        and (other := set_of(live))
+        and other not in (intent.applyset, *intent.other_sets)
+    ):
         raise Failure(Code.APPLYSET, remarks.on_other_set(other))
 
 

@@ -25,6 +25,8 @@ class Intent:
     edit_of: Config | None = None
     """For an edit, the last-applied configuration that was edited. Other fields are left alone."""
     applyset: str | None = None
+    other_sets: frozenset[str] = frozenset()
+    """The sets that it may be taken from."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """How to write, as the flags ask."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
 from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.model.errors import UsageError
-from kubectl_lastapplied.core.model.ref import GroupKind, Ref
+from kubectl_lastapplied.core.model.ref import GroupKind, Key, Ref
+from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.core.ownership.managers import CLIENT_SIDE_MANAGER, SERVER_SIDE_MANAGER
 from kubectl_lastapplied.core.readiness.options import WaitOptions
 
@@ -115,6 +117,14 @@ class ApplyOptions:
     """An object that is applied by itself stays in its ApplySet."""
     only_compares: bool = False
     """The plan is for a diff, so nothing is refused for what the run would do to a set."""
+    environment: str | None = None
+    """That of the project, which the set records."""
+    others: frozenset[Key] = frozenset()
+    """The objects of the project's other apps, which may be about to leave this set for theirs."""
+    other_sets: frozenset[str] = frozenset()
+    """The ids of those apps' sets, from which an object may join this one."""
+    coming: Sequence[Object] = ()
+    """For a dry run, the Namespaces and CRDs that the real one would have written by then."""
 
 
 def parse_kind(entry: str) -> tuple[str, str]:

@@ -1,0 +1,1 @@
+"""The commands with --env, which work on the apps of a project file."""
