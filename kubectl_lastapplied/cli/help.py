@@ -36,7 +36,7 @@ def of_command(name: str) -> str:
     # \b is Typer's mark for a paragraph that must not be rewrapped. None is, here.
     parts = [verb.description.replace("\b\n", "")]
     parts.append(_section("Usage", [f"  {PROGRAM} {name} {usage}" for usage in verb.usages]))
-    parts += _flag_sections(verb.flags, (None, "Objects"))
+    parts += _flag_sections(verb.flags, (None, "Objects", "Project"))
     has_shared = _flag_sections(verb.flags, _SHARED_SECTIONS)
     return "\n\n".join([*parts, _SEE_OPTIONS] if has_shared else parts)
 
