@@ -17,6 +17,7 @@ from kubectl_lastapplied.core.diff.drift import (
     DriftFilter,
     find_drift,
     notes_on_other_versions,
+    without_autoscaled,
 )
 from kubectl_lastapplied.core.diff.exact import Action, changes_between
 from kubectl_lastapplied.core.diff.helm import without_helms_own
@@ -41,7 +42,7 @@ from kubectl_lastapplied.core.plan.history import may_be_absent
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
 from kubectl_lastapplied.plan.facts import FactFinder, Outlook
 from kubectl_lastapplied.plan.goal import Situation
-from kubectl_lastapplied.targets.context import ObjectContext, attempt, attempt_each
+from kubectl_lastapplied.targets.context import ObjectContext, attempt, attempt_each, autoscaler_of
 from kubectl_lastapplied.targets.last_applied import load_last_applied, load_own_last_applied
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Selected, Target, targets_of, with_live
@@ -180,6 +181,10 @@ def _drift(context: ObjectContext, drift_filter: DriftFilter) -> Outcome:
     changes = without_helms_own(find_drift(config, live, context.schema, drift_filter), helm)
     everybodys = find_drift(config, live, context.schema, replace(drift_filter, all_managers=True))
     everybodys = without_helms_own(everybodys, helm)
+    is_autoscaled = partial(autoscaler_of, context, live)
+    changes, everybodys = (
+        without_autoscaled(e, drift_filter, is_autoscaled) for e in (changes, everybodys)
+    )
     context.note(*notes_on_other_versions(live, context.schema))
     shown = {change.path for change in changes}
     if names := sorted({str(c.manager) for c in everybodys if c.path not in shown}):

@@ -17,6 +17,7 @@ from kubectl_lastapplied.core.outcome import Amendment, Outcome, Result, failed
 from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.core.plan.step import Operation
 from kubectl_lastapplied.core.readiness import rules
+from kubectl_lastapplied.core.readiness.status import State
 from kubectl_lastapplied.engine.backend import DryBackend
 from kubectl_lastapplied.engine.dry_run import DryExecution
 from kubectl_lastapplied.engine.step import Done
@@ -110,7 +111,7 @@ def if_idle(
     if plan.needs_lock or not is_recorded or any(task.is_change or task.hook for task in tasks):
         return None
     lives = (task.live for task in tasks if task.live and options.waits)
-    if not all(rules.status_of(live, ready_when).is_ready for live in lives):
+    if any(rules.status_of(e, ready_when).state in (State.WAITING, State.FAILED) for e in lives):
         return None
     doubtful = {task: task.step for task in tasks if task.step and not task.step.sends_nothing}
     outcomes = list[Outcome | Amendment]()

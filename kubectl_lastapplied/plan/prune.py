@@ -19,6 +19,7 @@ from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, PVC, SECRET, Key
 from kubectl_lastapplied.core.model.values import Live, dig, is_terminating
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.ownership.authors import labellers
+from kubectl_lastapplied.core.ownership.managers import annotation_keeper
 from kubectl_lastapplied.core.plan.history import may_be_absent
 from kubectl_lastapplied.core.plan.options import RunOptions, way_back
 from kubectl_lastapplied.core.plan.order import CONTAINERS, prune_batches, prune_order
@@ -133,9 +134,12 @@ def _by_labels(session: Session, prune: Prune) -> list[Target]:
     resources = [session.discovery.for_kind(*kind) for kind in served]
     namespaces = {ref.namespace for ref in prune.applied} - {""}
     found = labelled(session, resources, namespaces, prune.how.selector)
-    return [
-        e for e in found if e.ref.key not in prune.spared and was_applied_client_side(e.existing)
-    ]
+    absent = [each for each in found if each.ref.key not in prune.spared]
+    for each in absent:
+        if annotation_keeper(each.existing):
+            cause = "it was applied server-side; prune it with --applyset, or delete it yourself"
+            session.listener.note(f"{each.ref.described} is not pruned, since {cause}")
+    return [each for each in absent if was_applied_client_side(each.existing)]
 
 
 def deletions(

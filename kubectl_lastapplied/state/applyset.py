@@ -36,7 +36,7 @@ from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.select import Target
 
 # From this many namespaces, one list of the whole cluster is less work than one for each.
-_CLUSTER_WIDE_FROM = 4
+_CLUSTER_WIDE_FROM = 3
 
 
 class ApplySet:

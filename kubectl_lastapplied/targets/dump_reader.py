@@ -92,7 +92,7 @@ def _under(path: Path) -> Iterator[Path]:
     for each in (path / name for name in names):
         if each.is_dir() and not each.is_symlink():
             yield from _under(each)
-        elif each.name.endswith(EXTENSIONS):
+        elif each.name.endswith(EXTENSIONS) and each.stem != "kustomization":
             yield each
 
 
@@ -118,4 +118,4 @@ def _pieces(name: str, text: str) -> Iterator[Source]:
         line += text.count("\n", position, block.items[-1][1])
         position = block.items[-1][1]
         rest.append("\n" * text.count("\n", block.items[0][0], position))
-    yield Source(name, "".join([*rest, text[position:]]))
+    yield Source(name, "".join([*rest, text[position:]]), is_only_read=True)

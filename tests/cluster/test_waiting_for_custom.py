@@ -115,3 +115,11 @@ def test_a_cleared_default_status_is_not_waited_for(user):
     user.apply(kind.definition, "--wait")
     run = user.apply(kind.resource() | {"status": {}}, "--wait", "--timeout=30s")
     assert "no controller reports it" in run.err
+
+
+def test_an_unchanged_run_takes_no_lock_for_a_resource_without_a_status(user):
+    objects, flags = installed(user).resource(), ("--applyset=shop", "--prune", "--wait")
+    user.apply(objects, *flags)
+    before = user.version("secret/shop")
+    user.apply(objects, *flags)
+    assert user.version("secret/shop") == before

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.opening import open_targets
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.diff.applied_since import APPLIED_BY_HAND, as_changed_by_hand
-from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
+from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift, without_autoscaled
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.edit.drifted_fields import has_field, named_by
 from kubectl_lastapplied.core.edit.file_as_record import displaced, lacking, with_old_values
@@ -23,7 +24,7 @@ from kubectl_lastapplied.core.ownership.last_applied import LastApplied, last_ap
 from kubectl_lastapplied.core.ownership.secret_record import with_file_values
 from kubectl_lastapplied.core.plan.history import may_be_absent
 from kubectl_lastapplied.engine.annotation import write_each
-from kubectl_lastapplied.targets.context import ObjectContext, Work, attempt_each
+from kubectl_lastapplied.targets.context import ObjectContext, Work, attempt_each, autoscaler_of
 from kubectl_lastapplied.targets.last_applied import load_own_last_applied
 from kubectl_lastapplied.targets.query import Query
 from kubectl_lastapplied.targets.select import Selected, Target, each_once
@@ -81,6 +82,7 @@ class Drifted:
     def _drift(self, last_applied: LastApplied, live: Live, shown: DriftFilter) -> list[Change]:
         schema = self.context.schema
         drift = find_drift(last_applied.config, live, schema, shown)
+        drift = without_autoscaled(drift, shown, lambda: autoscaler_of(self.context, live))
         old = self.old_config(last_applied)
         return drift if old is last_applied.config else with_old_values(drift, old, schema)
 
@@ -118,6 +120,8 @@ class Drifted:
     def note_other_managers(self) -> None:
         everybodys = replace(self._choice.drift_filter, all_managers=True)
         drift = find_drift(self.last_applied.config, self.live, self.context.schema, everybodys)
+        is_autoscaled = partial(autoscaler_of, self.context, self.live)
+        drift = without_autoscaled(drift, self._choice.drift_filter, is_autoscaled)
         shown = {change.path for change in self.changes}
         hidden = [c for c in drift if c.path not in shown and self._is_asked_about(c.path)]
         if names := ", ".join(sorted({str(change.manager) for change in hidden})):

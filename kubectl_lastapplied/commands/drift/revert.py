@@ -58,7 +58,11 @@ def revert(
 
     def resolve(drifted: Drifted) -> Outcome:
         _check_helm_is_idle(drifted)
-        context, chosen = drifted.context, _choose(drifted, choice, remove_added=remove_added)
+        context, lacking = drifted.context, list[str]()
+        chosen = _choose(drifted, choice, lacking, remove_added=remove_added)
+        if lacking and not chosen:
+            raise Failure(Code.NO_ANNOTATION, "; ".join(lacking))
+        context.note(*lacking)
         if not chosen:
             return context.outcome(Result.UNCHANGED)
         goal = _Revert(drifted, chosen, options.write, removes)
@@ -165,10 +169,13 @@ def _check_helm_is_idle(drifted: Drifted) -> None:
         raise Failure(Code.CONFLICT, f"not reverted, since {release.trouble}; {way_on}")
 
 
-def _choose(drifted: Drifted, choice: Choice, *, remove_added: bool) -> list[Change]:
+def _choose(
+    drifted: Drifted, choice: Choice, lacking: list[str], *, remove_added: bool
+) -> list[Change]:
+    """Adds to `lacking` what cannot go back without its old value."""
     context, live, schema = drifted.context, drifted.live, drifted.context.schema
     is_asked_for = remove_added or bool(choice.fields)
-    offered = _with_known_past(drifted, is_asked_for=is_asked_for)
+    offered = _with_known_past(drifted, lacking, is_asked_for=is_asked_for)
     if choice.ask:
         return choice.ask(context.target.ref, offered) if offered else []
     chosen, added, guarded = [], [], []
@@ -192,14 +199,14 @@ def _choose(drifted: Drifted, choice: Choice, *, remove_added: bool) -> list[Cha
     return chosen
 
 
-def _with_known_past(drifted: Drifted, *, is_asked_for: bool) -> list[Change]:
+def _with_known_past(drifted: Drifted, lacking: list[str], *, is_asked_for: bool) -> list[Change]:
     """The drift on offer, less what would be removed for lack of a record of its old value."""
     context, offered = drifted.context, drifted.offered
     if masked := [each.path for each in offered if isinstance(each.before, Mask)]:
         needs_file = f"{listed(masked)} has no old value on record; give its file with -f"
         if any(path in drifted.named for path in masked):
             raise Failure(Code.NO_ANNOTATION, needs_file)
-        context.note(needs_file)
+        lacking.append(needs_file)
         offered = [change for change in offered if change.path not in masked]
     if drifted.file or not drifted.last_applied.stand_in:
         return offered
@@ -207,5 +214,5 @@ def _with_known_past(drifted: Drifted, *, is_asked_for: bool) -> list[Change]:
     if unknown and is_asked_for:
         raise Failure(Code.NO_ANNOTATION, f"{listed(unknown)} {_NEEDS_FILE}")
     if unknown:
-        context.note(f"{listed(unknown)} {_NEEDS_FILE}")
+        lacking.append(f"{listed(unknown)} {_NEEDS_FILE}")
     return [change for change in offered if change.path not in unknown]

@@ -23,6 +23,8 @@ class Entry:
     reason: str = ""
     expires: date | None = None
     """The last day on which it holds."""
+    value_hash: str = ""
+    """Stands for the value that was reviewed. Without it, the entry accepts any."""
 
     @property
     def check(self) -> str:
@@ -38,7 +40,8 @@ class Entry:
         return not self.context or not context or self.context == context
 
     def standing_of(self, finding: Finding, today: date) -> Standing:
-        if finding.severity > self.severity:
+        is_other = finding.value_hash and self.value_hash not in ("", finding.value_hash)
+        if finding.severity > self.severity or is_other:
             return Standing.NEW
         return Standing.EXPIRED if self.expires and self.expires < today else Standing.ACCEPTED
 

@@ -19,7 +19,17 @@ from kubectl_lastapplied.core.text.scalars import needs_quotes
 from kubectl_lastapplied.core.text.yaml_reader import read_yaml
 
 _KIND, _LIST = "AuditBaseline", "findings"
-_FIELDS = ("id", "severity", "context", "namespace", "object", "path", "reason", "expires")
+_FIELDS = (
+    "id",
+    "severity",
+    "context",
+    "namespace",
+    "object",
+    "path",
+    "valueHash",
+    "reason",
+    "expires",
+)
 _MISSPELT_FROM = {"expires": 0.6, "context": 0.8}
 """How alike a name must be. `contact` is a field that people add."""
 _NO_ENTRIES = re.compile(rf"^{_LIST}:(?: *\[ *\])?(?P<rest>[ \t]*(?:#.*)?\n)", re.MULTILINE)
@@ -90,16 +100,19 @@ class BaselineFile:
         except ValueError:
             raise refused(f'expires is a date as YYYY-MM-DD, not "{text["expires"]}"') from None
         place = text["context"], text["namespace"], text["object"], text["path"]
-        return Entry(text["id"], *place, severity, text["reason"], expires)
+        return Entry(text["id"], *place, severity, text["reason"], expires, text["valueHash"])
 
     def rewritten(self, audit: Audit) -> str:
         """Returns the text with the audit's findings, and without the entries that it saw gone."""
         gone = {each for each in self.baseline.unmatched(audit) if each.has_place}
         new: dict[tuple[str, str], Finding] = {}
         raised: dict[Entry, Severity] = {}
+        values: dict[Entry, set[str]] = {}
         for finding in (each for each in audit.findings if not each.fixed):
             entries = self.baseline.entries_for(finding)
             raised |= {e: finding.severity for e in entries if finding.severity > e.severity}
+            for entry in entries if finding.value_hash else ():
+                values.setdefault(entry, set()).add(finding.value_hash)
             if not entries:
                 new[finding.context, id_of(finding)] = finding
         text, block = self._text, self._block
@@ -109,6 +122,8 @@ class BaselineFile:
                 own = "" if entry in gone else text[start:end]
                 if entry in raised:
                     own = re.sub(r"(?m)(^[ -]*severity: *)\S+", rf"\1{raised[entry].word}", own)
+                if entry in values:
+                    own = _with_value_hash(own, values[entry])
                 pieces += [text[position:start], own]
                 position = end
         elif empty := _NO_ENTRIES.search(text):
@@ -121,6 +136,19 @@ class BaselineFile:
         return "".join(pieces).replace("\n", self._line_end)
 
 
+def _with_value_hash(entry: str, hashes: set[str]) -> str:
+    """An entry for several clusters with different values has none, and so accepts any."""
+    line = f"valueHash: {_scalar(min(hashes)) if len(hashes) == 1 else ''}".rstrip()
+    changed, count = re.subn(
+        r"(?m)(^[ -]*)valueHash:[^#\n]*?(?= *(#.*)?$)", lambda m: m[1] + line, entry
+    )
+    if count or len(hashes) > 1:
+        return changed
+    return re.sub(
+        r"(?m)^([ -]*)id:.*\n", lambda m: f"{m[0]}{' ' * len(m[1])}{line}\n", entry, count=1
+    )
+
+
 def _entry_text(finding: Finding) -> str:
     fields: Object = {
         "id": id_of(finding),
@@ -129,6 +157,7 @@ def _entry_text(finding: Finding) -> str:
         "namespace": finding.ref.namespace,
         "object": finding.ref.label,
         "path": finding.path,
+        "valueHash": finding.value_hash,
     }
     lines = [f"{key}: {_scalar(value)}" for key, value in fields.items() if value]
     return "- " + "\n  ".join([*lines, "reason:", "expires:"]) + "\n"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kubectl_lastapplied.core.audit.subject import Fault, Subject
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.config.helm import HelmRelease, release_named_by
-from kubectl_lastapplied.core.diff.drift import NOBODY_ELSE, find_drift
+from kubectl_lastapplied.core.diff.drift import NOBODY_ELSE, find_drift, without_autoscaled
 from kubectl_lastapplied.core.diff.exact import Change
 from kubectl_lastapplied.core.diff.helm import from_helm, may_be_helms, without_helms_own
 from kubectl_lastapplied.core.guard.model import Amend, Facts, Keep, Purpose
@@ -113,10 +113,7 @@ def _changes(subject: Subject) -> list[Change]:
     """Finds the drift to report, and notes as unchecked what the flags for managers hide."""
     asked, managers = subject.settings.drift_filter, managers_of(subject.live)
     found = find_drift(subject.last_applied, *subject.as_applied, asked)
-    if not asked.all_managers:
-        # Such replicas are the autoscaler's, also after somebody has scaled by hand.
-        added = [each for each in found if each.path == REPLICAS and each.before is MISSING]
-        found = [each for each in found if each not in added or not autoscaler(subject)]
+    found = without_autoscaled(found, asked, lambda: autoscaler(subject))
     if not subject.is_annotated:
         # Helm 3 updates what Helm 4, or a remedy under its name, has applied.
         appliers = {each.name for each in managers if each.is_server_side} - {SERVER_SIDE_MANAGER}

@@ -66,6 +66,8 @@ class Finding:
     standing: Standing | None = None
     reason: str = ""
     """Why the baseline accepts it, or did."""
+    value_hash: str = ""
+    """Stands for a drifted field's live value. For a Secret it is the writer and the time."""
 
     @property
     def is_fixable(self) -> bool:

@@ -1,5 +1,7 @@
 """Auditing one object: which checks apply to it, and their faults as findings."""
 
+import hashlib
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -24,7 +26,7 @@ from kubectl_lastapplied.core.model.paths import spell
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
 from kubectl_lastapplied.core.model.values import MISSING, Live, Object, dig, omit, without_metadata
 from kubectl_lastapplied.core.ownership.authors import is_controllers_copy, origin_of
-from kubectl_lastapplied.core.ownership.last_applied import last_applied_of
+from kubectl_lastapplied.core.ownership.last_applied import last_applied_of, lost_manager
 from kubectl_lastapplied.core.ownership.secret_record import revealed
 
 _UNRECORDED = "--server-side --save-config=false"
@@ -107,7 +109,17 @@ class Inspector:
         texts = fault.message, fault.remedy, fault.advice, spell(fault.path)
         values = _values(ref, fault.change) if self.shows_values and fault.change else None
         details = fault.manager, fault.time, fault.diff, values
-        return Finding(ref, self.context, check, severity, *texts, *details)
+        seen = _value_hash(ref, fault.change) if fault.change else ""
+        return Finding(ref, self.context, check, severity, *texts, *details, value_hash=seen)
+
+
+def _value_hash(ref: Ref, change: Change) -> str:
+    """A hash of a short Secret value could be guessed."""
+    if change.after is MISSING:
+        return "removed"
+    if ref.group_kind == SECRET:
+        return f"{change.manager or 'unknown'} at {change.time or 'an unknown time'}"
+    return hashlib.sha256(json.dumps(change.after, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _values(ref: Ref, change: Change) -> Object:
@@ -149,6 +161,7 @@ def _without_annotation(subject: Subject) -> tuple[str, dict[str, Check]]:
         return origin, {"missing": _missing, **OF_ANY_OBJECT}
     # What only the system wrote has no server-side manager, and so nothing to drift from.
     found = None
+    origin = "server-side" if origin == "system" and lost_manager(live) else origin
     if origin != "system" and "drift" in subject.settings.checks:
         found = last_applied_of(live, lambda: subject.facts.in_version(live, live["apiVersion"])[1])
     if found:

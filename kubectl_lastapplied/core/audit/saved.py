@@ -89,6 +89,7 @@ def _finding(fields: Object) -> Finding:
         _text(fields, "diff"),
         {side: fields[side] for side in ("before", "after") if side in fields} or None,
         bool(fields.get("fixed")),
+        value_hash=_text(fields, "valueHash"),
     )
 
 

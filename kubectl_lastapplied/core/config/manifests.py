@@ -10,9 +10,9 @@ from functools import cached_property
 from kubectl_lastapplied.core.config import hooks, secrets
 from kubectl_lastapplied.core.model.errors import InputError
 from kubectl_lastapplied.core.model.paths import Path, spell
-from kubectl_lastapplied.core.model.ref import is_valid_name
+from kubectl_lastapplied.core.model.ref import Ref, is_valid_name
 from kubectl_lastapplied.core.model.regex import regex
-from kubectl_lastapplied.core.model.values import Json, Object, as_map, dig
+from kubectl_lastapplied.core.model.values import Json, Object, as_map, dig, with_metadata
 from kubectl_lastapplied.core.text.json_reader import read_json_value
 from kubectl_lastapplied.core.text.limits import (
     MAX_DOCUMENT_CHARACTERS,
@@ -61,6 +61,8 @@ class Source:
     first_line: int = 1
     allows_masks: bool = False
     """In an editor, a mask stands for a Secret's value that has drifted and is left alone."""
+    is_only_read: bool = False
+    """Nothing of it is applied, so a kustomization or a `generateName` is no mistake."""
 
     @cached_property
     def _line_at_block(self) -> list[int]:
@@ -196,6 +198,11 @@ def _objects(document: Document) -> Iterator[Manifest]:
     value = document.value
     if value is None or (dig(value, "apiVersion"), dig(value, "kind")) == PROJECT:
         return
+    if document.source.is_only_read:
+        if str(dig(value, "apiVersion")).startswith("kustomize.config.k8s.io/"):
+            return
+        if (prefix := dig(value, "metadata", "generateName")) and not Ref.of(value).name:
+            value = with_metadata(value, name=prefix)
     is_list = isinstance(value, dict) and "items" in value
     if is_list and value["items"] is None and str(value.get("kind")).endswith("List"):
         return

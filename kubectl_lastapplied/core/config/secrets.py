@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.fields import leaves, value_at, with_values
+from kubectl_lastapplied.core.model.fields import leaves, with_values
 from kubectl_lastapplied.core.model.paths import Path, spell
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
 from kubectl_lastapplied.core.model.regex import regex
@@ -55,6 +55,8 @@ _COPIES = {
         "openshift.io/token-secret.value",
     )
 }
+_COPY_KEY = regex(r"last-?(applied|handled)(-?(config|configuration|state))?$")
+_COPY = regex(r"""(?m)(^|["{,] *)(data|stringData)\\?"? *:""")
 _BASE64 = regex(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 
 
@@ -138,7 +140,9 @@ def for_annotation(config: Config) -> Config:
     if not is_secret(config):
         return config
     # Other tools' copies are in the metadata anyway, and masking them would make them drift.
-    copies: dict[Path, Json] = {path: value_at(config, path, UNKNOWN) for path in _COPIES}
+    given = annotation.annotations_of(config).items()
+    found = (((*_ANNOTATION_PATH[:2], key), text) for key, text in given)
+    copies: dict[Path, Json] = {path: text for path, text in found if _is_copy(path, text)}
     return Config(with_values(mask(config), copies, UNKNOWN))
 
 
@@ -184,9 +188,16 @@ def mask(value: Json, path: Path = (), other: Json = MISSING, label: str = "valu
     if isinstance(value, list) and public is not None and path[-1] in _PUBLIC_LISTS:
         return [mask(item, (*path, index), MISSING, label) for index, item in enumerate(value)]
     # A lone value is out of place wherever fields or items belong.
-    if public is None or public or isinstance(value, list):
+    if public is None or public or isinstance(value, list) or _is_copy(path, value):
         return Mask("value" if same(value, other) else label)
     return _mask_annotation(value) if path == _ANNOTATION_PATH else value
+
+
+def _is_copy(path: Path, value: Json) -> bool:
+    """Whether it is an annotation in which another program keeps the Secret as it last saw it."""
+    if len(path) != 3 or path[:2] != _ANNOTATION_PATH[:2] or path == _ANNOTATION_PATH:
+        return False
+    return path in _COPIES or bool(_COPY_KEY.search(str(path[2])) or _COPY.search(str(value)))
 
 
 def _mask_annotation(text: Json) -> Json:

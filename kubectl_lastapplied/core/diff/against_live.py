@@ -4,7 +4,7 @@ It knows what the server does to a manifest on the way in, so that only real dif
 Drift, the three-way diff, the client dry run and --overwrite=false all rest on it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from kubectl_lastapplied.core.diff import as_stored
 from kubectl_lastapplied.core.diff.defaults import is_default, is_schema_default, without_defaults
@@ -48,6 +48,16 @@ class Comparison:
     def differences(self, config: Object, live: Object, *, extras: bool) -> Iterator[Change]:
         """With `extras`, also the fields only live has: defaults and additions alike."""
         return self._compare(config, live, self._schema, (), extras)
+
+    def with_items(self, changes: Iterable[Change], *, extras: bool) -> Iterator[Change]:
+        """Follows each keyed list that is in another order with what differs in its items."""
+        for change in changes:
+            yield change
+            sides = change.before, change.after
+            if all(isinstance(each, list) for each in sides):
+                schema = self._schema.at(change.path)
+                items = self._compare_children(*sides, schema, change.path, extras)
+                yield from self.with_items(items, extras=extras) if schema.item_keys else ()
 
     def _compare(
         self, config: Json, live: Json, schema: Schema, path: Path, extras: bool

@@ -1,6 +1,6 @@
 """What others changed since the last apply."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.core.config import labels, secrets
@@ -24,6 +24,7 @@ from kubectl_lastapplied.core.model.values import MISSING, Config, Json, Live, O
 from kubectl_lastapplied.core.ownership.last_applied import apply_manager
 from kubectl_lastapplied.core.ownership.managers import Manager, Owners, managers_of
 from kubectl_lastapplied.core.ownership.placeholders import CA_BUNDLE, RESTARTED_AT, left_to_others
+from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def find_drift(
     counted = [each for each in outsiders if drift_filter.all_managers or each.is_person]
     by_hand = {each.name for each in outsiders if each.is_hand_tool}
     found: list[Change] = []
-    for change in comparison.differences(managed, content(live, schema), extras=bool(outsiders)):
+    differences = comparison.differences(managed, content(live, schema), extras=bool(outsiders))
+    for change in comparison.with_items(differences, extras=bool(outsiders)):
         path = change.path
         if path[0] == "status":
             continue
@@ -93,6 +95,15 @@ def find_drift(
         and not any(is_within(change.path, each) for each in placeholders)
         and not drift_filter.ignores(change.path, change.manager)
     ]
+
+
+def without_autoscaled(
+    changes: list[Change], drift_filter: DriftFilter, is_autoscaled: Callable[[], object]
+) -> list[Change]:
+    """A count that the manifest leaves open is the autoscaler's, also after a scale by hand."""
+    added = [each for each in changes if each.path == REPLICAS and each.before is MISSING]
+    is_theirs = added and not drift_filter.all_managers and is_autoscaled()
+    return [each for each in changes if each not in added] if is_theirs else changes
 
 
 def notes_on_other_versions(live: Live, schema: Schema) -> Iterator[str]:

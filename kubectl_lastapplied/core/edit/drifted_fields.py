@@ -27,7 +27,7 @@ def named_by(
         for change in drift:
             if is_within(change.path, field):
                 found[change.path] = field
-            elif is_within(field, change.path):
+            elif is_within(field, change.path) and not any(is_within(c.path, field) for c in drift):
                 _refuse_part(field, change, schema)
     return found
 
@@ -56,6 +56,8 @@ def still_drifted(
     moved = []
     for change in chosen:
         now = [each for each in drift if overlap(each.path, change.path)]
+        # A list in another order has its items' changes beside its own.
+        now = [each for each in now if each.path == change.path] or now
         if now:
             is_as_seen = all(
                 each.path == change.path

@@ -9,7 +9,7 @@ from kubectl_lastapplied.core.edit.drifted_fields import placed
 from kubectl_lastapplied.core.export.manifest import without_field
 from kubectl_lastapplied.core.merge.merge import ACCOUNT_ALIASES, managed_part, merge
 from kubectl_lastapplied.core.model.fields import value_at, with_value, with_values
-from kubectl_lastapplied.core.model.paths import Path, is_within
+from kubectl_lastapplied.core.model.paths import Item, Path, is_within
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     MISSING,
@@ -98,6 +98,8 @@ def reverted(
     members = [
         path for each in changes if remove_added for path in added_members(each, live, schema)
     ]
+    # A list that goes back into its order must not bring along an item that is to go.
+    members += [c.path for c in changes if c.before is MISSING and isinstance(c.path[-1], Item)]
     rest = with_values(live, dict.fromkeys(members, MISSING), schema)
     applied = merge(config, config, rest, schema).wanted
     for change in changes:

@@ -63,8 +63,20 @@ def last_applied_of(live: Live, schema: Callable[[], Schema]) -> LastApplied | N
     """Reads the last-applied configuration. The schema is asked for only for a stand-in."""
     if (config := annotation.read(live)) is not None:
         return LastApplied(revealed(config, live))
-    manager = apply_manager(live)
+    manager = apply_manager(live) or lost_manager(live)
     return _stand_in(live, schema(), manager, None) if manager else None
+
+
+def lost_manager(live: Object) -> Manager | None:
+    """Stands for a Secret's server-side manager that has lost its last key, and so its entry.
+
+    Whoever creates a Secret in any other way owns its type.
+    """
+    managers = managers_of(live) if secrets.is_secret(live) else []
+    is_changed = any(each.is_person and each.owns("data") for each in managers)
+    if not is_changed or any(each.is_server_side or each.owns("type") for each in managers):
+        return None
+    return Manager({"manager": SERVER_SIDE_MANAGER, "operation": "Apply"})
 
 
 def record_for(writer: str, live: Live, schema: Schema, *, server_side: bool) -> LastApplied | None:

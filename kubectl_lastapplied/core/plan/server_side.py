@@ -5,8 +5,10 @@ from dataclasses import replace
 from kubectl_lastapplied.core.config import annotation, comments, secrets
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.diff import leftovers
+from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.merge.merge import (
     as_sent,
+    managed_part,
     with_storable_nulls,
 )
 from kubectl_lastapplied.core.model.fields import value_at, with_values
@@ -24,6 +26,7 @@ from kubectl_lastapplied.core.ownership.managers import (
     SERVER_SIDE_MANAGER,
     may_record,
     owned_by,
+    owned_part,
 )
 from kubectl_lastapplied.core.ownership.placeholders import (
     as_applied_on_server,
@@ -81,6 +84,12 @@ def corrected(plan: ObjectPlan, intent: Intent, live: Live, options: WriteOption
         if is_current or not is_ours or record == old_text:
             return replace(plan, wanted=revised(live), applier=manager, warnings=tuple(warnings))
 
+    # Without a record, the fields that the manager owns say whether anything would change.
+    if not (record or old_text or plan.effects or intent.version) and _owns_all(
+        plan, live, manager
+    ):
+        return replace(plan, wanted=revised(live), applier=manager, warnings=tuple(warnings))
+
     unsent = [path for path in blanks if is_absent(value_at(file, path, schema))]
     migrated = migration.migrate(live, last_applied, file, schema, manager, released=unsent)
     shared = leftovers.held_by_others(last_applied, Live(migrated), plan.wanted, schema, manager)
@@ -101,3 +110,11 @@ def corrected(plan: ObjectPlan, intent: Intent, live: Live, options: WriteOption
         held=tuple(held),
         warnings=tuple(warnings),
     )
+
+
+def _owns_all(plan: ObjectPlan, live: Live, manager: str) -> bool:
+    """Whether the manager owns all that the file sets, with the file's values."""
+    if not (fields := owned_by(manager, live)) or secrets.is_secret(live):
+        return False
+    owned, file = owned_part(live, fields, plan.schema), managed_part(plan.file, plan.schema)
+    return not any(Comparison(live, plan.schema).differences(file, owned, extras=False))

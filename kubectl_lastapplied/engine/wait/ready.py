@@ -96,6 +96,8 @@ class _Wait:
         is_fresh = True
         last_busy = time.monotonic()
         next_evidence = last_busy + _CAUSES_AFTER_SECONDS
+        if not any(each.was_written for each in self._objects):
+            last_busy -= _GRACE_SECONDS
         while True:
             self._judge()
             now = time.monotonic()

@@ -41,6 +41,7 @@ def fields_of(finding: Finding) -> Object:
             manager=finding.manager,
             time=finding.time,
             diff=finding.diff,
+            valueHash=finding.value_hash,
             fixed=finding.fixed or None,
             baseline=finding.standing,
             reason=finding.reason,
