@@ -1,3 +1,3 @@
 """A kubectl plugin for the last-applied annotation."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -28,6 +28,7 @@ GROUPS = {
     "one": against_kubectl.one,
     "pipeline": pipeline.plan_and_prune,
     "project": project.many_apps,
+    "chart": project.real_chart,
     "lists": long_lists.growth,
     "export": export.against_get,
     "large": scale.large_objects,

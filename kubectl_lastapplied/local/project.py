@@ -1,11 +1,15 @@
 """A project on disk: finding its file, and the files and patches that it names."""
 
+import contextlib
 import os
 from pathlib import Path
 
 from kubectl_lastapplied.core.config.manifests import Manifest, read_manifests
 from kubectl_lastapplied.core.config.project import App, Project
-from kubectl_lastapplied.core.model.errors import InputError, UsageError
+from kubectl_lastapplied.core.model.errors import Failure, InputError, UsageError
+from kubectl_lastapplied.core.model.values import as_list, dig
+from kubectl_lastapplied.core.text.limits import TextError
+from kubectl_lastapplied.core.text.yaml_reader import read_yaml
 from kubectl_lastapplied.local.sources import EXTENSIONS, Inputs, read_file
 
 _NAME = "lastapplied.yaml"
@@ -22,6 +26,18 @@ def _find() -> Path:
     raise UsageError(f"there is no {_NAME} here or above in the repository; give --project FILE")
 
 
+def _with_bases(path: Path, seen: set[Path]) -> set[Path]:
+    """Adds a kustomization's folder and all that it includes, as far as that can be read."""
+    seen.add(path)
+    for file in path.glob("[kK]ustomization*") if path.is_dir() else ():
+        with contextlib.suppress(OSError, Failure, TextError):
+            content = read_yaml(read_file(file).text, lambda *_: None)
+            for key in ("resources", "bases", "components"):
+                for each in {(path / str(e)).resolve() for e in as_list(dig(content, key))} - seen:
+                    _with_bases(each, seen)
+    return seen
+
+
 class ProjectFolder:
     def __init__(self, name: str | None, environment: str) -> None:
         file = _find() if name is None else Path(name)
@@ -36,7 +52,7 @@ class ProjectFolder:
 
     def path(self, app: App, name: str, *keys: str | int) -> str:
         """Returns a path that the file has at these keys, if it exists."""
-        if not (path := self.root / name).exists():
+        if not os.path.lexists(path := self.root / name):
             raise self.project.error((*app.path, *keys), f"{path} does not exist")
         # It must be taken neither for a flag nor for standard input or a repository's name.
         return str(path) if path.is_absolute() or str(path).startswith("..") else f"./{path}"
@@ -51,12 +67,23 @@ class ProjectFolder:
     def is_shared(self, app: App) -> bool:
         """Whether another environment reads any of the same files."""
 
-        def paths(each: App) -> list[Path]:
-            return [(self.root / name).resolve() for name in [*each.files, each.kustomize] if name]
+        def paths(each: App, *, with_bases: bool) -> set[Path]:
+            found = {self.root / name for name in each.files}
+            found |= {path for folder in found for path in folder.rglob("*") if path.is_symlink()}
+            if each.kustomize:
+                folder = self.root / each.kustomize
+                found |= _with_bases(folder.resolve(), set()) if with_bases else {folder}
+            return {path.resolve() for path in found}
 
-        others = (name for name in self.project.environments if name != self.environment)
-        theirs = [path for name in others for e in self.project.apps(name) for path in paths(e)]
-        return any(a.is_relative_to(b) or b.is_relative_to(a) for a in paths(app) for b in theirs)
+        others = (
+            e
+            for n in self.project.environments
+            if n != self.environment
+            for e in self.project.apps(n)
+        )
+        theirs = {path for each in others for path in paths(each, with_bases=True)}
+        ours = paths(app, with_bases=False)
+        return any(a.is_relative_to(b) or b.is_relative_to(a) for a in ours for b in theirs)
 
     def patch_folder(self, app: App) -> Path | None:
         patches = self.project.patches

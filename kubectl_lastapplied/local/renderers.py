@@ -53,12 +53,12 @@ class Helm:
             return Source(name, "")
         return printed_by(["helm", "show", "crds", *self._flags, "--", self._where], name)
 
-    def template(self, kubeconfig: Object | None, *, is_upgrade: bool) -> Source:
+    def template(self, kubeconfig: Object | None, *flags: str, is_upgrade: bool) -> Source:
         """Renders against the cluster of the kubeconfig, or with None against none at all."""
         words = ["helm", "template", f"--namespace={self._app.namespace}", *self._flags]
         # The flag's value is read as a line of CSV.
         words += ['--values="{}"'.format(each.replace('"', '""')) for each in self._values]
-        words += ["--is-upgrade"] * is_upgrade
+        words += [*flags, *["--is-upgrade"] * is_upgrade]
         words += ["--dry-run=server", "--take-ownership"] if kubeconfig else []
         env = {name: text for name, text in os.environ.items() if not name.startswith("HELM_KUBE")}
         with tempfile.NamedTemporaryFile("w", prefix="kubeconfig-") as file:

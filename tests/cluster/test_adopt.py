@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.support.by_hand import drift
+from tests.support.by_hand import drift, patch
 from tests.support.charts import write_chart
 from tests.support.cutting import cut_short
 from tests.support.hooks import helm
@@ -22,8 +22,8 @@ def install(user, *flags, more=()):
     user.shell("helm", "install", "shop", "chart", "--no-hooks", "--set=mode=rare", *flags)
 
 
-def rendered(user, *variables):
-    write_chart(user, *variables)
+def rendered(user, *variables, more=()):
+    write_chart(user, *variables, more=more)
     flags = ("--set=mode=rare", "--is-upgrade", "--dry-run=server")
     return user.shell("helm", "template", "shop", "chart", *flags).out
 
@@ -181,3 +181,17 @@ def test_an_install_hook_keeps_what_the_first_revision_gave_it(user):
     user.run("diff", "--drift", SET)
     user.run("revert", SET, "--field=data.key")
     assert [user.live(name)["data"] for name in ("secret/first", "cm/first")] == before
+
+
+@pytest.mark.parametrize("is_before", [True, False])
+def test_a_rotated_key_of_string_data_is_kept(user, is_before):
+    more = [secret("plain", key="old")]
+    install(user, more=more)
+    steps = [
+        lambda: patch(user, "secret/plain", {"stringData": {"key": "new"}}),
+        lambda: user.run("adopt", "shop"),
+    ]
+    for step in steps if is_before else reversed(steps):
+        step()
+    release(user, rendered(user, "A", more=more), "--keep-drift", "--no-hooks")
+    assert user.live("secret/plain")["data"] == {"key": "bmV3"}

@@ -226,3 +226,41 @@ def test_helms_release_is_adopted_first_and_a_client_plan_looks_nothing_up(user)
     assert password in user.run("plan", PROD, "--full", code=1).out
     run = user.run("plan", PROD, "--full", "--dry-run=client", code=1)
     assert password not in run.out and "unchecked" in run.err
+
+
+def test_an_overlay_that_another_environment_builds_on_gets_a_patch(user):
+    user.write("o/prod/kustomization.yaml", {"resources": ["a.yaml"]})
+    file = user.write("o/prod/a.yaml", config_map(mode="a"))
+    user.write("o/staging/kustomization.yaml", {"resources": ["../prod"]})
+    define(user, {"name": "site", "kustomize": "o/{env}"})
+    user.run("apply", PROD)
+    patch(user, "cm/settings", {"data": {"mode": "hot"}})
+    user.run("accept", PROD, "--write-back")
+    assert "hot" not in file.read_text() and list((user.folder / "hotfixes/prod/site").iterdir())
+
+
+def test_a_crd_that_moves_to_crds_stays_and_an_unchecked_digest_covers_the_prune(user):
+    old, new, unused = CustomKind(), CustomKind(), CustomKind()
+    dependency = {"name": "sub", "version": "1.0.0", "condition": "sub.enabled"}
+    head = {"apiVersion": "v2", "version": "1.0.0"}
+    user.write("chart/Chart.yaml", head | {"name": "shop", "dependencies": [dependency]})
+    user.write("chart/values.yaml", {"sub": {"enabled": False}})
+    user.write("chart/charts/sub/Chart.yaml", head | {"name": "sub"})
+    user.write("chart/charts/sub/crds/a.yaml", unused.definition)
+    user.write("chart/templates/a.yaml", config_map())
+    moving = user.write("chart/templates/b.yaml", old.definition)
+    dropped = user.write("chart/templates/c.yaml", config_map("dropped"))
+    options = QUICK | {"prune-allowlist": "apiextensions.k8s.io/v1/CustomResourceDefinition"}
+    define(user, CHART | {"options": options})
+    user.run("apply", PROD)
+    moving.unlink()
+    dropped.unlink()
+    user.write("chart/crds/a.yaml", old.definition)
+    user.write("chart/crds/b.yaml", new.definition)
+    define(user, CHART | {"options": QUICK | {"prune": False}})
+    reviewed = digest(user)
+    define(user, CHART | {"options": options})
+    user.run("apply", PROD, "--expect-plan", reviewed, code=1)
+    assert user.live("cm/dropped")
+    user.run("apply", PROD)
+    assert [bool(user.live(f"crd/{e.plural}")) for e in (old, new, unused)] == [True, True, False]

@@ -84,6 +84,11 @@ def deploy(
         is_good, told = False, AppSink(sink, app.place.app.name)
         try:
             is_good = _write(app, told, is_stale=is_stale, is_held=bool(expected))
+        except Failure as error:
+            if error.code is not Code.PLAN_CHANGED:
+                raise
+            cause = "has changed since the run began, perhaps through an earlier app; plan again"
+            raise Failure(error.code, f"the plan of {app.place.app.name} {cause}") from None
         finally:
             if not is_good and (rest := [each.place.app.name for each in apps[index + 1 :]]):
                 cause = f"since {app.place.app.name} failed, these apps were not reached"
@@ -119,12 +124,14 @@ def _checked(
         apps.append(_App(selection, place, how, options, rendering, applyset, seen=seen))
     listener.check_warnings()
     sets = frozenset(each.applyset.id for each in apps if each.applyset)
+    crds = {Ref.of(each.value).key for app in apps for each in app.rendering.crds}
     for app in apps:
+        others = (key for key, name in owners.items() if name != app.place.app.name)
         app.how = replace(
             app.how,
             creates_namespace=True,
             environment=selection.folder.environment,
-            others=frozenset(key for key, name in owners.items() if name != app.place.app.name),
+            others=frozenset([*others, *crds]),
             other_sets=sets,
         )
     return apps
@@ -182,7 +189,17 @@ def _show(apps: list[_App], sink: Sink | None) -> str:
         if sink is None and (first.has_failed or told.has_failed):
             cause = f"nothing was written, since the plan of {app.place.app.name} would now fail"
             raise Failure(Code.PLAN_CHANGED, cause)
-        app.digests = first.digest, rendering.stand_in or told.digest
+        write, names = options.write, (app.place.app.namespace, app.place.parent)
+        flags = (
+            write.force,
+            write.force_conflicts,
+            write.keep_drift,
+            write.overwrite,
+            write.cascade,
+        )
+        allowed = (how.prune, how.runs_hooks, how.allowlist, write.server_side, *flags)
+        unchecked = rendering.stand_in and repr([rendering.stand_in, names, allowed, told.pruned])
+        app.digests = first.digest, unchecked or told.digest
         stages += told.stages
     parts = [(each.place.app.name, *each.digests) for each in apps]
     text = repr([apps[0].selection.folder.environment, parts])

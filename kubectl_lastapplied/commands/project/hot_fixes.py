@@ -14,7 +14,7 @@ from kubectl_lastapplied.core.edit import patches
 from kubectl_lastapplied.core.listener import Sink
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import SECRET, Ref
-from kubectl_lastapplied.core.model.values import Object, same
+from kubectl_lastapplied.core.model.values import Object, same, with_metadata
 from kubectl_lastapplied.core.plan.options import RunOptions
 from kubectl_lastapplied.core.text.dump import to_yaml
 from kubectl_lastapplied.core.text.line_diff import hunks
@@ -106,6 +106,8 @@ class _Patches:
         patch = patches.patch_between(
             rendered(others)[ref], wanted[ref], schema_of(session, now[ref])
         )
+        if patch and any(each != ref and each.label == ref.label for each in now):
+            patch = with_metadata(patch, namespace=ref.namespace or session.namespace)
         text = _HEADING + to_yaml(patch) if patch else ""
         if not same(
             rendered([*others, *read_manifests(Source(str(path), text), lambda _: None)]), wanted

@@ -1,5 +1,6 @@
 """From an app's source and patches to its manifests."""
 
+import contextlib
 import hashlib
 import json
 from collections.abc import Sequence
@@ -68,8 +69,14 @@ def _chart(helm: Helm, place: Place, applyset: ApplySet, *, is_offline: bool) ->
     is_upgrade = bool(applyset.index.last_good or state.digest) and state.unfinished not in DELETING
     crds, refusal = read_manifests(helm.crds(), session.listener.warn), None
 
-    def rendered(kubeconfig: Object | None) -> list[Manifest]:
-        return read_manifests(helm.template(kubeconfig, is_upgrade=is_upgrade), lambda _: None)
+    def rendered(kubeconfig: Object | None, *flags: str) -> list[Manifest]:
+        source = helm.template(kubeconfig, *flags, is_upgrade=is_upgrade)
+        return read_manifests(source, lambda _: None)
+
+    # `helm show crds` also has those of the subcharts that the values turn off.
+    with contextlib.suppress(Failure):
+        wanted = {Ref.of(e.value) for e in rendered(None, "--include-crds")} if crds else set()
+        crds = [each for each in crds if Ref.of(each.value) in wanted]
 
     def is_served(kind: tuple[str, str]) -> bool:
         return session.serves(*kind)
@@ -119,8 +126,8 @@ def patched(
                 )
             except Failure as error:
                 raise Failure(error.code, f"{patch.place}: {error.message}") from None
-            if not as_map(value):
-                raise InputError(patch.place, "a patch cannot delete a whole object")
+            if Ref.of(as_map(value)) != Ref.of(old.value):
+                raise InputError(patch.place, "a patch cannot delete or rename a whole object")
             manifests[index] = replace(old, value=value)
             if needless or same(value, old.value):
                 what = "the patch" if same(value, old.value) else f"{listed(needless)} of the patch"

@@ -16,6 +16,7 @@ from kubectl_lastapplied.core.outcome import (
     Amendment,
     Outcome,
     Outcomes,
+    Result,
     StageSummary,
     Write,
     failed,
@@ -125,12 +126,13 @@ class AppSink:
     def __init__(self, sink: Sink | None, app: str, *, is_unchecked: bool = False) -> None:
         self._sink, self._app, self._is_unchecked = sink, app, is_unchecked
         self.has_failed = self.has_changed = False
-        self.digest, self.stages = "", list[StageSummary]()
+        self.digest, self.stages, self.pruned = "", list[StageSummary](), list[Ref]()
 
     def report(self, event: Outcome | Amendment) -> None:
         self.has_failed |= event.error is not None
         if isinstance(event, Outcome):
             self.has_changed |= event.changed
+            self.pruned += [event.ref] * (event.result is Result.PRUNED)
             if self._is_unchecked and isinstance(event.payload, Write):
                 event = replace(event, payload=replace(event.payload, is_unchecked=True))
             event = replace(event, app=self._app)

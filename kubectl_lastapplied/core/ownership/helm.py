@@ -6,9 +6,17 @@ from kubectl_lastapplied.core.config import annotation, helm
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
-from kubectl_lastapplied.core.model.values import Config, Live, Object, dig, with_metadata
+from kubectl_lastapplied.core.model.values import (
+    Config,
+    Live,
+    Object,
+    as_map,
+    dig,
+    omit,
+    with_metadata,
+)
 from kubectl_lastapplied.core.ownership import fieldset, transfer
-from kubectl_lastapplied.core.ownership.fieldset import union
+from kubectl_lastapplied.core.ownership.fieldset import FieldSet, union
 from kubectl_lastapplied.core.ownership.managers import Manager, managers_of
 from kubectl_lastapplied.core.ownership.secret_record import with_record
 
@@ -74,6 +82,13 @@ def taken_from_helm(
     if not (theirs := helms_managers(live)):
         return live
     fields = union(*map(fieldset.of_manager, theirs))
+    if not applied and (keys := as_map(fields.get("f:stringData"))):
+        # Only the owner of a key in `data` loses it to somebody who overwrites the value.
+        others = [each for each in managers_of(live) if each not in theirs]
+        own = {k: v for k, v in keys.items() if not any(m.owns("data", k[2:]) for m in others)}
+        fields = union(
+            FieldSet(omit({**fields}, "f:stringData")), FieldSet({"f:data": own} if own else {})
+        )
     entry = {"manager": name, "operation": "Apply" if applied else "Update"}
     entry |= {"apiVersion": live["apiVersion"], "fieldsType": "FieldsV1"}
     fields = fieldset.present_in(fields, applied, schema) if applied else fields
