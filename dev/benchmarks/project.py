@@ -43,8 +43,8 @@ def real_chart(bench):
         print("a real chart: skipped, since LASTAPPLIED_CHART names none")
         return
     for milliseconds in (0, 30):
-        with delayed(bench.lab.port, milliseconds / 1000) as port:
-            _beside_helm(bench, chart, f"https://127.0.0.1:{port}", milliseconds)
+        with delayed(bench.lab.port, milliseconds / 1000) as url:
+            _beside_helm(bench, chart, url, milliseconds)
 
 
 def _beside_helm(bench, chart, url, milliseconds):
@@ -53,7 +53,7 @@ def _beside_helm(bench, chart, url, milliseconds):
     def contestant(tool, replicas):
         def timed(number):
             name = f"{tool}-{milliseconds}-{number}"
-            own = {"name": name, "controllerValue": name}
+            own = {"name": name, "controllerValue": f"example.com/{name}"}
             controller = {"replicaCount": replicas, "ingressClassResource": own}
             controller["admissionWebhooks"] = {"enabled": False}
             bench.write("values.yaml", json.dumps({"controller": controller}))
