@@ -64,6 +64,7 @@ class ProjectFlags:
         from kubectl_lastapplied.commands.project.selection import Selection
         from kubectl_lastapplied.local.project import ProjectFolder
 
+        run.console.noted = set()  # An app may be planned and rendered several times.
         folder, names = ProjectFolder(self.project, self.env), comma_separated(self.app)
         found = Selection(
             folder, names, connection, run.console, allows_commands=self.allow_commands

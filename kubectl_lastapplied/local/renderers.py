@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kubectl_lastapplied.core.config.manifests import Source, decode
 from kubectl_lastapplied.core.config.project import App
-from kubectl_lastapplied.core.model.errors import Code, Failure
+from kubectl_lastapplied.core.model.errors import Code, Failure, InputError
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.local.files import read_text
 from kubectl_lastapplied.local.project import ProjectFolder
@@ -45,6 +45,17 @@ class Helm:
         self._values = [
             folder.path(app, e, "helm", "values", i) for i, e in enumerate(chart.values)
         ]
+
+    def check_contained(self, root: Path) -> None:
+        """Refuses a file from outside the repository, since a chart can print what it is given."""
+        where, root = Path(self._where), root.resolve()
+        top = next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
+        links = [] if self._chart.is_remote else filter(Path.is_symlink, where.rglob("*"))
+        for path in (*map(Path, self._values), *links):
+            # A link to a folder may have further links in it.
+            if path.is_dir() or not path.resolve().is_relative_to(top):
+                cause = "it may lead out of the repository; if you trust it, give --allow-commands"
+                raise InputError(str(path), cause)
 
     def crds(self) -> Source:
         """Returns what the chart has in crds/. A chart without any needs no program for that."""

@@ -57,6 +57,8 @@ class Console:
         self.verbosity = 0
         self.warnings_are_errors = False
         self.show_secrets = False
+        self.noted: set[str] | None = None
+        """The notes so far, if each is to be printed only once."""
         self.detail = Detail.RESULT
         self._remarks: dict[tuple[str, str], list[Ref]] = {}
         self.warnings: list[str] = []
@@ -147,7 +149,10 @@ class Console:
 
     def note(self, message: str) -> None:
         self.show_remarks()
-        self._remark("note", "cyan", message)
+        if message not in (self.noted or ()):
+            self._remark("note", "cyan", message)
+        if self.noted is not None:
+            self.noted.add(message)
 
     def log(self, source: str, line: str) -> None:
         self.clear_progress()

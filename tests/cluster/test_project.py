@@ -264,3 +264,16 @@ def test_a_crd_that_moves_to_crds_stays_and_an_unchecked_digest_covers_the_prune
     assert user.live("cm/dropped")
     user.run("apply", PROD)
     assert [bool(user.live(f"crd/{e.plural}")) for e in (old, new, unused)] == [True, True, False]
+
+
+def test_a_client_plan_gives_a_chart_no_file_from_outside(user, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside") / "private.yaml"
+    outside.write_text("mode: dummy-word\n")
+    write_chart(user, "A")
+    define(user, CHART | {"helm": {"chart": "chart", "values": [str(outside)]}})
+    plan = ("plan", PROD, "--full", "--dry-run=client")
+    assert "out of the repository" in user.run(*plan, code=2).err
+    assert "dummy-word" in user.run(*plan, "--allow-commands", code=1).out
+    define(user, CHART)
+    (user.folder / "chart/private").symlink_to(outside)
+    assert "out of the repository" in user.run(*plan, code=2).err

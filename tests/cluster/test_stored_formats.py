@@ -3,6 +3,7 @@
 import json
 
 from dev.lab.binaries import ROOT
+from tests.support.hooks import helm
 from tests.support.objects import config_map, secret
 from tests.support.user import LAST_APPLIED
 
@@ -35,3 +36,23 @@ def test_a_saved_audit_report(user):
     combined = user.run("audit", "--combine", sample, "-o=json", code=1).json
     saved = json.loads(sample.read_text())
     assert combined["findings"] == saved["findings"] and combined["objects"] == saved["objects"]
+
+
+def test_a_masked_secret_and_the_lock_and_state_of_a_killed_release(user):
+    objects = json.loads((SAMPLES / "killed-release-0.2.json").read_text())
+    place = ("-n", "stored-0-2")
+    user.kubectl("create", "namespace", place[1])
+    for obj in objects:
+        user.lab.request(
+            "POST", f"/api/v1/namespaces/{place[1]}/secrets?fieldManager=kubectl-create", obj
+        )
+    viewed = user.run("view", "secret/login", *place, "--show-secrets", "-o=json").json
+    assert viewed["stringData"] == {"password": "dummy"}
+    revisions = user.run("history", "--applyset=shop", *place, "-o=json").json["items"]
+    assert [each["revision"] for each in revisions] == [1, 2]
+
+    # The lock has expired, and the release still owes its hook.
+    hook = helm(config_map("script", v="one"), "pre-upgrade")
+    run = user.apply([secret(password="dummy"), hook], "--applyset=shop", "--prune", *place)
+    assert run.lines == ["configmap/script created", "secret/login unchanged"]
+    assert "/lock" not in str(user.live("secret/shop", *place)["metadata"]["annotations"])

@@ -108,7 +108,7 @@ def _checked(
     apps, owners, listener = list[_App](), dict[Key, str](), selection.session.listener
     for place, (how, options) in [(each, flags_for(each)) for each in selection.places]:
         name, applyset = place.app.name, selection.sets[place.app.name]
-        _check_helm_has_let_go(place)
+        _check_helm_has_let_go(place, selection.folder.environment)
         is_offline = options.write.dry_run is DryRun.CLIENT
         rendering = render(selection, place, applyset, is_offline=is_offline)
         if applyset.live is None:
@@ -137,7 +137,7 @@ def _checked(
     return apps
 
 
-def _check_helm_has_let_go(place: Place) -> None:
+def _check_helm_has_let_go(place: Place, environment: str) -> None:
     app = place.app
     if app.chart and isinstance(
         release := place.session.helm_release((app.namespace, app.chart.release)), Failure
@@ -148,7 +148,7 @@ def _check_helm_has_let_go(place: Place) -> None:
         raise Failure(
             Code.APPLYSET,
             f"Helm still has the release {app.chart.release}; take it over with "
-            f"`kubectl lastapplied adopt --env ENV --app {app.name}`",
+            f"`kubectl lastapplied adopt --env {environment} --app {app.name}`",
         )
 
 

@@ -46,7 +46,10 @@ def render(
     app, folder, warn = place.app, selection.folder, place.session.listener.warn
     found = Rendering([], [])
     if app.chart:
-        found = _chart(Helm(folder, app), place, applyset, is_offline=is_offline)
+        helm = Helm(folder, app)
+        if is_offline and not selection.allows_commands:
+            helm.check_contained(folder.root)
+        found = _chart(helm, place, applyset, is_offline=is_offline)
     elif not app.command:
         found = Rendering(sources.load(folder.inputs(app), warn, prunes=True), [])
     elif selection.allows_commands:
