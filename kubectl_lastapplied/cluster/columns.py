@@ -30,6 +30,11 @@ class Columns:
         self._names: dict[Resource, list[str]] = {}
         self._retry_at: dict[Resource, float] = {}
 
+    @property
+    def are_known(self) -> bool:
+        """Whether every kind that was asked about has answered."""
+        return self._retry_at.keys() <= self._names.keys()
+
     def of(self, resource: Resource, ref: Ref) -> list[str]:
         if resource not in self._names and time.monotonic() >= self._retry_at.get(resource, 0):
             try:

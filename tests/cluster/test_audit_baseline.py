@@ -32,7 +32,6 @@ def test_only_new_and_expired_findings_fail(user):
     file = user.folder / "known.yaml"
     assert "dummy" not in file.read_text() and file.stat().st_mode & 0o044
 
-    patch(user, "cm/first", {"data": {"a": "3"}})
     run = user.run("audit", "cm,secrets", KNOWN)
     assert run.out == "" and run.err.endswith(": 0 new, 0 expired, 3 accepted\n")
 

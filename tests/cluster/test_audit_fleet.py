@@ -102,6 +102,8 @@ def test_silent_clusters_hold_no_other_up_and_a_signal_loses_nothing(user):
         with user.start("kubectl-lastapplied", "audit", *flags) as process:
             try:
                 next(line for line in process.stderr if re.search(rb"PATCH .* 200", line))
+                # The list of Helm's releases is the last request of the cluster that is up.
+                next(line for line in process.stderr if re.search(rb"owner%3Dhelm.* 200", line))
                 eventually(lambda: len(silent.requests) == 12)
                 assert (
                     LAST_APPLIED not in user.last_applied("cm/settings")["metadata"]["annotations"]

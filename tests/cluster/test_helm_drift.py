@@ -71,7 +71,11 @@ def test_an_audit_finds_secrets_and_what_is_gone_and_reads_the_record_once(user)
     found = findings(run.json)
     assert found.keys() == {("login", "data.password"), ("settings", "")}
     assert "chart's values" in found["login", "data.password"]["remedy"]
-    shown = run.out + user.run("view", "secret/login").out + user.run("revert", "secret/login").err
+    shown = (
+        run.out
+        + user.run("view", "secret/login").out
+        + user.run("revert", "secret/login", code=1).err
+    )
     assert not any(each in shown for each in ("dummy-", password))
 
     dump = user.kubectl("get", "deploy,secrets", "-o=json", "--show-managed-fields").out

@@ -130,7 +130,7 @@ def test_a_server_side_object_needs_its_file_for_old_values(user):
     user.kubectl("scale", SHOP, "--replicas=5")
     version = user.version(SHOP)
 
-    assert "-f" in user.run("revert", SHOP).err
+    assert "-f" in user.run("revert", SHOP, code=1).err
     assert "env[name=A].value" in user.run("revert", SHOP, "--remove-added", code=1).err
     assert user.version(SHOP) == version
     user.run("revert", SHOP, "--field=spec.template.spec.containers[name=main].env[name=D]")

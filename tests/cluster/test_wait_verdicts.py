@@ -82,6 +82,8 @@ def test_scaling_other_fields_and_a_jobs_ttl_do_not_fail_the_wait(user):
 def test_what_cannot_be_read_again_is_not_ready(user, obj, status):
     user.apply(obj, "--wait")
     plural = f"/{obj['kind'].lower()}s"
-    with waiting(user, [obj], "--timeout=3s") as (proxy, runs):
+    with waiting(user, [obj], "--timeout=5s") as (proxy, runs):
+        # Only then is the wait past its first look, whose reads are fresh enough to succeed on.
+        eventually(lambda: any("/events" in path for _, path in proxy.requests))
         proxy.rule = lambda exchange: plural in exchange.path and exchange.refuse(status)
     assert runs[0].code == 1 and items(runs[0])["db"]["ready"] is False

@@ -24,6 +24,7 @@ from kubectl_lastapplied.core.ownership import fieldset, migration, transfer
 from kubectl_lastapplied.core.ownership.managers import (
     CLIENT_SIDE_MANAGER,
     SERVER_SIDE_MANAGER,
+    managers_of,
     may_record,
     owned_by,
     owned_part,
@@ -113,8 +114,10 @@ def corrected(plan: ObjectPlan, intent: Intent, live: Live, options: WriteOption
 
 
 def _owns_all(plan: ObjectPlan, live: Live, manager: str) -> bool:
-    """Whether the manager owns all that the file sets, with the file's values."""
-    if not (fields := owned_by(manager, live)) or secrets.is_secret(live):
+    """Whether the manager owns all that the file sets, with the file's values and API version."""
+    versions = {each.entry["apiVersion"] for each in managers_of(live) if each.name == manager}
+    fields = owned_by(manager, live)
+    if not fields or versions != {live["apiVersion"]} or secrets.is_secret(live):
         return False
     owned, file = owned_part(live, fields, plan.schema), managed_part(plan.file, plan.schema)
     return not any(Comparison(live, plan.schema).differences(file, owned, extras=False))

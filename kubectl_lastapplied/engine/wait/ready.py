@@ -74,6 +74,8 @@ class _Wait:
         self._evidence = self._evidence_feeds.evidence()
         self._doubted_since: dict[Ref, float] = {}
         self._is_last_look = False
+        self._is_at_rest = not any(each.was_written for each in objects)
+        """Nothing has happened that a controller could be about to report on."""
 
     def run(self, tick: Callable[[], None]) -> tuple[list[Amendment], list[Live]]:
         deadline = time.monotonic() + self._options.timeout
@@ -96,14 +98,12 @@ class _Wait:
         is_fresh = True
         last_busy = time.monotonic()
         next_evidence = last_busy + _CAUSES_AFTER_SECONDS
-        if not any(each.was_written for each in self._objects):
-            last_busy -= _GRACE_SECONDS
         while True:
             self._judge()
             now = time.monotonic()
             if self._having(State.WAITING):
                 # The controller that has yet to report may be one of the workloads.
-                last_busy = now
+                last_busy, self._is_at_rest = now, False
             if self._is_over(now - last_busy):
                 if not (is_fresh or self._culprit()):
                     # A watch can go silent, so a success rests on one more read.
@@ -125,8 +125,10 @@ class _Wait:
             self._watcher.await_change(TICK_SECONDS)
 
     def _is_over(self, quiet_seconds: float) -> bool:
+        is_at_rest = self._is_at_rest and self._columns.are_known
         may_yet_report = self._having(State.UNKNOWN) and (
-            quiet_seconds < _GRACE_SECONDS or any(map(doubt_about, self._feeds.values()))
+            (quiet_seconds < _GRACE_SECONDS and not is_at_rest)
+            or any(map(doubt_about, self._feeds.values()))
         )
         return bool(self._culprit()) or not (self._having(State.WAITING) or may_yet_report)
 
