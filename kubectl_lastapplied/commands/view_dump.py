@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 from kubectl_lastapplied.commands.view import printout
 from kubectl_lastapplied.core.config import annotation
-from kubectl_lastapplied.core.config.helm import release_named_by
-from kubectl_lastapplied.core.diff.helm import from_helm, may_be_helms
+from kubectl_lastapplied.core.diff.helm import from_helm, release_behind
 from kubectl_lastapplied.core.listener import Listener
 from kubectl_lastapplied.core.model.errors import Failure, as_failure
 from kubectl_lastapplied.core.model.ref import Ref
@@ -47,7 +46,7 @@ def view_dump(
 def _view(dump: Dump, live: Live, *, is_named: bool, commented: bool) -> Outcome:
     ref = Ref.of(live)
     schema, is_exact = dump.types.schema_of(ref.api_version, ref.kind)
-    key = None if annotation.read(live) or not may_be_helms(live) else release_named_by(live)
+    key = None if annotation.read(live) else release_behind(live)
     if isinstance(release := dump.helm_releases(key) if key else None, Failure):
         raise release
     helm = from_helm(live, release, lambda: (live, schema))

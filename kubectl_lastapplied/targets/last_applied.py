@@ -3,8 +3,7 @@
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
-from kubectl_lastapplied.core.config.helm import release_named_by
-from kubectl_lastapplied.core.diff.helm import from_helm, may_be_helms
+from kubectl_lastapplied.core.diff.helm import from_helm, release_behind
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Config, Live
@@ -20,7 +19,7 @@ from kubectl_lastapplied.targets.context import ObjectContext
 def _by_helm(context: ObjectContext) -> LastApplied | None:
     """Reads Helm's record of the object. Without the right to, its fields may still stand in."""
     live = context.target.existing
-    if not may_be_helms(live) or not (key := release_named_by(live)):
+    if not (key := release_behind(live)):
         return None
     if isinstance(release := context.session.helm_release(key), Failure):
         if release.code != "Forbidden" or annotations_of(live).get(LAST_APPLIED):

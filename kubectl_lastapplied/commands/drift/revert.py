@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from kubectl_lastapplied.cluster.http.kubeconfig import Connection
 from kubectl_lastapplied.commands.drift.choice import Choice, Drifted, resolve_each
 from kubectl_lastapplied.commands.drift.opening import opened
-from kubectl_lastapplied.core.config.helm import HelmRelease, release_named_by
+from kubectl_lastapplied.core.config.helm import HelmRelease
 from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.diff.helm import may_be_helms
+from kubectl_lastapplied.core.diff.helm import release_behind
 from kubectl_lastapplied.core.edit.drifted_fields import still_drifted
 from kubectl_lastapplied.core.edit.file_as_record import excludes
 from kubectl_lastapplied.core.edit.revert import (
@@ -162,7 +162,7 @@ class _Revert(Goal):
 def _check_helm_is_idle(drifted: Drifted) -> None:
     """Also for an object that only the unfinished revision has."""
     live = drifted.context.target.existing
-    key = release_named_by(live) if may_be_helms(live) else None
+    key = release_behind(live)
     release = drifted.context.session.helm_release(key) if key else None
     if isinstance(release, HelmRelease) and release.trouble:
         way_on = "finish it, or take it back with `helm rollback`"

@@ -14,7 +14,7 @@ from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Key, Ref
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Object, dig
+from kubectl_lastapplied.core.model.values import Object, version_of
 from kubectl_lastapplied.core.outcome import Outcome, StageSummary
 from kubectl_lastapplied.core.plan.options import ApplyOptions, DryRun, RunOptions, WriteOptions
 from kubectl_lastapplied.core.plan.order import CONTAINERS
@@ -41,15 +41,19 @@ class _App:
     digests: Sequence[str] = ("", "")
     """Those of its CRDs' run and its own, as last planned."""
 
+    @property
+    def has_parent_changed(self) -> bool:
+        """Whether this run or another has taken the set's lock since the check."""
+        return self.seen != _version_of_parent(self.applyset)
+
     def plan(self) -> Plan:
         assert self.applyset
         applyset, session = self.selection.checked(self.applyset), self.place.session
-        has_waited = self.seen != dig(applyset.live, "metadata", "resourceVersion")
         is_dry = self.options.write.is_dry
         if (
             self.place.app.chart
             and not is_dry
-            and (self.is_stale or has_waited or self.rendering.is_offline)
+            and (self.is_stale or self.has_parent_changed or self.rendering.is_offline)
         ):
             session.discovery.refresh()
             self.rendering = render(self.selection, self.place, applyset)
@@ -58,6 +62,10 @@ class _App:
                 raise Failure(Code.UNKNOWN_KIND, f"{self.place.app.name}: {cause}")
         self.is_stale, manifests = True, self.rendering.manifests
         return ApplyPlanner(session, manifests, manifests, self.how, self.options, applyset).plan()
+
+
+def _version_of_parent(applyset: ApplySet | None) -> str | None:
+    return version_of(applyset.live) if applyset and applyset.live else None
 
 
 def deploy(
@@ -95,9 +103,7 @@ def deploy(
                 selection.session.listener.note(f"{cause}: {', '.join(rest)}")
         if not is_good:
             return
-        is_stale |= told.has_changed or app.seen != dig(
-            app.applyset and app.applyset.live, "metadata", "resourceVersion"
-        )
+        is_stale |= told.has_changed or app.has_parent_changed
 
 
 def _checked(
@@ -120,7 +126,7 @@ def _checked(
                 raise Failure(Code.BAD_INPUT, cause)
         for note in rendering.notes:
             listener.note(note)
-        seen = dig(applyset.live, "metadata", "resourceVersion")
+        seen = _version_of_parent(applyset)
         apps.append(_App(selection, place, how, options, rendering, applyset, seen=seen))
     listener.check_warnings()
     sets = frozenset(each.applyset.id for each in apps if each.applyset)

@@ -81,11 +81,8 @@ def _chart(helm: Helm, place: Place, applyset: ApplySet, *, is_offline: bool) ->
         wanted = {Ref.of(e.value) for e in rendered(None, "--include-crds")} if crds else set()
         crds = [each for each in crds if Ref.of(each.value) in wanted]
 
-    def is_served(kind: tuple[str, str]) -> bool:
-        return session.serves(*kind)
-
     # A chart may also leave out what the cluster cannot take yet.
-    lacks_crds = not all(is_served(kind) for e in crds for kind in kinds_defined_by(e.value))
+    lacks_crds = not all(session.serves(*kind) for e in crds for kind in kinds_defined_by(e.value))
     if not (is_offline or lacks_crds):
         try:
             return Rendering(rendered(session.settings.as_kubeconfig()), [], crds)
@@ -94,7 +91,7 @@ def _chart(helm: Helm, place: Place, applyset: ApplySet, *, is_offline: bool) ->
                 raise
             refusal = error
     manifests = rendered(None)
-    lacks_crds |= not all(is_served((e.value["apiVersion"], e.value["kind"])) for e in manifests)
+    lacks_crds |= not all(session.serves(e.value["apiVersion"], e.value["kind"]) for e in manifests)
     if refusal and not lacks_crds:
         raise refusal
     return Rendering(manifests, [], crds, True, helm.digest() if lacks_crds else None)

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from kubectl_lastapplied.core.audit.subject import Fault, Subject
 from kubectl_lastapplied.core.config import secrets
-from kubectl_lastapplied.core.config.helm import HelmRelease, release_named_by
+from kubectl_lastapplied.core.config.helm import HelmRelease
 from kubectl_lastapplied.core.diff.drift import NOBODY_ELSE, find_drift, without_autoscaled
 from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.diff.helm import from_helm, may_be_helms, without_helms_own
+from kubectl_lastapplied.core.diff.helm import from_helm, release_behind, without_helms_own
 from kubectl_lastapplied.core.guard.model import Amend, Facts, Keep, Purpose
 from kubectl_lastapplied.core.guard.rules import guard
 from kubectl_lastapplied.core.model.errors import Failure
@@ -34,7 +34,7 @@ _CHANGE_VALUES = "change the chart's values to match, or take the release over w
 def drift(subject: Subject) -> Iterator[Fault]:
     """Goes by Helm's record where that is the newer one, and else by what the subject has."""
     live, facts = subject.live, subject.facts
-    key = release_named_by(live) if may_be_helms(live) else None
+    key = release_behind(live)
     release = facts.helm_release(key) if key else None
     if isinstance(release, Failure) or (release and release.trouble):
         subject.unchecked.append(("drift", ()))

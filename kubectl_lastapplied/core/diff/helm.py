@@ -15,9 +15,10 @@ from kubectl_lastapplied.core.ownership.managers import managers_of
 from kubectl_lastapplied.core.ownership.secret_record import revealed
 
 
-def may_be_helms(live: Object) -> bool:
-    """Whether it names a release, and nobody is known to have applied it since Helm wrote it."""
-    return bool(release_named_by(live)) and not is_applied_since_helm(live)
+def release_behind(live: Object) -> tuple[str, str] | None:
+    """Returns the release that it names, unless it has been applied since Helm wrote it."""
+    key = release_named_by(live)
+    return key if key and not is_applied_since_helm(live) else None
 
 
 def from_helm(
