@@ -277,3 +277,16 @@ def test_a_client_plan_gives_a_chart_no_file_from_outside(user, tmp_path_factory
     define(user, CHART)
     (user.folder / "chart/private").symlink_to(outside)
     assert "out of the repository" in user.run(*plan, code=2).err
+
+
+def test_one_app_alone_does_not_prune_what_has_moved_to_another(user):
+    old = files(user, "one", config_map("a"), config_map("moved"), config_map("dropped"))
+    define(user, old, files(user, "two", config_map("b")))
+    user.run("apply", PROD)
+    one = files(user, "one", config_map("a"))
+    define(user, one, {"name": "two", "files": ["nowhere"]})
+    assert "two may have it now" in user.run("apply", PROD, "--app=one").err
+    assert user.live("cm/dropped")
+    define(user, one, files(user, "two", config_map("b"), config_map("moved")))
+    assert "two has it now" in user.run("apply", PROD, "--app=one").err
+    assert user.live("cm/moved") and not user.live("cm/dropped")

@@ -1,7 +1,7 @@
 """apply and plan for a project: every app is checked, and then each is one run of the engine."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from kubectl_lastapplied.cluster.session import Session
@@ -131,16 +131,37 @@ def _checked(
     listener.check_warnings()
     sets = frozenset(each.applyset.id for each in apps if each.applyset)
     crds = {Ref.of(each.value).key for app in apps for each in app.rendering.crds}
+    moved = _moved_to_unselected(selection, apps, owners.keys())
     for app in apps:
         others = (key for key, name in owners.items() if name != app.place.app.name)
         app.how = replace(
             app.how,
             creates_namespace=True,
             environment=selection.folder.environment,
-            others=frozenset([*others, *crds]),
+            others=frozenset([*others, *crds, *moved]),
             other_sets=sets,
         )
     return apps
+
+
+def _moved_to_unselected(selection: Selection, apps: list[_App], own: Collection[Key]) -> set[Key]:
+    """Finds the members that --app would prune although another app has them now, or may have."""
+    sets = (e.applyset for e in apps if selection.unselected and e.how.prune)
+    members = (m for each in sets if each and each.live for m in each.members(each.contents))
+    leaving, moved = {m.ref.key: m.ref for m in members if m.ref.key not in own}, set[Key]()
+    is_offline = apps[0].options.write.dry_run is DryRun.CLIENT
+    for place in selection.unselected if leaving else ():
+        try:
+            applyset = ApplySet(place.session, place.parent)
+            rendering = render(selection, place, applyset, is_offline=is_offline)
+            theirs = leaving.keys() & _keys(place.session, rendering.manifests, apps).keys()
+            cause = f"{place.app.name} has it now; apply both apps to move it"
+        except Failure as error:
+            theirs, cause = set(leaving), f"{place.app.name} may have it now: {error.message}"
+        for key in sorted(theirs - moved):
+            place.session.listener.note(f"{leaving[key].described} is not pruned, since {cause}")
+        moved |= theirs
+    return moved
 
 
 def _check_helm_has_let_go(place: Place, environment: str) -> None:

@@ -73,7 +73,7 @@ class Selection:
                 f"and this run would go to {session.transport.server}",
             )
         session.namespace_is_explicit = True
-        self.places = [
+        every = [
             Place(
                 app,
                 replace(connection, namespace=app.namespace),
@@ -81,8 +81,9 @@ class Selection:
                 parent_named(app.applyset),
             )
             for app in apps
-            if app.name in names or not names
         ]
+        self.places = [each for each in every if each.app.name in names or not names]
+        self.unselected = [each for each in every if names and each.app.name not in names]
         sets = in_order(lambda e: ApplySet(e.session, e.parent), self.places, session.concurrency)
         self.sets = {
             place.app.name: self.checked(each)
