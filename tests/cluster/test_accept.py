@@ -52,7 +52,8 @@ def test_all_drift_goes_into_the_file_and_kubectl_has_nothing_to_do(user, flags)
     )
     before = contents(user, "deployment/shop")
 
-    run = user.run("accept", "-f", file, "--write-back", "--detailed-exitcode", code=2)
+    named = ["--field=spec", "--field=metadata"] if flags else []
+    run = user.run("accept", "-f", file, "--write-back", *named, "--detailed-exitcode", code=2)
 
     assert "undoes" not in run.err
     assert contents(user, "deployment/shop") == before
@@ -164,7 +165,8 @@ def test_what_a_change_displaced_after_a_server_side_apply_is_settled_with_it(us
     expected, fields = (contents(user, SHOP), new) if verb == "accept" else (applied, old)
     file = user.write("shop.yaml", yaml.safe_dump(shop(*old, minReadySeconds=5)))
 
-    run = user.run(verb, "-f", file, "--write-back" if verb == "accept" else "--remove-added")
+    flags = ("--write-back", "--field=spec") if verb == "accept" else ("--remove-added",)
+    run = user.run(verb, "-f", file, *flags)
 
     assert "only the file has spec.minReadySeconds, which" in run.err
     assert yaml.safe_load(file.read_text()) == shop(*fields, minReadySeconds=5)

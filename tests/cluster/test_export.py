@@ -189,3 +189,27 @@ def test_set_and_apply_point_a_raw_dump_to_export(user):
         dump = user.write("dump.yaml", user.kubectl("get", "configmap/settings", "-o=yaml").out)
         assert "lastapplied export" in user.run(*command, "-f", dump).err
     assert user.apply(config_map(metadata={"creationTimestamp": None})).err == ""
+
+
+def test_a_pod_with_label_keys_can_be_created_from_its_export_and_by_an_undo(user):
+    own = {"matchExpressions": [{"key": "app", "operator": "Exists"}]}
+    term = {"topologyKey": "zone", "labelSelector": own, "mismatchLabelKeys": ["tenant"]}
+    spread = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "ScheduleAnyway"}
+    spread |= {"labelSelector": {"matchLabels": {"app": "a"}}, "matchLabelKeys": ["tenant"]}
+    spec = {
+        "containers": [{"name": "main", "image": "a"}],
+        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}},
+        "topologySpreadConstraints": [spread],
+    }
+    user.kubectl("create", "serviceaccount", "default")
+    metadata = {"name": "one", "labels": {"app": "a", "tenant": "b"}}
+    user.apply(
+        {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}, "--applyset=s"
+    )
+    stored = user.live("pod/one")["spec"]["affinity"]
+    [pod] = exported(user, "pod/one")
+    assert pod["spec"] == spec
+
+    user.run("delete", "--applyset=s", "--wait", "--undo-file=gone.undo")
+    user.run("undo", "gone.undo")
+    assert user.live("pod/one")["spec"]["affinity"] == stored

@@ -4,12 +4,14 @@ import os
 import random
 
 import pytest
+import yaml
 
 from tests.support.by_hand import audit, drift, patch
 from tests.support.objects import config_map, main_container, secret, workload
 from tests.support.running import plain
 
 SHOP = "deployment/shop"
+ENV = "spec.template.spec.containers[name=main].env"
 
 
 def test_a_count_that_the_manifest_leaves_to_an_autoscaler_is_no_drift(user):
@@ -103,3 +105,71 @@ def test_a_prune_by_labels_names_what_was_moved_to_server_side_apply(user):
     user.apply(config_map("moved"), "--server-side")
     assert "configmap/moved" in user.apply(config_map(), "--prune", "--all").err
     assert user.live("cm/moved")
+
+
+def reordered_env(user, *flags):
+    """Somebody has swapped A and B, changed both, and added C."""
+    env = [{"name": name, "value": "1"} for name in "AB"]
+    user.apply(workload(container={"env": env}), *flags)
+    now = [{"name": name, "value": "hot"} for name in "BCA"]
+    patch(
+        user,
+        SHOP,
+        [{"op": "replace", "path": "/spec/template/spec/containers/0/env", "value": now}],
+    )
+
+
+def env_of(deployment):
+    return " ".join(f"{e['name']}={e['value']}" for e in main_container(deployment)["env"])
+
+
+@pytest.mark.parametrize("flags", [(), ("--server-side",)], ids=["client-side", "server-side"])
+def test_the_remedy_for_an_order_spares_the_item_that_a_baseline_accepts(user, flags):
+    reordered_env(user, *flags)
+    user.run("audit", "--write-baseline=known.yaml", f"--ignore={ENV}[name=B]")
+    known = yaml.safe_load((user.folder / "known.yaml").read_text())
+    known["findings"] = [each for each in known["findings"] if each["path"] != ENV]
+    user.write("known.yaml", known)
+
+    report = audit(user, "--baseline=known.yaml")
+    [remedy] = {each["remedy"] for each in report["findings"] if each["baseline"] == "new"}
+    assert "arning" not in user.shell("sh", "-c", remedy).err
+
+    assert env_of(user.live(SHOP)).replace(" C=hot", "").replace("C=hot ", "") == "A=hot B=1"
+    left = audit(user, "--baseline=known.yaml", code=0)["findings"]
+    assert {e["path"]: e["manager"] for e in left} == {
+        f"{ENV}[name=A].value": "kubectl-patch",
+        f"{ENV}[name=C]": "kubectl-patch",
+    }
+
+
+def test_accepting_an_order_takes_no_item_that_is_ignored(user):
+    reordered_env(user)
+    user.run("accept", SHOP, f"--ignore={ENV}[name=A]", f"--ignore={ENV}[name=C]")
+    assert env_of(user.run("view", SHOP, "-o=json").json) == "B=hot A=1"
+    left = drift(user, SHOP)
+    assert left.keys() == {f"shop {ENV}[name=A].value", f"shop {ENV}[name=C]"}
+    assert {each["manager"] for each in left.values()} == {"kubectl-patch"}
+
+
+def test_revert_fails_for_a_lacking_old_value_also_when_it_has_restored_the_rest(user):
+    user.apply(secret(key="1") | {"metadata": {"name": "login", "labels": {"team": "a"}}})
+    patch(user, "secret/login", {"stringData": {"key": "2"}, "metadata": {"labels": {"team": "b"}}})
+    run = user.run("revert", "secret/login", code=1)
+    assert run.out == "secret/login configured\n" and "data.key has no old value" in run.err
+    assert drift(user, "secret/login").keys() == {"login data.key"}
+
+
+def test_write_back_replaces_no_value_unasked_that_may_never_have_been_applied(user):
+    user.kubectl("apply", "--server-side", "-f", user.file(config_map(mode="applied", b="1")))
+    file = user.write("map.yaml", config_map(mode="pending", b="1"))
+    text = file.read_text()
+    patch(user, "cm/settings", {"data": {"mode": "hot", "new": "1"}})
+
+    assert "data.mode" in user.run("accept", "-f", file, "--write-back", code=1).err
+    assert file.read_text() == text and len(drift(user, "cm/settings")) == 2
+
+    user.run("accept", "-f", file, "--write-back", "--ignore=data.mode")
+    assert yaml.safe_load(file.read_text())["data"] == {"mode": "pending", "b": "1", "new": "1"}
+    user.run("accept", "-f", file, "--write-back", "--field=data.mode")
+    assert yaml.safe_load(file.read_text())["data"]["mode"] == "hot"

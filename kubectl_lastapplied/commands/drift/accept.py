@@ -20,7 +20,7 @@ from kubectl_lastapplied.core.listener import Listener, Sink
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import listed
 from kubectl_lastapplied.core.model.ref import Ref
-from kubectl_lastapplied.core.model.values import Config, Live, Object, same
+from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object, same
 from kubectl_lastapplied.core.outcome import Outcome, Result, Write
 from kubectl_lastapplied.core.ownership.handover import hand_over
 from kubectl_lastapplied.core.plan.options import RunOptions
@@ -96,6 +96,7 @@ class _Acceptance:
         context, file = self._context, self._context.target.manifest
         if file and to_file:
             self._check_secrets()
+            self._check_file_was_applied()
             with overlay.changed(context, self._value_of) if overlay else self._in_the_file(file):
                 written = self._record()
         else:
@@ -168,6 +169,20 @@ class _Acceptance:
                 f"{listed(hidden)} would be written to the file; add --show-secrets",
             )
 
+    def _check_file_was_applied(self) -> None:
+        """Refuses to replace, unasked, a value of the file that may never have been applied."""
+        drifted = self._drifted
+        if not drifted.last_applied.stand_in or drifted.is_hand_picked:
+            return
+        lost = [e for e in self._chosen if e.before is not MISSING and not same(e.before, e.after)]
+        if lost := lost + drifted.displaced_by(self._chosen, drifted.live):
+            raise Failure(
+                Code.WRITE_BACK,
+                f"the file may have a change of its own to {listed(each.path for each in lost)}, "
+                "and a server-side apply keeps no old value to tell; to replace the file's value, "
+                "choose the drift with --field or -i",
+            )
+
     def _value_of(self, file: Object) -> Object:
         live, schema, before = self._drifted.live, self._context.schema, self._drifted.last_applied
         if (written_as := Ref.of(file).api_version) != live["apiVersion"]:
@@ -177,7 +192,6 @@ class _Acceptance:
                 "apply the file first",
             )
         if before.stand_in:
-            # With no old value on record, a change of the file's own cannot be seen.
             displaced = self._drifted.displaced_by(self._chosen, live)
             return with_accepted(file, self._changes + displaced, live, schema)
         old = self._drifted.old_config(before)

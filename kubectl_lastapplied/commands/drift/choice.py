@@ -41,6 +41,10 @@ class Choice:
     fields: tuple[Path, ...] = ()
     ask: Ask | None = None
 
+    @property
+    def is_hand_picked(self) -> bool:
+        return bool(self.fields or self.ask)
+
 
 class Drifted:
     """One object's drift, as it was when the object was read."""
@@ -56,7 +60,7 @@ class Drifted:
         if self.applied_since:
             last_applied = last_applied_of(self.live, lambda: context.schema) or last_applied
         self.last_applied = last_applied
-        self._choice = choice
+        self._choice, self.is_hand_picked = choice, choice.is_hand_picked
         self.file = (
             context.target.config if last_applied.stand_in and context.target.manifest else None
         )

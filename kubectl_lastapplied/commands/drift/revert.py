@@ -54,16 +54,16 @@ def revert(
     *,
     remove_added: bool,
 ) -> None:
-    removes = remove_added or bool(choice.fields or choice.ask)
+    removes = remove_added or choice.is_hand_picked
 
     def resolve(drifted: Drifted) -> Outcome:
         _check_helm_is_idle(drifted)
         context, lacking = drifted.context, list[str]()
         chosen = _choose(drifted, choice, lacking, remove_added=remove_added)
-        if lacking and not chosen:
-            raise Failure(Code.NO_ANNOTATION, "; ".join(lacking))
-        context.note(*lacking)
+        error = Failure(Code.NO_ANNOTATION, "; ".join(lacking)) if lacking else None
         if not chosen:
+            if error:
+                raise error
             return context.outcome(Result.UNCHANGED)
         goal = _Revert(drifted, chosen, options.write, removes)
         done = carry_out(context, context.target.existing, goal, backend)
@@ -73,7 +73,7 @@ def revert(
         templates = (dig(each, "spec", "template") for each in (done.before, done.after))
         if context.target.ref.group_kind == STATEFUL_SET and not same(*templates):
             context.note(*free_stuck_pods(session, done, backend))
-        return outcome_of(context, done)
+        return replace(outcome_of(context, done), error=error)
 
     with opened(connection, query, listener, options, choice) as (
         session,
@@ -84,7 +84,7 @@ def revert(
         if members:
             deleted = [each for each in targets if isinstance(each, Target) and not each.live]
             targets = [each for each in targets if isinstance(each, Outcome) or each.live]
-            if deleted and (choice.fields or choice.ask):
+            if deleted and choice.is_hand_picked:
                 listener.note("deleted members are created again only without --field and -i")
             elif deleted and members.revision:
                 write = as_applied_by(members.revision, options.write)

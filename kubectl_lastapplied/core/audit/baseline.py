@@ -1,5 +1,6 @@
 """A baseline: the findings that people have accepted, and what that makes of an audit."""
 
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
@@ -8,6 +9,7 @@ from kubectl_lastapplied.core.audit.drift import field_flag
 from kubectl_lastapplied.core.audit.findings import CHECKS, Finding, Severity, Standing
 from kubectl_lastapplied.core.audit.result import Audit, id_of
 from kubectl_lastapplied.core.audit.scan import Location
+from kubectl_lastapplied.core.model.ref import Ref
 
 
 @dataclass(frozen=True)
@@ -102,16 +104,20 @@ class Baseline:
 
 
 def _sparing_accepted(findings: list[Finding]) -> list[Finding]:
-    """Takes the accepted fields out of a remedy that they share with open findings."""
-    accepted: dict[str, list[str]] = {}
+    """Takes the accepted fields out of the remedies of their object's open findings."""
+    accepted: dict[tuple[str, Ref], list[str]] = {}
     for each in findings:
-        if each.standing is Standing.ACCEPTED:
-            accepted.setdefault(each.remedy, []).append(each.path)
+        if each.standing is Standing.ACCEPTED and each.check == "drift":
+            accepted.setdefault((each.context, each.ref), []).append(each.path)
 
     def spared(finding: Finding) -> Finding:
-        remedy = f"{finding.remedy} "
-        for path in set(accepted[finding.remedy]) - {finding.path}:
+        remedy, paths = f"{finding.remedy} ", accepted.get((finding.context, finding.ref), [])
+        for path in paths if finding.check == "drift" else ():
             remedy = remedy.replace(f"{field_flag(path)} ", " ")
+        for path in paths:
+            # A list that is named for its order also names its items.
+            if any(f"{field_flag(path[:n])} " in remedy for n, c in enumerate(path) if c == "["):
+                remedy += f"--ignore {shlex.quote(path)} "
         return replace(finding, remedy=remedy.rstrip())
 
-    return [spared(each) if each.is_open and each.remedy in accepted else each for each in findings]
+    return [spared(each) if each.is_open else each for each in findings]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.edit.drifted_fields import placed
+from kubectl_lastapplied.core.edit.drifted_fields import is_order, placed, reordered
 from kubectl_lastapplied.core.edit.rebase import rebase
 from kubectl_lastapplied.core.export.manifest import (
     export_of,
@@ -46,12 +46,12 @@ def with_accepted(config: Object, changes: list[Change], live: Live, schema: Sch
     """The configuration with the changes' new values, and a Secret's in the form they had."""
     result = secrets.as_stored(config)
     for change in changes:
-        if change.after is not MISSING:
+        if change.after is not MISSING and not is_order(change, schema):
             result = placed(result, change.path, change.after, live, schema)
     for change in reversed(changes):
         if change.after is MISSING and change.before is not MISSING:
             result = without_field(result, change.path, schema)
-    return _spelled_like(result, config)
+    return _spelled_like(reordered(result, changes, live, schema), config)
 
 
 def in_file(file: Object, before: Config, after: Object, schema: Schema) -> Object:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.edit.drifted_fields import placed
+from kubectl_lastapplied.core.edit.drifted_fields import is_order, placed, reordered
 from kubectl_lastapplied.core.export.manifest import without_field
 from kubectl_lastapplied.core.merge.merge import ACCOUNT_ALIASES, managed_part, merge
 from kubectl_lastapplied.core.model.fields import value_at, with_value, with_values
-from kubectl_lastapplied.core.model.paths import Item, Path, is_within
+from kubectl_lastapplied.core.model.paths import Path, is_within
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     MISSING,
@@ -84,11 +84,12 @@ def came_back(changes: list[Change], after: Live, schema: Schema) -> list[Change
 def not_back(changes: list[Change], config: Config, after: Live, schema: Schema) -> list[Path]:
     """The reverted fields that the server did not store as they were last applied."""
     comparison = Comparison(after, schema)
+    orders = [each.path for each in changes if is_order(each, schema)]
     left = [
         c.path for c in comparison.differences(managed_part(config, schema), after, extras=False)
     ]
-    restored = (each.path for each in changes if each.before is not MISSING)
-    return [path for path in restored if any(is_within(each, path) for each in left)]
+    left += [each[:n] for each in left for n in range(len(each)) if each[:n] not in orders]
+    return [each.path for each in changes if each.before is not MISSING and each.path in left]
 
 
 def reverted(
@@ -98,8 +99,6 @@ def reverted(
     members = [
         path for each in changes if remove_added for path in added_members(each, live, schema)
     ]
-    # A list that goes back into its order must not bring along an item that is to go.
-    members += [c.path for c in changes if c.before is MISSING and isinstance(c.path[-1], Item)]
     rest = with_values(live, dict.fromkeys(members, MISSING), schema)
     applied = merge(config, config, rest, schema).wanted
     for change in changes:
@@ -111,8 +110,9 @@ def reverted(
         if change.before is MISSING:
             wanted = _without_addition(wanted, change.path, config, schema)
     for change in changes:
-        if change.before is not MISSING:
+        if change.before is not MISSING and not is_order(change, schema):
             wanted = _with_restored(wanted, change.path, applied, schema)
+    wanted = reordered(wanted, changes, applied, schema)
     for *holder, name in (change.path for change in changes):
         if name in ACCOUNT_ALIASES and schema.at(tuple(holder)).definition == "PodSpec":
             # The server fills each of the two names from the other.

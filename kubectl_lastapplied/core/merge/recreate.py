@@ -5,6 +5,7 @@ from kubectl_lastapplied.core.config.annotation import SERVER_FIELDS
 from kubectl_lastapplied.core.model.ref import JOB, POD, RBAC, SERVICE, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
+    Json,
     Object,
     as_list,
     as_map,
@@ -87,7 +88,8 @@ def backup_of(live: Object, schema: Schema) -> Object:
         obj = omit(obj, "status")
     kind, spec = Ref.of(obj).group_kind, as_map(obj.get("spec"))
     if kind == POD:
-        return {**obj, "spec": omit(spec, "ephemeralContainers")}
+        labels = as_map(dig(obj, "metadata", "labels"))
+        return {**obj, "spec": _unmerged(omit(spec, "ephemeralContainers"), labels)}
     if kind == JOB and not spec.get("manualSelector"):
         # The selector and these labels hold the old uid.
         if dig(obj, "metadata", "labels") == dig(spec, "template", "metadata", "labels"):
@@ -98,6 +100,25 @@ def backup_of(live: Object, schema: Schema) -> Object:
             "spec": {**omit(spec, "selector"), "template": template},
         }
     return obj
+
+
+def _unmerged(value: Json, labels: Object) -> Json:
+    """Takes out of a Pod's selectors what the server adds for label keys, and refuses to get."""
+    if isinstance(value, list):
+        return [_unmerged(each, labels) for each in value]
+    if not isinstance(value, dict):
+        return value
+    added = [
+        {"key": key, "operator": operator, "values": [labels.get(key)]}
+        for name, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn"))
+        for key in as_list(value.get(name))
+    ]
+    if not (added and dig(value, "labelSelector", "matchExpressions")):
+        return {name: _unmerged(each, labels) for name, each in value.items()}
+    selector = omit(value["labelSelector"], "matchExpressions")
+    if own := [each for each in value["labelSelector"]["matchExpressions"] if each not in added]:
+        selector["matchExpressions"] = own
+    return {**value, "labelSelector": selector}
 
 
 def _without_job_labels(obj: Object) -> Object:

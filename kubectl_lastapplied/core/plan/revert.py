@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.edit.drifted_fields import wholly_resolved
+from kubectl_lastapplied.core.edit.drifted_fields import is_order, wholly_resolved
 from kubectl_lastapplied.core.edit.revert import came_back, not_back, reverted
 from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field
@@ -59,7 +59,8 @@ class Revert:
         return [warning] * bool(stuck), [note] * bool(filled)
 
     def owners(self, after: Live, before: Live) -> Object:
-        schema, chosen = self.schema, self.chosen
+        schema = self.schema
+        chosen = [each for each in self.chosen if not is_order(each, schema)]
         # Without their author these are no longer drift.
         resolved = came_back(chosen, after, schema)
         helms = helms_managers(after) if self.last_applied.helm else []
