@@ -26,14 +26,13 @@ from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.ownership import replicas
 from kubectl_lastapplied.local.cache import Cache
 
-_AUTOSCALERS = Resource("autoscaling/v1", replicas.AUTOSCALER[1], "horizontalpodautoscalers", True)
-
-
-NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
-
 if TYPE_CHECKING:
     from kubectl_lastapplied.core.config.helm import HelmRelease
 
+_AUTOSCALERS = Resource("autoscaling/v1", replicas.AUTOSCALER[1], "horizontalpodautoscalers", True)
+NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
+PODS = Resource("v1", "Pod", "pods", True)
+REPLICA_SETS = Resource("apps/v1", "ReplicaSet", "replicasets", True)
 SECRETS = Resource("v1", "Secret", "secrets", True)
 
 

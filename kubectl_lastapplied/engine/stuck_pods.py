@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.cluster.session import PODS, Session
 from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.guard.references import pod_selector
 from kubectl_lastapplied.core.model.errors import Failure
@@ -15,7 +15,6 @@ from kubectl_lastapplied.core.plan.step import Operation, Step
 from kubectl_lastapplied.core.plan.undo import stuck_pods
 from kubectl_lastapplied.engine.backend import Backend
 from kubectl_lastapplied.engine.step import Done, carry_out
-from kubectl_lastapplied.plan.facts import PODS
 from kubectl_lastapplied.plan.goal import Goal, Remove, Situation
 from kubectl_lastapplied.targets.context import ObjectContext
 from kubectl_lastapplied.targets.select import Target

@@ -15,13 +15,17 @@ from kubectl_lastapplied.local.sources import EXTENSIONS, Inputs, read_file
 _NAME = "lastapplied.yaml"
 
 
+def top_of_repository(folder: Path) -> Path:
+    """Outside a repository, that is the folder itself."""
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+
+
 def _find() -> Path:
     """Looks here, and above as far as the repository goes."""
     here = Path.cwd()
-    folders = [here, *here.parents]
-    depth = next((i for i, each in enumerate(folders) if (each / ".git").exists()), 0)
-    for folder in folders[: depth + 1]:
-        if (folder / _NAME).exists():
+    top = top_of_repository(here)
+    for folder in (here, *here.parents):
+        if folder.is_relative_to(top) and (folder / _NAME).exists():
             return Path(os.path.relpath(folder / _NAME))
     raise UsageError(f"there is no {_NAME} here or above in the repository; give --project FILE")
 

@@ -14,7 +14,7 @@ from kubectl_lastapplied.core.config.project import App
 from kubectl_lastapplied.core.model.errors import Code, Failure, InputError
 from kubectl_lastapplied.core.model.values import Object
 from kubectl_lastapplied.local.files import read_text
-from kubectl_lastapplied.local.project import ProjectFolder
+from kubectl_lastapplied.local.project import ProjectFolder, top_of_repository
 
 
 def printed_by(
@@ -48,8 +48,7 @@ class Helm:
 
     def check_contained(self, root: Path) -> None:
         """Refuses a file from outside the repository, since a chart can print what it is given."""
-        where, root = Path(self._where), root.resolve()
-        top = next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
+        where, top = Path(self._where), top_of_repository(root.resolve())
         links = [] if self._chart.is_remote else filter(Path.is_symlink, where.rglob("*"))
         for path in (*map(Path, self._values), *links):
             # A link to a folder may have further links in it.

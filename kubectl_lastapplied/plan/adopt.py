@@ -34,9 +34,9 @@ from kubectl_lastapplied.core.ownership.secret_record import with_record
 from kubectl_lastapplied.core.plan.hooks import Candidate, hash_of
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions, WriteOptions
 from kubectl_lastapplied.core.plan.step import Operation, Step, kept
-from kubectl_lastapplied.plan.apply import named_by
 from kubectl_lastapplied.plan.facts import FactFinder, Outlook
 from kubectl_lastapplied.plan.goal import Goal, Remove, Situation
+from kubectl_lastapplied.plan.membership import named_by
 from kubectl_lastapplied.plan.model import Plan, Role, Stage, Task, planned
 from kubectl_lastapplied.plan.records import SetRecord
 from kubectl_lastapplied.state.applyset import ApplySet

@@ -1,27 +1,24 @@
 """The plan of an apply: the objects' steps, the hooks that are due, the waves, and the prune."""
 
 import contextlib
-import shlex
 from dataclasses import replace
 
 from kubectl_lastapplied.cluster.session import Session
-from kubectl_lastapplied.core.config import hooks, revisions
+from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.config.applyset_parent import (
     Contents,
-    check_no_move,
-    name_of_set,
     set_of,
 )
-from kubectl_lastapplied.core.config.labels import ID
 from kubectl_lastapplied.core.config.manifests import Document, Manifest, Source
-from kubectl_lastapplied.core.guard.references import NAMED_BY_PODS, needs_of, pod_spec_of
+from kubectl_lastapplied.core.guard.references import NAMED_BY_PODS
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.ref import JOB, NAMESPACE, Key, Ref, kinds_defined_by
+from kubectl_lastapplied.core.model.ref import JOB, NAMESPACE, Ref, kinds_defined_by
 from kubectl_lastapplied.core.model.schema import UNKNOWN, Schema
-from kubectl_lastapplied.core.model.values import Object, uid_of, with_metadata
+from kubectl_lastapplied.core.model.values import Object, uid_of
 from kubectl_lastapplied.core.plan.options import ApplyOptions, RunOptions
 from kubectl_lastapplied.core.plan.order import CONTAINERS
 from kubectl_lastapplied.core.plan.rollback import Origins
+from kubectl_lastapplied.plan import membership
 from kubectl_lastapplied.plan.facts import FactFinder, Outlook, rolling_among
 from kubectl_lastapplied.plan.install import InstallRecords
 from kubectl_lastapplied.plan.model import (
@@ -38,7 +35,7 @@ from kubectl_lastapplied.plan.objects import Apply, autoscalers_among
 from kubectl_lastapplied.plan.prune import Pruning, pruning
 from kubectl_lastapplied.plan.records import SetRecord
 from kubectl_lastapplied.plan.release import Release, check_hook_names
-from kubectl_lastapplied.state.applyset import ApplySet, parents_in
+from kubectl_lastapplied.state.applyset import ApplySet
 from kubectl_lastapplied.targets.select import Selected, Target, ref_of, targets_of, with_live
 
 
@@ -68,7 +65,8 @@ class ApplyPlanner:
         if how.prune and not self._chosen:
             raise Failure(Code.NO_OBJECTS, "the input holds only hooks that an apply does not run")
         if how.applyset and not applyset:
-            applyset = ApplySet(session, how.applyset, named_by(manifests, how.applyset, session))
+            taken = membership.named_by(manifests, how.applyset, session)
+            applyset = ApplySet(session, how.applyset, taken)
         self.applyset = applyset
 
     def _is_applied(self, manifest: Manifest) -> bool:
@@ -88,7 +86,7 @@ class ApplyPlanner:
         goal, finder = self._goal(targets, origins), FactFinder(session, Outlook())
         tasks = [planned(finder, target, goal) for target in targets]
         if not (applyset or self._how.only_compares):
-            _check_none_leaves(session, tasks)
+            membership.check_none_leaves(session, tasks)
         record = SetRecord(applyset, self._how, options) if applyset else None
         finder = FactFinder(session, self._outlook(tasks, origins))
         prune = self._prune(tasks, origins, finder) if self._how.prune else []
@@ -165,12 +163,8 @@ class ApplyPlanner:
             coming=self._how.coming,
         )
         applyset = self.applyset
-        if applyset and any(each.ref.key == applyset.parent.key for each in named):
-            raise Failure(
-                Code.APPLYSET,
-                f"{applyset.parent.described} is the set's parent, and cannot be in its input; "
-                f"rename it, or apply again after `forget --applyset {applyset.name} --all`",
-            )
+        if applyset:
+            membership.check_parent_is_apart(applyset, named)
         found = with_live(self._session, named)
         if not (applyset or self._how.keeps_membership):
             return found
@@ -237,17 +231,9 @@ class ApplyPlanner:
         return found.ops or [Stage.of([])]
 
     def _check_no_move(self, tasks: list[Task], found: Pruning | None) -> None:
-        applyset = self.applyset
         may_move = self._session.namespace_is_explicit or not self._how.may_not_move
-        if not (applyset and applyset.live) or may_move:
-            return
-        if found:
-            pruned = {task.ref.namespace for task in tasks_in(found.ops) if task.is_change}
-            occupied = {ref.namespace for ref in found.members}
-        else:
-            pruned = set(applyset.contents.namespaces) or {applyset.parent.namespace}
-            occupied = pruned | {t.ref.namespace for t in tasks if set_of(t.live) == applyset.id}
-        check_no_move(applyset.parent, occupied, pruned, {task.ref.namespace for task in tasks})
+        if self.applyset and self.applyset.live and not may_move:
+            membership.check_stays_in_place(self.applyset, tasks, found)
 
     def _install_records(self, tasks: list[Task], goal: Apply) -> InstallRecords | None:
         """Reads them if they can matter. A set needs them only to take over such an install."""
@@ -282,42 +268,6 @@ class ApplyPlanner:
             with contextlib.suppress(Failure):
                 return self._session.schemas.of(self._session.discovery.for_kind(*kind))
         return UNKNOWN
-
-
-def named_by(manifests: list[Manifest], parent: Ref, session: Session) -> set[Key]:
-    """Finds the objects that the input has or that its pods need, if one may be the parent."""
-    namespace, found = session.namespace, set[Key]()
-    for value in (each.value for each in manifests):
-        ref = Ref.of(value)
-        if ref.name == parent.name:
-            found.add(revisions.key_of(value, namespace))
-        if ref.group in ("apps", "batch") and parent.name in str(pod_spec_of(value)):
-            found |= needs_of(with_metadata(value, namespace=ref.namespace or namespace))
-    return found
-
-
-def _check_none_leaves(session: Session, tasks: list[Task]) -> None:
-    """Refuses to take an object out of its ApplySet, unless that is known to be gone."""
-    leaving = {
-        set_id: task.ref
-        for task in reversed(tasks)
-        if (set_id := set_of(task.live)) and task.step and set_of(task.step.wanted) != set_id
-    }
-    for set_id, ref in leaving.items():
-        parents, refusals = parents_in(session, "", f"{ID}={set_id}")
-        if refusals and not parents:
-            parents, _ = parents_in(session, ref.namespace or session.namespace, f"{ID}={set_id}")
-        if not (parents or refusals):
-            continue
-        flags = "--applyset NAME"
-        if parents:
-            flags = shlex.join(["--applyset", name_of_set(parents[0]), "-n", parents[0].namespace])
-        raise Failure(
-            Code.APPLYSET,
-            f"nothing was written, since {ref.described} would leave its ApplySet. Add `{flags}`, "
-            f"which without --prune applies only these objects, or first take it out with "
-            f"`kubectl lastapplied forget {flags} {shlex.quote(ref.label)}`",
-        )
 
 
 def _is_new_namespace(task: Task, name: str | None = None) -> bool:

@@ -1,4 +1,4 @@
-"""Looking up what would go with an object, or break without it, for the guard."""
+"""Looking up what would break without an object, for the guard."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kubectl_lastapplied.cluster.concurrency import Once
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
-from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.cluster.session import PODS, REPLICA_SETS, Session
 from kubectl_lastapplied.core.guard.model import Facts
 from kubectl_lastapplied.core.guard.references import NAMED_BY_PODS, has_come_to_need, needs_of
 from kubectl_lastapplied.core.guard.rules import lost_keys
@@ -16,7 +16,6 @@ from kubectl_lastapplied.core.guard.users import (
     Neighbour,
     all_needs_of,
     claims_of,
-    declared_pvcs,
     holds_old_pods,
     is_among,
     user_in,
@@ -31,21 +30,18 @@ from kubectl_lastapplied.core.model.ref import (
     Key,
     Ref,
 )
-from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig, omit, uid_of
+from kubectl_lastapplied.core.model.values import Live, Object, dig, omit, uid_of
 from kubectl_lastapplied.core.plan.order import CONTAINERS
 from kubectl_lastapplied.core.plan.step import Step
 from kubectl_lastapplied.core.readiness import rules
+from kubectl_lastapplied.plan.dependents import PVCS, OwnerReferences
 from kubectl_lastapplied.targets.context import ObjectContext
 
-PODS = Resource("v1", "Pod", "pods", True)
-_PVCS = Resource("v1", PVC[1], "persistentvolumeclaims", True)
 # Each comes before its owners, so that an owner which is not listed is really gone.
 _WORKLOADS = (
     PODS,
-    *(
-        Resource("apps/v1", "ReplicaSet", "replicasets", True),
-        Resource("batch/v1", "Job", "jobs", True),
-    ),
+    REPLICA_SETS,
+    Resource("batch/v1", "Job", "jobs", True),
     Resource("v1", "ReplicationController", "replicationcontrollers", True),
     Resource("batch/v1", "CronJob", "cronjobs", True),
     *(Resource("apps/v1", kind, f"{kind.lower()}s", True) for _, kind in sorted(ROLLING)),
@@ -95,7 +91,7 @@ class FactFinder:
         """What an undo keeps for the sake of an object that could not go back."""
         self._gone: dict[Key, str] = {}
         self._deleted_pvcs: set[tuple[str, str]] = set()
-        self._owners = Once(self._read_owners)
+        self.owners = OwnerReferences(session)
         self._listings = Once(self._read_workloads)
         self._users = Once(self._find_users)
 
@@ -105,7 +101,7 @@ class FactFinder:
 
     def forget(self) -> None:
         """Has the cluster asked again, since time has passed."""
-        for each in (self._owners, self._listings, self._users):
+        for each in (self.owners, self._listings, self._users):
             each.forget()
 
     def stays(self, key: Key, obj: Object) -> None:
@@ -132,7 +128,7 @@ class FactFinder:
         if live is None or not step.destroys:
             return step.facts
         ref = Ref.of(live)
-        facts = replace(step.facts, pvcs=self.pvcs_of(live))
+        facts = replace(step.facts, pvcs=self.owners.pvcs_of(live))
         if purpose.replaces:
             binds_us = recreate.is_role_binding(ref) and self._may_bind_us(live)
             return replace(facts, grants_our_rights=binds_us, is_custom=context.schema.custom)
@@ -222,7 +218,7 @@ class FactFinder:
             ref = Ref(owner["apiVersion"], owner["kind"], namespace, owner["name"])
             if owner["uid"] in known or ref.group_kind in listing.kinds:
                 continue
-            above = self._owners_of(namespace, owner)
+            above = self.owners.of(namespace, owner)
             # A Deployment names its ReplicaSets after itself.
             parent = Ref("apps/v1", "Deployment", namespace, ref.name.rpartition("-")[0])
             if ref.group_kind == ("apps", "ReplicaSet") and (uid := uids.get(parent.key)):
@@ -250,7 +246,7 @@ class FactFinder:
             now = self.staying.get(Ref.of(workload).key)
             claims = [key[3] for key in needs - needs_of(now or {}) if key[:2] == PVC]
             claims += [] if now else claims_of(workload)
-            pvcs = self._owners((_PVCS, namespace)) if claims else {}
+            pvcs = self.owners.pvcs_in(namespace) if claims else {}
             # Without the right to list PVCs, the workload's own word has to do.
             found = (
                 claims
@@ -262,49 +258,5 @@ class FactFinder:
                 ]
             )
             if left := [name for name in found if (namespace, name) not in self._deleted_pvcs]:
-                return _PVCS.ref(namespace, min(left)).label
+                return PVCS.ref(namespace, min(left)).label
         return None
-
-    def pvcs_of(self, live: Live) -> tuple[str, ...]:
-        """Names the PVCs that the garbage collector would delete after the object.
-
-        Without the right to list PVCs, the object's own word has to do.
-        """
-        ref, declared = Ref.of(live), declared_pvcs(live)
-        if ref.group_kind in (PVC, *CONTAINERS):
-            return ()
-        # The controller gives a StatefulSet's PVCs their owner a moment after the policy changes.
-        names = [
-            name
-            for (name, _), owners in (self._owners((_PVCS, ref.namespace)) or {}).items()
-            if uid_of(live) in self._ancestors(ref.namespace, owners) or is_among(name, declared)
-        ]
-        return tuple(sorted(names) or declared)
-
-    def _ancestors(self, namespace: str, owners: list[Object]) -> set[str]:
-        """Returns the uids of these owners and of theirs, as far as the user may list them."""
-        found, pending = set[str](), list(owners)
-        while pending:
-            owner = pending.pop()
-            pending += [] if owner["uid"] in found else self._owners_of(namespace, owner)
-            found.add(owner["uid"])
-        return found
-
-    def _owners_of(self, namespace: str, owner: Object) -> list[Object]:
-        if not self.session.serves(owner["apiVersion"], owner["kind"]):
-            return []
-        resource = self.session.discovery.for_kind(owner["apiVersion"], owner["kind"])
-        of_kind = self._owners((resource, namespace if resource.namespaced else ""))
-        return (of_kind or {}).get((owner["name"], owner["uid"]), [])
-
-    def _read_owners(
-        self, place: tuple[Resource, str]
-    ) -> dict[tuple[str, str], list[Object]] | None:
-        """Reads each object's owners, by its name and uid. None if the user may not list them."""
-        try:
-            found = [each["metadata"] for each in self.session.objects(*place, metadata_only=True)]
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            return None
-        return {(e["name"], e["uid"]): as_list(e.get("ownerReferences")) for e in found}

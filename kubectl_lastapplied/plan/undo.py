@@ -82,7 +82,7 @@ class Undo(Goal):
             raise Failure(Code.TERMINATING, f"not deleted, since {stuck[0]} may need it to go away")
         known = UndoFacts(
             keeps_replicas=self.is_rollback or bool(live and autoscaler_of(context, live)),
-            owns_pvcs=bool(live and history.was_deleted and now.finder.pvcs_of(live)),
+            owns_pvcs=bool(live and history.was_deleted and now.finder.owners.pvcs_of(live)),
             account_uid=_account_uid(context.session, history.before),
             refused=now.refused,
             held=now.held,

@@ -207,8 +207,7 @@ def test_a_pod_with_label_keys_can_be_created_from_its_export_and_by_an_undo(use
         {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}, "--applyset=s"
     )
     stored = user.live("pod/one")["spec"]["affinity"]
-    [pod] = exported(user, "pod/one")
-    assert pod["spec"] == spec
+    assert exported(user, "pod/one")["spec"] == spec
 
     user.run("delete", "--applyset=s", "--wait", "--undo-file=gone.undo")
     user.run("undo", "gone.undo")

@@ -152,6 +152,7 @@ def test_sync_fail_hooks_run_after_a_failure_and_before_the_rollback(user, faili
             go_on()
             assert "the run was rolled back" in finished(process, 1).err
     assert live_map(user)["data"] == {"v": "1"}
+    assert user.live("pod/alert")["status"]["phase"] in ("Succeeded", "Failed")
 
 
 def test_force_and_replace_cover_one_object(user):

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.project.rendering import Rendering, offline_note, render
@@ -19,7 +20,8 @@ from kubectl_lastapplied.core.outcome import Outcome, StageSummary
 from kubectl_lastapplied.core.plan.options import ApplyOptions, DryRun, RunOptions, WriteOptions
 from kubectl_lastapplied.core.plan.order import CONTAINERS
 from kubectl_lastapplied.engine.run import run
-from kubectl_lastapplied.plan.apply import ApplyPlanner, named_by
+from kubectl_lastapplied.plan.apply import ApplyPlanner
+from kubectl_lastapplied.plan.membership import named_by
 from kubectl_lastapplied.plan.model import Plan
 from kubectl_lastapplied.state.applyset import ApplySet
 from kubectl_lastapplied.targets.select import Target, targets_of, with_live
@@ -45,6 +47,14 @@ class _App:
     def has_parent_changed(self) -> bool:
         """Whether this run or another has taken the set's lock since the check."""
         return self.seen != _version_of_parent(self.applyset)
+
+    @cached_property
+    def containers(self) -> list[Object]:
+        """The Namespaces and CRDs that it brings."""
+        values = [each.value for each in (*self.rendering.crds, *self.rendering.manifests)]
+        name = {"name": self.place.app.namespace}
+        home = {"apiVersion": "v1", "kind": "Namespace", "metadata": name}
+        return [each for each in [*values, home] if Ref.of(each).group_kind in CONTAINERS]
 
     def plan(self) -> Plan:
         assert self.applyset
@@ -180,18 +190,9 @@ def _check_helm_has_let_go(place: Place, environment: str) -> None:
 
 
 def _keys(session: Session, manifests: list[Manifest], earlier: list[_App]) -> dict[Key, Ref]:
-    targets = targets_of(session, manifests, crds_may_appear=True, coming=_containers(earlier))
+    coming = [each for app in earlier for each in app.containers]
+    targets = targets_of(session, manifests, crds_may_appear=True, coming=coming)
     return {each.ref.key: each.ref for each in targets}
-
-
-def _containers(apps: Sequence[_App]) -> list[Object]:
-    """Lists the Namespaces and CRDs that these apps bring."""
-    values = [e.value for app in apps for e in (*app.rendering.crds, *app.rendering.manifests)]
-    homes = (
-        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": e.place.app.namespace}}
-        for e in apps
-    )
-    return [each for each in [*values, *homes] if Ref.of(each).group_kind in CONTAINERS]
 
 
 def _show(apps: list[_App], sink: Sink | None) -> str:
@@ -210,7 +211,8 @@ def _show(apps: list[_App], sink: Sink | None) -> str:
         told = AppSink(sink, app.place.app.name, is_unchecked=rendering.is_offline)
         if rendering.is_offline:
             app.place.session.listener.note(offline_note(app.place))
-        coming = [*_containers(apps[:index]), *(each.value for each in rendering.crds)]
+        coming = [each for earlier in apps[:index] for each in earlier.containers]
+        coming += [each.value for each in rendering.crds]
         dry = replace(app, how=replace(how, coming=coming), options=options)
         run(app.place.session, dry, options, told)
         if sink is None and (first.has_failed or told.has_failed):

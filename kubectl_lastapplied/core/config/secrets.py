@@ -170,14 +170,14 @@ def _public_fields(path: Path) -> tuple[str, ...] | None:
         if step not in allowed and _ANY not in allowed:
             return None
         place = (*place, _ANY if _ANY in allowed else step)
-    return None if path in _COPIES else _PUBLIC.get(place, ())
+    return _PUBLIC.get(place, ())
 
 
 def mask(value: Json, path: Path = (), other: Json = MISSING, label: str = "value") -> Json:
     """Hides the values in this part of a Secret. Those that differ from `other` carry `label`."""
     if is_absent(value) or path[:2] == ("metadata", "managedFields"):
         return value
-    public = _public_fields(path)
+    public = None if _is_copy(path, value) else _public_fields(path)
     # The keys of `data` are shown, and so are those of a block that may have been meant for it.
     shows_keys = public is not None or len(path) == 1 or path[-1] in VALUE_FIELDS
     if isinstance(value, dict) and shows_keys and path[:-1] not in [(f,) for f in VALUE_FIELDS]:
@@ -188,7 +188,7 @@ def mask(value: Json, path: Path = (), other: Json = MISSING, label: str = "valu
     if isinstance(value, list) and public is not None and path[-1] in _PUBLIC_LISTS:
         return [mask(item, (*path, index), MISSING, label) for index, item in enumerate(value)]
     # A lone value is out of place wherever fields or items belong.
-    if public is None or public or isinstance(value, list) or _is_copy(path, value):
+    if public is None or public or isinstance(value, list):
         return Mask("value" if same(value, other) else label)
     return _mask_annotation(value) if path == _ANNOTATION_PATH else value
 

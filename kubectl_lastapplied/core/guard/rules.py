@@ -144,8 +144,13 @@ def _narrower_crd(write: _Write) -> Verdict | None:
 
 
 def _failed_hook(write: _Write) -> Verdict | None:
-    if _deletes(write) and hooks.runs_once(write.live) and not has_succeeded(write.live):
+    hook = hooks.hook_of(write.live)
+    if not (_deletes(write) and hook and hooks.runs_once(write.live)):
+        return None
+    if not has_succeeded(write.live):
         return Keep("kept for its logs, since it is a hook that has not succeeded")
+    if any(time.startswith("fail-") for time in hook.times):
+        return Keep("kept for its logs, since it is a hook that has run for a failure")
     return None
 
 

@@ -8,7 +8,7 @@ import itertools
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
-from kubectl_lastapplied.cluster.session import SECRETS, Session
+from kubectl_lastapplied.cluster.session import PODS, SECRETS, Session
 from kubectl_lastapplied.core.config import hooks, secrets
 from kubectl_lastapplied.core.guard.references import needs_of, pod_selector
 from kubectl_lastapplied.core.model.errors import Failure
@@ -21,7 +21,6 @@ from kubectl_lastapplied.core.readiness.causes import (
     started_containers,
 )
 from kubectl_lastapplied.engine.wait.awaited import Awaited
-from kubectl_lastapplied.plan.facts import PODS
 
 _EVERY_SECONDS = 1
 _MOST_BYTES = 2**18

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from kubectl_lastapplied.cluster.columns import Columns
 from kubectl_lastapplied.cluster.discovery import Resource
-from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.cluster.session import PODS, REPLICA_SETS, Session
 from kubectl_lastapplied.cluster.watch import Feed, Place, Watcher
 from kubectl_lastapplied.core.config import hooks
 from kubectl_lastapplied.core.merge.recreate import has_succeeded
@@ -242,9 +242,7 @@ class _Wait:
         return Amendment(ref, False, Failure(Code.NOT_READY, message))
 
 
-_PODS = Resource("v1", "Pod", "pods", True)
 _EVENTS = Resource("v1", "Event", "events", True)
-_REPLICA_SETS = Resource("apps/v1", "ReplicaSet", "replicasets", True)
 _CLASSES = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses", False)
 
 
@@ -259,12 +257,12 @@ class EvidenceFeeds:
         # Events about an object without a namespace are kept in `default`.
         self._feed(_EVENTS, ref.namespace or "default")
         if ref.group_kind in POD_OWNERS:
-            self._feed(_PODS, ref.namespace)
+            self._feed(PODS, ref.namespace)
         if ref.group_kind == DEPLOYMENT:
-            self._feed(_REPLICA_SETS, ref.namespace)
+            self._feed(REPLICA_SETS, ref.namespace)
 
     def evidence(self) -> Evidence:
-        return Evidence(self._all(_PODS, _REPLICA_SETS), self._all(_EVENTS))
+        return Evidence(self._all(PODS, REPLICA_SETS), self._all(_EVENTS))
 
     def binds_late(self, storage_class: str) -> bool:
         classes = self._feed(_CLASSES, "").objects
