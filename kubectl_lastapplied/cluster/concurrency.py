@@ -1,5 +1,6 @@
 """Several requests at once, each question asked once, and asking again until it is time."""
 
+import contextlib
 import threading
 import time
 from collections import defaultdict, deque
@@ -43,6 +44,17 @@ class Once(Generic[Key, Value]):
 
     def forget(self) -> None:
         self._answers = {}
+
+
+def ask_ahead(*questions: Callable[[], object]) -> None:
+    """Has questions that `Once` remembers answered in the background, for whoever asks later."""
+
+    def ask(question: Callable[[], object]) -> None:
+        with contextlib.suppress(Exception):  # The one who needs the answer gets the error.
+            question()
+
+    for question in questions:
+        threading.Thread(target=ask, args=(question,), daemon=True).start()
 
 
 def in_order(work: Callable[[Task], Value], tasks: Sequence[Task], workers: int) -> Iterator[Value]:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from kubectl_lastapplied.core.config.helm import HelmRelease
 
 _AUTOSCALERS = Resource("autoscaling/v1", replicas.AUTOSCALER[1], "horizontalpodautoscalers", True)
+CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps", True)
 NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
 PODS = Resource("v1", "Pod", "pods", True)
 REPLICA_SETS = Resource("apps/v1", "ReplicaSet", "replicasets", True)

@@ -88,12 +88,12 @@ def _plan_and_lock(
     lock.await_turn()
     while True:
         plan = planner.plan()
+        idle = applyset and if_idle(session, plan, applyset, options, backend.dry_run())
         expected: dict[Key, Done] | None = {}
-        if options.preflight or options.expected_digest:
+        if (options.preflight and not idle) or options.expected_digest:
             expected = preflight(session, plan, applyset, options, backend.dry_run(), report)
         if expected is None:
             return None
-        idle = applyset and if_idle(session, plan, applyset, options, backend.dry_run())
         execution = RealExecution(
             session, idle or plan, options, backend, applyset, report, expected
         )

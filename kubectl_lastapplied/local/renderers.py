@@ -69,7 +69,9 @@ class Helm:
         # The flag's value is read as a line of CSV.
         words += ['--values="{}"'.format(each.replace('"', '""')) for each in self._values]
         words += [*flags, *["--is-upgrade"] * is_upgrade]
-        words += ["--dry-run=server", "--take-ownership"] if kubeconfig else []
+        if kubeconfig:
+            # The server validates what we send. Helm's own check would take most of its time.
+            words += ["--dry-run=server", "--take-ownership", "--disable-openapi-validation"]
         env = {name: text for name, text in os.environ.items() if not name.startswith("HELM_KUBE")}
         with tempfile.NamedTemporaryFile("w", prefix="kubeconfig-") as file:
             json.dump(kubeconfig or {}, file)

@@ -97,7 +97,9 @@ class ApplyPlanner:
         records = self._install_records(tasks, goal)
         keeper = applyset.parent if applyset else records
         home = [task for task in tasks if keeper and _is_new_namespace(task, keeper.namespace)]
-        made = self._new_namespace(tasks, finder) if self._how.creates_namespace else []
+        has_home = applyset and applyset.live and applyset.parent.namespace == session.namespace
+        is_asked = self._how.creates_namespace and not has_home
+        made = self._new_namespace(tasks, finder) if is_asked else []
         release = Release(
             finder,
             [task for task in tasks if task not in home],

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.objects import pages
-from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.cluster.session import CONFIG_MAPS, Session
 from kubectl_lastapplied.core.config.hooks import Hook, is_ordinary, wave_of
 from kubectl_lastapplied.core.config.install_record import InstallRecord, namespace_for
 from kubectl_lastapplied.core.config.labels import UNFINISHED_INSTALL
@@ -26,7 +25,6 @@ from kubectl_lastapplied.plan.objects import Apply
 from kubectl_lastapplied.state.applyset import no_room, places_needed, tightest_quota
 from kubectl_lastapplied.targets.select import Target, with_live
 
-_CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps", True)
 _REQUIRED = "without --applyset, a post-install hook needs a ConfigMap that records the install"
 _OPTIONAL = "this attempt at the install is not recorded"
 
@@ -70,7 +68,7 @@ class InstallRecords:
     def _read(self, namespace: str) -> list[InstallRecord]:
         transport = self._session.transport
         try:
-            listing = pages(transport, _CONFIG_MAPS, namespace, selector=UNFINISHED_INSTALL)
+            listing = pages(transport, CONFIG_MAPS, namespace, selector=UNFINISHED_INSTALL)
             return [InstallRecord.of(live) for page in listing for live in page.items]
         except ApiError as error:
             if error.status != 403:
@@ -159,9 +157,7 @@ def deleting_records(records: Sequence[History], others: Sequence[History]) -> l
     created = ((h.ref, h.writes[0].wanted or {}) for h in others if h.before is None)
     objects = frozenset(ref.key for ref, obj in created if is_ordinary(ref, obj))
     tasks = [
-        tidying(
-            Target(_CONFIG_MAPS, h.ref), _RemoveUndone(dig(h.writes[0].wanted, "data"), objects)
-        )
+        tidying(Target(CONFIG_MAPS, h.ref), _RemoveUndone(dig(h.writes[0].wanted, "data"), objects))
         for h in records
     ]
     return [Stage.of(tasks)]
@@ -169,4 +165,4 @@ def deleting_records(records: Sequence[History], others: Sequence[History]) -> l
 
 def _target_of(record: InstallRecord) -> Target:
     document = Document(Source(record.ref.label, ""), 0, 0, record.manifest)
-    return Target(_CONFIG_MAPS, record.ref, Manifest(record.manifest, document))
+    return Target(CONFIG_MAPS, record.ref, Manifest(record.manifest, document))

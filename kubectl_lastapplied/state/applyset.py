@@ -4,11 +4,11 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from kubectl_lastapplied.cluster.concurrency import in_order
+from kubectl_lastapplied.cluster.concurrency import Once, in_order
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.http.api_error import ApiError
 from kubectl_lastapplied.cluster.objects import ObjectApi, pages
-from kubectl_lastapplied.cluster.session import Session
+from kubectl_lastapplied.cluster.session import CONFIG_MAPS, SECRETS, Session
 from kubectl_lastapplied.core.config import annotation, revisions
 from kubectl_lastapplied.core.config.annotation import annotations_of
 from kubectl_lastapplied.core.config.applyset_parent import (
@@ -27,7 +27,7 @@ from kubectl_lastapplied.core.config.release_state import ReleaseState
 from kubectl_lastapplied.core.config.revisions import Index, Revision, Snapshot
 from kubectl_lastapplied.core.diff.applied_since import Deployed
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.ref import CONFIG_MAP, CRD, SECRET, GroupKind, Key, Ref
+from kubectl_lastapplied.core.model.ref import CRD, SECRET, GroupKind, Key, Ref
 from kubectl_lastapplied.core.model.values import Config, Live, Object, dig, uid_of
 from kubectl_lastapplied.core.ownership.managers import SERVER_SIDE_MANAGER
 from kubectl_lastapplied.core.plan.history import in_effect, room_in
@@ -47,7 +47,7 @@ class ApplySet:
         no parent has that one, or if it is among those `taken` by the application.
         """
         self.session = session
-        resource = session.discovery.for_kind(parent.api_version, parent.kind)
+        resource = SECRETS if parent.group_kind == SECRET else CONFIG_MAPS
         ref = parent._replace(namespace=parent.namespace or session.namespace)
         live = session.api(resource, ref).get()
         if not (parent.namespace or is_any_tools_parent(live)):
@@ -62,7 +62,7 @@ class ApplySet:
                 ref, live = beside(ref), other
         self.parent, self.live, self.id = ref, live, id_of(ref)
         self.context = ObjectContext(session, Target(resource, ref))
-        self._slots: dict[tuple[str, tuple[int, ...]], list[Live | None]] = {}
+        self._slots = Once(self._read_slots)
         self._deployed: dict[str, dict[Key, Deployed]] = {}
         contents_of(live)
 
@@ -104,10 +104,15 @@ class ApplySet:
         return self.session.api(self.context.target.resource, ref)
 
     def _slots_of(self, revision: Revision) -> list[Live | None]:
-        key = revision.run, tuple(revision.slots)
-        if key not in self._slots:
-            self._slots[key] = [self.slot(each).get() for each in revision.slots]
-        return self._slots[key]
+        return self._slots((revision.run, tuple(revision.slots)))
+
+    def _read_slots(self, key: tuple[str, tuple[int, ...]]) -> list[Live | None]:
+        return [self.slot(each).get() for each in key[1]]
+
+    def read_newest(self) -> None:
+        """Fetches the revision that every apply compares its input with."""
+        for revision in self.index.revisions[-1:]:
+            self._slots_of(revision)
 
     def snapshot(self, revision: Revision) -> Snapshot:
         return revisions.unpacked(revision, self._slots_of(revision))
@@ -226,15 +231,15 @@ def labelled(
             each for each in targets if each.ref.namespace in namespaces or not resource.namespaced
         ]
 
+    def places(resource: Resource) -> list[tuple[Resource, str]]:
+        return [(resource, namespace) for namespace in sorted(namespaces)]
+
     is_wide = len(namespaces) >= _CLUSTER_WIDE_FROM
-    wide = [(each, "") for each in resources if is_wide or not each.namespaced]
-    found = dict(zip(wide, in_order(listed, wide, session.concurrency), strict=True))
-    rest = [
-        (resource, namespace)
-        for resource in resources
-        if found.get((resource, "")) is None
-        for namespace in sorted(namespaces)
+    first = [
+        p for e in resources for p in ([(e, "")] if is_wide or not e.namespaced else places(e))
     ]
+    found = dict(zip(first, in_order(listed, first, session.concurrency), strict=True))
+    rest = [place for (each, _), got in found.items() if got is None for place in places(each)]
     lists = [*found.values(), *in_order(listed, rest, session.concurrency)]
     # Two API groups may serve one object.
     return list({uid_of(each.live): each for targets in lists for each in targets or ()}.values())
@@ -245,8 +250,7 @@ def parents_in(
 ) -> tuple[list[Ref], list[tuple[Ref, Failure]]]:
     """Lists the parents of ApplySets, and the kinds of which they could not be listed."""
     parents, failures = [], list[tuple[Ref, Failure]]()
-    for _, kind in (SECRET, CONFIG_MAP):
-        resource = session.discovery.for_kind("v1", kind)
+    for resource in (SECRETS, CONFIG_MAPS):
         try:
             found = session.objects(resource, namespace, selector, metadata_only=True)
             parents += [Ref.of(each) for each in found if is_parent(each)]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from kubectl_lastapplied.cluster.concurrency import ask_ahead
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.commands.project.rendering import Rendering, offline_note, render
 from kubectl_lastapplied.commands.project.selection import AppSink, Place, Selection
@@ -124,12 +125,13 @@ def _checked(
     apps, owners, listener = list[_App](), dict[Key, str](), selection.session.listener
     for place, (how, options) in [(each, flags_for(each)) for each in selection.places]:
         name, applyset = place.app.name, selection.sets[place.app.name]
-        _check_helm_has_let_go(place, selection.folder.environment)
+        _read_while_rendering(place, applyset)
         is_offline = options.write.dry_run is DryRun.CLIENT
         rendering = render(selection, place, applyset, is_offline=is_offline)
-        if applyset.live is None:
-            taken = named_by(rendering.manifests, place.parent, place.session)
-            applyset = ApplySet(place.session, place.parent, taken) if taken else applyset
+        _check_helm_has_let_go(place, selection.folder.environment)
+        taken = () if applyset.live else named_by(rendering.manifests, place.parent, place.session)
+        if applyset.parent.key in taken:
+            applyset = ApplySet(place.session, place.parent, taken)
         for key, ref in _keys(place.session, rendering.manifests, apps).items():
             if owners.setdefault(key, name) != name:
                 cause = f"the apps {owners[key]} and {name} both have {ref.described}"
@@ -152,6 +154,14 @@ def _checked(
             other_sets=sets,
         )
     return apps
+
+
+def _read_while_rendering(place: Place, applyset: ApplySet) -> None:
+    session, app = place.session, place.app
+    ask_ahead(session.discovery.preferred, lambda: session.schemas.version_of("v1"))
+    ask_ahead(applyset.read_newest)
+    if chart := app.chart:
+        ask_ahead(lambda: session.helm_release((app.namespace, chart.release)))
 
 
 def _moved_to_unselected(selection: Selection, apps: list[_App], own: Collection[Key]) -> set[Key]:
