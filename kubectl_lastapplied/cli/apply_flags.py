@@ -1,8 +1,8 @@
 """The flags that say how objects are applied and waited for, which several commands share."""
 
 import json
-from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Literal, NamedTuple
 
 from kubectl_lastapplied.cli.flags import KeepComments, ReadyWhenFlag, Text, Texts, flag
 from kubectl_lastapplied.cli.kubectl_syntax import comma_separated, seconds
@@ -24,8 +24,7 @@ EarlyPostHooks = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class WaitFlags:
+class WaitFlags(NamedTuple):
     wait: Annotated[
         bool, flag("--wait", "Wait until objects are ready and deletions have finished.")
     ] = False
@@ -47,7 +46,7 @@ class WaitFlags:
             raise UsageError("--ready-when needs --wait")
         return RunOptions(
             replace(write, timeout=self._seconds(WriteOptions.timeout)),
-            wait=WaitOptions(self._seconds(WaitOptions.timeout), tests, self.logs),
+            wait=WaitOptions(self._seconds(WaitOptions().timeout), tests, self.logs),
             waits=self.wait or is_implied,
         )
 
@@ -93,8 +92,7 @@ def checked_cause(text: Text) -> Text:
     return text or None
 
 
-@dataclass(frozen=True)
-class ApplyFlags:
+class ApplyFlags(NamedTuple):
     force: Force = False
     cascade: Cascade = None
     no_fallback: Annotated[

@@ -1,6 +1,5 @@
-"""A command's flags, from its parameters. A dataclass parameter stands for a group of them."""
+"""A command's flags, from its parameters. A named tuple among them stands for a group of them."""
 
-import dataclasses
 import inspect
 from collections.abc import Callable, Iterator
 from enum import Enum
@@ -56,9 +55,12 @@ class Flag:
 
 def parameters_of(verb: Callable[..., int]) -> list[Parameter]:
     """Lists the verb's own parameters, and then those of its groups."""
-    own = [each for each in _declared(verb) if not dataclasses.is_dataclass(each.annotation)]
-    fields = (each for group in _groups_of(verb).values() for each in dataclasses.fields(group))
-    return own + [Parameter(each.name, each.type, each.default) for each in fields]
+    own = [each for each in _declared(verb) if not _is_group(each.annotation)]
+    return own + [
+        Parameter(name, annotation, group._field_defaults[name])
+        for group in _groups_of(verb).values()
+        for name, annotation in group.__annotations__.items()
+    ]
 
 
 def flags_of(verb: Callable[..., int]) -> list[Flag]:
@@ -67,7 +69,7 @@ def flags_of(verb: Callable[..., int]) -> list[Flag]:
 
 
 def call(verb: Callable[..., int], invocation: Invocation, /, **values: Any) -> int:
-    """Runs the verb with the flags that were given, each group's gathered in its dataclass."""
+    """Runs the verb with the flags that were given, each group's gathered in its tuple."""
     groups = {name: gathered(group, values) for name, group in _groups_of(verb).items()}
     own = {each.name: values[each.name] for each in _declared(verb) if each.name in values}
     return verb(invocation, **(own | groups))
@@ -79,7 +81,11 @@ def gathered(group: type[Group], values: dict[str, Any]) -> Group:
 
 
 def _groups_of(verb: Callable[..., int]) -> dict[str, Any]:
-    return {p.name: p.annotation for p in _declared(verb) if dataclasses.is_dataclass(p.annotation)}
+    return {p.name: p.annotation for p in _declared(verb) if _is_group(p.annotation)}
+
+
+def _is_group(annotation: object) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, tuple)
 
 
 def _declared(verb: Callable[..., int]) -> Iterator[Parameter]:

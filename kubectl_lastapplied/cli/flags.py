@@ -1,8 +1,7 @@
 """The flags that several commands share."""
 
 import os
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from typer import Argument, Option
 
@@ -88,8 +87,7 @@ def unused_file(name: str | None) -> str | None:
     return name
 
 
-@dataclass(frozen=True)
-class ObjectFlags:
+class ObjectFlags(NamedTuple):
     filename: Annotated[
         Texts, _objects("--filename -f", "File, directory, glob, URL or - for stdin.", "FILE")
     ] = None
@@ -112,8 +110,7 @@ class ObjectFlags:
         return Query(tuple(names or ()), inputs, *chosen, applyset=parent, only=self.only)
 
 
-@dataclass(frozen=True)
-class IgnoreFlags:
+class IgnoreFlags(NamedTuple):
     ignore: Annotated[
         Texts, flag("--ignore", "Ignore this field. A * matches any key or list item.", "PATH")
     ] = None
@@ -129,8 +126,7 @@ class IgnoreFlags:
         return DriftFilter(patterns, tuple(comma_separated(self.ignore_manager)), self.all_managers)
 
 
-@dataclass(frozen=True)
-class WriteFlags:
+class WriteFlags(NamedTuple):
     dry_run: Annotated[
         DryRun, flag("--dry-run", "none, client (predict) or server (ask).", "MODE")
     ] = DryRun.NONE
@@ -144,11 +140,9 @@ class WriteFlags:
     field_manager: FieldManager = None
     undo_file: UndoFile = None
 
-    def __post_init__(self) -> None:
+    def options(self, **others: Any) -> WriteOptions:
         if self.detailed_exitcode and self.fail_when_unchanged:
             raise UsageError("--fail-when-unchanged and --detailed-exitcode exclude each other")
-
-    def options(self, **others: Any) -> WriteOptions:
         return WriteOptions(
             self.dry_run, self.field_manager, undo_file=unused_file(self.undo_file), **others
         )
@@ -169,8 +163,7 @@ class WriteFlags:
         return self.fail_when_unchanged or 0
 
 
-@dataclass(frozen=True)
-class CommonFlags:
+class CommonFlags(NamedTuple):
     show_secrets: Annotated[bool, _messages("--show-secrets", "Do not mask Secret values.")] = False
     color: Annotated[
         Literal["auto", "always", "never"], _messages("--color", "auto, always or never.", "WHEN")

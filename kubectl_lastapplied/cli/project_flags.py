@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from kubectl_lastapplied.cli.apply_flags import ApplyFlags, WaitFlags
 from kubectl_lastapplied.cli.flag_groups import Flag, gathered
@@ -38,8 +38,7 @@ _REPLACED = {
 _DEFAULTS = {"prune": True, "keep_drift": True, "rollback_on_failure": True}
 
 
-@dataclass(frozen=True)
-class ProjectFlags:
+class ProjectFlags(NamedTuple):
     env: Annotated[
         Text, flag("--env", "Work on the project's apps in this environment.", "NAME", "Project")
     ] = None

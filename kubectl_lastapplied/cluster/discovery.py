@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from urllib.parse import quote
 
 from kubectl_lastapplied.cluster.concurrency import Once
@@ -58,8 +59,7 @@ class Resource:
         return f"{collection}/{quote(name, safe='')}" if name else collection
 
 
-@dataclass(frozen=True)
-class _Listing:
+class _Listing(NamedTuple):
     """In the server's order of preference."""
 
     resources: list[Resource]

@@ -1,7 +1,7 @@
 """Reading objects as raw JSON."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from kubectl_lastapplied.cluster.discovery import Resource
@@ -27,8 +27,7 @@ def with_type(obj: Object, resource: Resource) -> Live:
     return Live(obj)
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(NamedTuple):
     items: list[Live]
     is_last: bool
     remaining: int | None

@@ -1,7 +1,6 @@
 """diff: the annotation against the file, against the live object, or all three."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -179,7 +178,7 @@ def _drift(context: ObjectContext, drift_filter: DriftFilter) -> Outcome:
     if (api_version := Ref.of(config).api_version) != (current := context.target.ref.api_version):
         context.warn(f"{annotation.unserved(api_version)}; compared as {current}")
     changes = without_helms_own(find_drift(config, live, context.schema, drift_filter), helm)
-    everybodys = find_drift(config, live, context.schema, replace(drift_filter, all_managers=True))
+    everybodys = find_drift(config, live, context.schema, drift_filter._replace(all_managers=True))
     everybodys = without_helms_own(everybodys, helm)
     is_autoscaled = partial(autoscaler_of, context, live)
     changes, everybodys = (

@@ -66,8 +66,7 @@ class Kept:
     """An object that a prune or an undo leaves as it is on purpose. A note says why."""
 
 
-@dataclass(frozen=True)
-class Printout:
+class Printout(NamedTuple):
     """A configuration to print."""
 
     config: Object
@@ -75,8 +74,7 @@ class Printout:
     """It as YAML with its comments. Never a Secret."""
 
 
-@dataclass(frozen=True)
-class FileDiff:
+class FileDiff(NamedTuple):
     """A file against the last-applied configuration, which is None for a new object."""
 
     last_applied: Object | None
@@ -86,14 +84,12 @@ class FileDiff:
     sides: tuple[str, str] = ("last-applied", "file")
 
 
-@dataclass(frozen=True)
-class Drift:
+class Drift(NamedTuple):
     changes: tuple[Change, ...] = ()
     is_deleted: bool = False
 
 
-@dataclass(frozen=True)
-class ThreeWayDiff:
+class ThreeWayDiff(NamedTuple):
     """What an apply would do to each field."""
 
     rows: tuple[Row, ...] = ()
@@ -116,8 +112,7 @@ class SetSummary(NamedTuple):
     applied_since: str | None
 
 
-@dataclass(frozen=True)
-class Health:
+class Health(NamedTuple):
     """Why an object or a set is not ready, or what there is to know if it is."""
 
     reason: str = ""
@@ -148,8 +143,7 @@ class Outcome:
         return self.is_deleted or self.result not in (Result.UNCHANGED, Result.FAILED)
 
 
-@dataclass(frozen=True)
-class Amendment:
+class Amendment(NamedTuple):
     """What a wait or a clean-up adds about an object whose outcome has been shown."""
 
     ref: Ref

@@ -24,7 +24,6 @@ from kubectl_lastapplied.engine.execution import Execution, Started
 from kubectl_lastapplied.engine.history import Recorder
 from kubectl_lastapplied.engine.step import Done, StepRunner, outcome_of
 from kubectl_lastapplied.engine.wait.crds import Crds
-from kubectl_lastapplied.engine.wait.stage import carry_out_wait
 from kubectl_lastapplied.plan.goal import Remove
 from kubectl_lastapplied.plan.model import (
     HistoryRecord,
@@ -103,6 +102,8 @@ class RealExecution(Execution):
         super()._write(Stage.of(due))
 
     def _wait(self, wait: Wait) -> None:
+        from kubectl_lastapplied.engine.wait.stage import carry_out_wait
+
         wait = wait._replace(ready=[self._resolved.get(ref, ref) for ref in wait.ready])
         for each in carry_out_wait(wait, self.plan, self.options, self.state, self._while_waiting):
             self.state.failed.update([each.ref.key] if each.error else [])
@@ -177,7 +178,7 @@ class RealExecution(Execution):
 
     def _send(self, task: Task, runner: StepRunner, step: Step) -> Done | Step:
         result = self._persevering(runner, step, may_replace=False)
-        if isinstance(result, Done) and task.is_item:
+        if isinstance(result, Done) and task.is_item and not step.sends_nothing:
             # Ctrl-C may come before this object's turn.
             self._noted(outcome_of(runner.context, result))
         return result

@@ -13,7 +13,6 @@ from kubectl_lastapplied.engine.real_run import RealExecution
 from kubectl_lastapplied.engine.state import flush
 from kubectl_lastapplied.local.journal import read_journal
 from kubectl_lastapplied.local.unfinished import Journals, undo_command
-from kubectl_lastapplied.plan.undo import UndoPlanner
 from kubectl_lastapplied.state.applyset import ApplySet
 from kubectl_lastapplied.state.stale_journals import note_planned, supersede
 
@@ -90,6 +89,8 @@ class _Rollback:
         self._failure.state.remembered, self.is_finished = self._failure.plan.state, True
 
     def run(self, cause: BaseException | None) -> Failure:
+        from kubectl_lastapplied.plan.undo import UndoPlanner
+
         session, failure, sink = self._session, self._failure, self._sink
         flush(session, sink)
         sink.begin_rollback(as_failure(cause) if cause else None)

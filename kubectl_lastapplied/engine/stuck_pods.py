@@ -12,7 +12,7 @@ from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.values import Live, dig, uid_of, with_metadata
 from kubectl_lastapplied.core.outcome import Result
 from kubectl_lastapplied.core.plan.step import Operation, Step
-from kubectl_lastapplied.core.plan.undo import stuck_pods
+from kubectl_lastapplied.core.readiness.workloads import stuck_pods
 from kubectl_lastapplied.engine.backend import Backend
 from kubectl_lastapplied.engine.step import Done, carry_out
 from kubectl_lastapplied.plan.goal import Goal, Remove, Situation

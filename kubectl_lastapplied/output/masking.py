@@ -38,7 +38,7 @@ def _concerns_secret(outcome: Outcome) -> bool:
         case Write(changes=changes, obj=obj):
             if any(each.path == ("kind",) and each.before == SECRET[1] for each in changes):
                 return True
-            sides = [annotation.read_if_sound(obj or {})]
+            sides = [obj and annotation.read_if_sound(obj)]
     return outcome.ref.group_kind == SECRET or any(side and is_secret(side) for side in sides)
 
 
@@ -49,7 +49,7 @@ def _masked_payload(payload: Payload) -> Payload:
         case Kept() | Health():
             return payload
         case ThreeWayDiff(rows):
-            return replace(payload, rows=tuple(map(_masked_row, rows)))
+            return payload._replace(rows=tuple(map(_masked_row, rows)))
     changes = tuple(map(_masked_change, payload.changes))
     match payload:
         case Planned(obj=obj, rows=rows):
@@ -65,7 +65,7 @@ def _masked_payload(payload: Payload) -> Payload:
                 mask(after, (), before, label),
             )
             return FileDiff(*sides, changes, payload.sides)
-    return replace(payload, changes=changes)
+    return payload._replace(changes=changes)
 
 
 def _masked_change(change: Change) -> Change:
@@ -84,4 +84,4 @@ def _masked_row(row: Row) -> Row:
         mask(v, row.path, label=f"value {'ABCD'[distinct.index(v)]}") if v in distinct else v
         for v in values
     )
-    return replace(row, last_applied=last_applied, live=live, file=file, wanted=wanted)
+    return row._replace(last_applied=last_applied, live=live, file=file, wanted=wanted)

@@ -1,7 +1,7 @@
 """The sink of a command: each event goes to the chosen format, and its remarks to the console."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.model.errors import Failure
 from kubectl_lastapplied.core.outcome import Amendment, Outcome, StageSummary
@@ -9,8 +9,7 @@ from kubectl_lastapplied.output.formats import Format
 from kubectl_lastapplied.output.masking import masked
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     changed: bool
     codes: frozenset[str]
     """Those of the objects' errors."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from kubectl_lastapplied.cluster.session import Session
 from kubectl_lastapplied.core.config import hooks
+from kubectl_lastapplied.core.config.annotation import annotations_of
 from kubectl_lastapplied.core.config.applyset_parent import (
     Contents,
     set_of,
@@ -56,9 +57,8 @@ class ApplyPlanner:
         """Of the manifests, those not `chosen` are only safe from the prune."""
         self._session, self._manifests, self._how, self._options = session, manifests, how, options
         self._chosen = [each for each in chosen if self._is_applied(each)]
-        self._is_staged = any(
-            hooks.is_hook(each.value) or hooks.wave_of(each.value) for each in self._chosen
-        )
+        annotated = (each.value for each in self._chosen if annotations_of(each.value))
+        self._is_staged = any(hooks.is_hook(each) or hooks.wave_of(each) for each in annotated)
         if self._is_staged:
             check_hook_names(self._chosen, session.namespace)
         self._selected, self._left_out = chosen, len(chosen) - len(self._chosen)
@@ -253,7 +253,8 @@ class ApplyPlanner:
     def _notes(self, on_failure: list[Op]) -> list[str]:
         if self.event:
             return []
-        found = [f"{m.place}: {each}" for m in self._selected for each in hooks.unread(m.value)]
+        annotated = (each for each in self._selected if annotations_of(each.value))
+        found = [f"{m.place}: {each}" for m in annotated for each in hooks.unread(m.value)]
         if count := self._left_out:
             hooks_are = "1 hook is" if count == 1 else f"{count} hooks are"
             reason = "for tests or other events" if self._how.runs_hooks else "as --no-hooks asks"

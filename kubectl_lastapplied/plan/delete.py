@@ -144,6 +144,6 @@ class DeletePlanner:
         for task in stored_hooks(finder, applyset, due, self._options.write):
             # A Secret or account that is a member already goes with the other members.
             is_pruned = set_of(task.live) == applyset.id and not hooks.runs_once(task.config)
-            hook = task.hook and replace(task.hook, is_deleted_on_success=not is_pruned)
+            hook = task.hook and task.hook._replace(is_deleted_on_success=not is_pruned)
             tasks.append(replace(task, hook=hook, hint="a hook that --no-hooks leaves out"))
         return tasks

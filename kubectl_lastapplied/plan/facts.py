@@ -105,19 +105,20 @@ class FactFinder:
             each.forget()
 
     def stays(self, key: Key, obj: Object) -> None:
-        self._changed(obj, self.staying.get(key))
+        self._changed(key)
         self.staying[key] = obj
         self._deleted.pop(uid_of(obj), None)
 
     def goes(self, key: Key, step: Step) -> None:
-        self._changed(step.live, self.staying.pop(key, None))
+        self._changed(key)
+        self.staying.pop(key, None)
         self._deleted[uid_of(step.live)] = cascade = step.purpose.cascade
         self._gone[key] = uid_of(step.live)
         if cascade != "orphan":
             self._deleted_pvcs |= {(key[2], name) for name in step.facts.pvcs}
 
-    def _changed(self, *versions: Object | None) -> None:
-        if any(obj and Ref.of(obj).group_kind not in NAMED_BY_PODS for obj in versions):
+    def _changed(self, key: Key) -> None:
+        if key[:2] not in NAMED_BY_PODS:
             self._users.forget()
 
     def about(self, step: Step, context: ObjectContext) -> Facts:

@@ -89,7 +89,7 @@ class Apply(Goal):
                 live = taken_from_helm(live, options.client_side.manager)
             on_record = self._on_record(context, intent, live)
             if on_record and deployed:
-                on_record = replace(on_record, config=deployed.with_values(on_record.config))
+                on_record = on_record._replace(config=deployed.with_values(on_record.config))
             is_dropped = drops_replicas(
                 on_record.config if on_record else None, intent.config, live
             )
@@ -125,7 +125,7 @@ class Apply(Goal):
         as_applied, old_schema = session.in_version(live, version)
         config = (read(as_applied, old_schema) or found).config
         config = in_new_version(config, as_applied, intent.config, live, schema)
-        return replace(found, config=config)
+        return found._replace(config=config)
 
     def _autoscaler(self, context: ObjectContext, live: Live) -> str | None:
         ref = context.target.ref
@@ -166,12 +166,12 @@ class Restore(Apply):
             return step
         # A count or a size that stays is recorded as it is, so that it is no drift.
         values = {p: value_at(live, p, UNKNOWN) for p in now.held if not secrets.is_secret(config)}
-        intent = replace(intent, config=Config(with_values(config, values, UNKNOWN)))
+        intent = intent._replace(config=Config(with_values(config, values, UNKNOWN)))
         step = self._merged(intent, now._replace(held=() if values else now.held))
         if live is None and secrets.is_secret(config) and not hooks.is_hook(config):
             note = "it comes back with its old values; check that they are still valid"
             step = replace(step, notes=(*step.notes, note))
-        purpose = replace(way_back(self.options), removes_keys=self.secrets_choice == "restore")
+        purpose = way_back(self.options)._replace(removes_keys=self.secrets_choice == "restore")
         facts = Facts(copies=self.copies.get(now.context.target.ref.key, ()))
         return replace(step, purpose=purpose, facts=facts)
 

@@ -93,8 +93,7 @@ class Undo(Goal):
             uid_of(h.before): uid_of(e.live) for h, e in owners if isinstance(e, Target) and e.live
         }
         schema = context.schema if context.target.is_served else UNKNOWN
-        purpose = replace(
-            way_back(self.options.write),
+        purpose = way_back(self.options.write)._replace(
             allowed=self.options.allowed,
             managers={each.manager for each in history.writes},
         )

@@ -108,7 +108,9 @@ class Query:
 
     def selected(self, manifests: list[Manifest], listener: Listener) -> list[Manifest]:
         """The manifests that -l chooses. A note counts the others, which are easily overlooked."""
-        selector = Selector.parse(self.selector or "")
+        if not self.selector:
+            return manifests
+        selector = Selector.parse(self.selector)
         chosen = [manifest for manifest in manifests if selector.matches(manifest.value)]
         if manifests and not chosen:
             raise Failure(Code.NO_OBJECTS, f"no object in the input matches -l {self.selector}")

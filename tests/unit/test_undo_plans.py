@@ -13,7 +13,8 @@ from kubectl_lastapplied.core.model.schema import UNKNOWN
 from kubectl_lastapplied.core.outcome import Result
 from kubectl_lastapplied.core.plan.preview import overwritten
 from kubectl_lastapplied.core.plan.step import Operation, Written, kept
-from kubectl_lastapplied.core.plan.undo import ObjectUndo, UndoFacts, stuck_pods, undo_order
+from kubectl_lastapplied.core.plan.undo import ObjectUndo, UndoFacts, undo_order
+from kubectl_lastapplied.core.readiness.workloads import stuck_pods
 from kubectl_lastapplied.core.undo.history import History, Recorded
 from tests.support.objects import claim, config_map, namespace, service, workload
 from tests.support.running import job, plain

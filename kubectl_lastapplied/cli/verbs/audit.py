@@ -1,7 +1,7 @@
 """The flags of `audit`."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from kubectl_lastapplied.cli import exit_codes
 from kubectl_lastapplied.cli.flags import (
@@ -28,8 +28,7 @@ if TYPE_CHECKING:
     from kubectl_lastapplied.commands.audit.options import AuditOptions
 
 
-@dataclass(frozen=True)
-class ScanFlags:
+class ScanFlags(NamedTuple):
     check: Annotated[Texts, flag("--check", f"Only these: {', '.join(CHECKS)}.", "CHECK")] = None
     skip: Annotated[Texts, flag("--skip", "Not these checks.", "CHECK")] = None
     target_version: Annotated[
@@ -158,7 +157,7 @@ def audit(
     else:
         dump = objects.query().inputs if scanning.local else None
         if scanning.local:
-            objects = replace(objects, filename=None, recursive=False, kustomize=None)
+            objects = objects._replace(filename=None, recursive=False, kustomize=None)
         query = objects.query(names, all_namespaces)
         options = scanning.options(query, ignoring, shows_values=show_values)
         connections = scanning.connections(connection, common.context or [])

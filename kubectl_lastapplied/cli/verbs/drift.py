@@ -1,8 +1,7 @@
 """The flags of `accept` and `revert`."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from kubectl_lastapplied.cli.apply_flags import WaitFlags
 from kubectl_lastapplied.cli.flags import (
@@ -31,8 +30,7 @@ _Output = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class ChoiceFlags:
+class ChoiceFlags(NamedTuple):
     fields: Annotated[
         Texts, flag("--field", "Act only on this field. Can be repeated.", "PATH")
     ] = None

@@ -1,6 +1,5 @@
 """The flags of `status`."""
 
-from dataclasses import replace
 from typing import Annotated, Literal
 
 from kubectl_lastapplied.cli import exit_codes
@@ -48,7 +47,7 @@ def status(
     tests = tuple(map(ReadyWhen.parse, ready_when or ()))
     if local and applyset is not None:
         raise UsageError("--local and --applyset exclude each other")
-    named = replace(objects, filename=None, kustomize=None) if local else objects
+    named = objects._replace(filename=None, kustomize=None) if local else objects
     query = named.query(names, all_namespaces, applyset)
     if not local and (query.arguments or query.selector):
         query.require_objects()

@@ -3,8 +3,7 @@
 import importlib
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 from kubectl_lastapplied.cli.flag_groups import Flag, flags_of
 
@@ -14,8 +13,7 @@ _BY_SET = "--applyset NAME"
 _BY_NAME = ("(TYPE/NAME... | TYPE NAME...)", "TYPE[,TYPE...] (-l LABELS | --all)")
 
 
-@dataclass(frozen=True)
-class Verb:
+class Verb(NamedTuple):
     location: str
     """The module beside this one, and the function in it. A run loads only its own."""
     usages: tuple[str, ...]

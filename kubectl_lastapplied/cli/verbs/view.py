@@ -1,6 +1,5 @@
 """The flags of `view`."""
 
-from dataclasses import replace
 from typing import Annotated, Literal
 
 from kubectl_lastapplied.cli.flags import (
@@ -58,7 +57,7 @@ def view(
     elif revision is not None:
         raise UsageError("--revision needs --applyset")
     elif local:
-        query = replace(objects, filename=None, kustomize=None).query(names, all_namespaces)
+        query = objects._replace(filename=None, kustomize=None).query(names, all_namespaces)
         from kubectl_lastapplied.commands.view_dump import view_dump
 
         dump = objects.query().inputs

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from kubectl_lastapplied.cluster.http.answers import Expectation
@@ -49,8 +50,7 @@ class Request:
         return self.method != "GET" and not self.query.get("dryRun")
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(NamedTuple):
     status: int
     headers: Mapping[str, str]
     document: Object

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import urllib3
 from urllib3 import exceptions
@@ -46,8 +47,7 @@ _URGENT_SECONDS = 4
 _WARNING = regex(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
-@dataclass(frozen=True)
-class _Response:
+class _Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
     data: bytes

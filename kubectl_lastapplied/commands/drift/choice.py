@@ -122,7 +122,7 @@ class Drifted:
         return named_by(self._choice.fields, drift, config, self.live, schema)
 
     def note_other_managers(self) -> None:
-        everybodys = replace(self._choice.drift_filter, all_managers=True)
+        everybodys = self._choice.drift_filter._replace(all_managers=True)
         drift = find_drift(self.last_applied.config, self.live, self.context.schema, everybodys)
         is_autoscaled = partial(autoscaler_of, self.context, self.live)
         drift = without_autoscaled(drift, self._choice.drift_filter, is_autoscaled)
@@ -147,7 +147,7 @@ class Drifted:
         last_applied = last_applied_of(live, lambda: schema)
         if last_applied is None:
             raise annotation.missing()
-        last_applied = replace(last_applied, helm=self.last_applied.helm)
+        last_applied = last_applied._replace(helm=self.last_applied.helm)
         everything = DriftFilter(all_managers=self._choice.drift_filter.all_managers)
         return last_applied, self._drift(last_applied, live, everything)
 

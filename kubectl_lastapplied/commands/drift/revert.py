@@ -144,7 +144,7 @@ class _Revert(Goal):
         live = self.drifted.as_seen(now.live)
         if not (revert := self._revert(live, now.held)).chosen:
             return Step(Operation.KEEP, now.live)
-        purpose = replace(way_back(self.options), removes_keys=self.removes_added)
+        purpose = way_back(self.options)._replace(removes_keys=self.removes_added)
         step = revert.step(live, now.refused, self.options.client_side.manager, purpose)
         if helm := self.drifted.last_applied.helm:
             step = replace(step, wanted=helm.unseen(step.wanted, now.live))

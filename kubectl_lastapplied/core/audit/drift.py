@@ -124,7 +124,7 @@ def _changes(subject: Subject) -> list[Change]:
     )
     widths = {asked.all_managers, asked.all_managers or has_programs}
     for all_managers in widths if asked.managers else widths - {asked.all_managers}:
-        wider = replace(asked, managers=(), all_managers=all_managers)
+        wider = asked._replace(managers=(), all_managers=all_managers)
         paths = {each.path for each in find_drift(subject.last_applied, *subject.as_applied, wider)}
         subject.unchecked += [("drift", path) for path in paths - {each.path for each in found}]
     return found

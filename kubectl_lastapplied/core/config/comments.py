@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.config.annotation import (
@@ -47,8 +47,7 @@ class Stored:
         return Stored(kept, self.from_file)
 
 
-@dataclass(frozen=True)
-class FromFile:
+class FromFile(NamedTuple):
     """A file's comments, which replace those that an earlier file brought."""
 
     comments: Comments

@@ -6,7 +6,7 @@ Both tools put up with words and numbers that they cannot read, and so does this
 import hashlib
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.config.annotation import annotations_of
 from kubectl_lastapplied.core.model.ref import (
@@ -47,8 +47,7 @@ _INTEGER = regex(r"[+-]?[0-9]{1,18}")
 _LONGEST_PREFIX = 55
 
 
-@dataclass(frozen=True)
-class Hook:
+class Hook(NamedTuple):
     times: frozenset[str]
     """Each is a phase and an event, as in `pre-install`.
 

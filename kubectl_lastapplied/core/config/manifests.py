@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.config import hooks, secrets
 from kubectl_lastapplied.core.model.errors import InputError
@@ -77,8 +78,7 @@ class Source:
         return f"{self.name}:{line}"
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     source: Source
     start: int
     end: int

@@ -1,7 +1,8 @@
 """What others changed since the last apply."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.config import labels, secrets
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
@@ -27,8 +28,7 @@ from kubectl_lastapplied.core.ownership.placeholders import CA_BUNDLE, RESTARTED
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 
 
-@dataclass(frozen=True)
-class DriftFilter:
+class DriftFilter(NamedTuple):
     """Which differences count, as --ignore, --ignore-manager and --all-managers say."""
 
     paths: tuple[Pattern, ...] = ()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.config.annotation import (
     COMMENTS,
@@ -75,8 +76,7 @@ class Action(StrEnum):
     LEAVE = "leave"
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     path: Path
     action: Action
     last_applied: Json

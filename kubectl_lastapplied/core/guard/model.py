@@ -10,8 +10,7 @@ from kubectl_lastapplied.core.model.ref import GroupKind
 from kubectl_lastapplied.core.model.values import Object
 
 
-@dataclass(frozen=True)
-class Purpose:
+class Purpose(NamedTuple):
     """Why an object is written, and what the user has allowed."""
 
     is_way_back: bool = False

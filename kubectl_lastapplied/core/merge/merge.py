@@ -1,7 +1,7 @@
 """The one merge: the whole wanted object, from the last-applied configuration, file and live."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.config.annotation import SERVER_FIELDS, annotations_of, record
@@ -39,8 +39,7 @@ COUNTERS = (
 ACCOUNT_ALIASES = ("serviceAccountName", "serviceAccount")
 
 
-@dataclass(frozen=True)
-class Merged:
+class Merged(NamedTuple):
     wanted: Object
     kept_unlike_kubectl: tuple[Path, ...]
     """Other people's items in a custom resource's lists, which kubectl would remove."""

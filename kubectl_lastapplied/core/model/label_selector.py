@@ -1,7 +1,7 @@
 """Label selectors, for choosing among manifests. The server chooses among live objects."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.model.errors import UsageError
 from kubectl_lastapplied.core.model.regex import regex
@@ -17,8 +17,7 @@ _REQUIREMENT = regex(
 )
 
 
-@dataclass(frozen=True)
-class Selector:
+class Selector(NamedTuple):
     requirements: tuple[re.Match[str], ...]
 
     @classmethod

@@ -38,17 +38,18 @@ class Ref(NamedTuple):
 
     @property
     def group_kind(self) -> tuple[str, str]:
-        return self.group, self.kind
+        return group_of(self.api_version), self.kind
 
     @property
     def key(self) -> tuple[str, str, str, str]:
         """Equal for one object, whichever version of its API names it."""
-        return self.group, self.kind, self.namespace, self.name
+        return group_of(self.api_version), self.kind, self.namespace, self.name
 
     @property
     def label(self) -> str:
         """As kubectl prints it: `deployment.apps/web`."""
-        return f"{self.kind.lower()}{'.' if self.group else ''}{self.group}/{self.name}"
+        group = group_of(self.api_version)
+        return f"{self.kind.lower()}{'.' if group else ''}{group}/{self.name}"
 
     @property
     def described(self) -> str:
@@ -85,7 +86,7 @@ Key: TypeAlias = tuple[str, str, str, str]
 
 def kinds_defined_by(obj: Object) -> dict[tuple[str, str], bool]:
     """Each (apiVersion, kind) that a CRD serves, and whether it is namespaced."""
-    if Ref.of(obj).group_kind != CRD:
+    if obj.get("kind") != CRD[1] or Ref.of(obj).group_kind != CRD:
         return {}
     spec = obj.get("spec")
     kind, is_namespaced = str(dig(spec, "names", "kind")), dig(spec, "scope") == "Namespaced"

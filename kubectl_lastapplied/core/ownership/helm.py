@@ -1,6 +1,6 @@
 """Helm's record as an object's last-applied configuration, and Helm's fields as ours."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.config import annotation, helm
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
@@ -37,8 +37,7 @@ def helms_managers(live: Object) -> list[Manager]:
     ]
 
 
-@dataclass(frozen=True)
-class FromHelm:
+class FromHelm(NamedTuple):
     release: helm.HelmRelease
     config: Config
 

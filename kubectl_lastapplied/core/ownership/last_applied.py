@@ -1,7 +1,7 @@
 """What was last applied to an object: its annotation or, failing that, what stands in for one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.config import annotation, secrets
 from kubectl_lastapplied.core.model.ref import Ref
@@ -20,8 +20,7 @@ from kubectl_lastapplied.core.ownership.secret_record import revealed
 _HELM = "helm"
 
 
-@dataclass(frozen=True)
-class LastApplied:
+class LastApplied(NamedTuple):
     config: Config
     stand_in: str | None = None
     """The server-side manager whose fields these are, if there is no annotation."""

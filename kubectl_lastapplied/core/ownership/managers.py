@@ -1,8 +1,8 @@
 """Reading managedFields: who wrote a field, and when."""
 
 import json
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED
 from kubectl_lastapplied.core.model.fields import children, item_identity
@@ -48,8 +48,7 @@ _CLIENT_LIBRARIES = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Manager:
+class Manager(NamedTuple):
     """One entry of managedFields."""
 
     entry: Object

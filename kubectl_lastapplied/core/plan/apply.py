@@ -81,7 +81,7 @@ def replacement_for(step: Step, cause: str, options: WriteOptions) -> Step:
     if step.merge.is_server_side:
         return rerun_of(step.merge.intent, step.live, step.merge.schema, options)
     wanted = recreate.successor_of(step.wanted, step.merge.file, step.merge.schema)
-    purpose = replace(step.purpose, replaces=True)
+    purpose = step.purpose._replace(replaces=True)
     return replace(step, operation=Operation.REPLACE, wanted=wanted, purpose=purpose, cause=cause)
 
 
@@ -89,7 +89,7 @@ def rerun_of(intent: Intent, live: Live, schema: Schema, options: WriteOptions) 
     """Returns the step that runs a hook again, from its file alone."""
     _check_membership(intent, live)
     step = step_for_plan(plan_creation(intent, schema, options), options)
-    purpose = replace(step.purpose, replaces=True)
+    purpose = step.purpose._replace(replaces=True)
     return replace(step, operation=Operation.RERUN, live=live, purpose=purpose)
 
 

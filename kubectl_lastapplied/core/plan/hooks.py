@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.config import annotation, hooks, secrets
 from kubectl_lastapplied.core.config.hooks import Hook
@@ -17,8 +17,7 @@ from kubectl_lastapplied.core.model.values import Config, Live, is_terminating
 from kubectl_lastapplied.core.plan.order import Phase, Slot, slots_of
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(NamedTuple):
     """One object of the input, as far as the choice of hooks depends on it."""
 
     ref: Ref
@@ -56,7 +55,7 @@ def event_of(
     """
     if is_installed:
         return "upgrade"
-    objects = [replace(e, live=None) if is_terminating(e.live) else e for e in objects]
+    objects = [e._replace(live=None) if is_terminating(e.live) else e for e in objects]
     if is_installed is False:
         objects = [e for e in objects if KEPT_BY_DELETE not in annotation.annotations_of(e.live)]
     if not _exists(objects) or (state and state.unfinished == "install"):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.config.comments import Revision
@@ -14,8 +15,7 @@ from kubectl_lastapplied.core.outcome import Result
 from kubectl_lastapplied.core.plan import drift
 
 
-@dataclass(frozen=True)
-class Intent:
+class Intent(NamedTuple):
     """What is to be applied to one object."""
 
     config: Config
@@ -29,8 +29,7 @@ class Intent:
     """The sets that it may be taken from."""
 
 
-@dataclass(frozen=True)
-class Circumstances:
+class Circumstances(NamedTuple):
     """What a plan needs to know of the cluster besides the object."""
 
     autoscaler: str | None = None

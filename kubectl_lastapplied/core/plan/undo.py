@@ -1,6 +1,6 @@
 """The step that undoes what a run did to one object, and the order of those steps."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -8,7 +8,6 @@ from kubectl_lastapplied.core.config.annotation import annotations_of, with_anno
 from kubectl_lastapplied.core.diff.exact import changes_between, content
 from kubectl_lastapplied.core.guard.model import Facts, Purpose
 from kubectl_lastapplied.core.guard.references import NAMED_BY_PODS, needs_of, pod_spec_of
-from kubectl_lastapplied.core.guard.users import ordinals_of
 from kubectl_lastapplied.core.merge.exclusive_fields import server_path
 from kubectl_lastapplied.core.merge.recreate import backup_of
 from kubectl_lastapplied.core.model.errors import Code, Failure
@@ -29,7 +28,6 @@ from kubectl_lastapplied.core.model.server_messages import IMMUTABLE, QUOTED_OBJ
 from kubectl_lastapplied.core.model.values import (
     Live,
     Object,
-    as_list,
     as_map,
     dig,
     is_intact,
@@ -42,7 +40,6 @@ from kubectl_lastapplied.core.ownership.managers import managers_of
 from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.core.plan.order import CONTAINERS, batches
 from kubectl_lastapplied.core.plan.step import Operation, Step, kept
-from kubectl_lastapplied.core.readiness.status import condition
 from kubectl_lastapplied.core.undo.history import History, Recorded
 from kubectl_lastapplied.core.undo.reversal import (
     Reversal,
@@ -170,7 +167,7 @@ class ObjectUndo:
         cascade = next(filter(None, (each.cascade for each in self.history.writes)), None)
         if self.facts.owns_pvcs or (self.schema.custom and not cascade):
             cascade = "orphan"
-        purpose = replace(self.purpose, replaces=True, cascade=cascade)
+        purpose = self.purpose._replace(replaces=True, cascade=cascade)
         return replace(step, operation=Operation.REPLACE, purpose=purpose)
 
 
@@ -201,27 +198,6 @@ def one_way_fields(causes: list[Object], step: Step, schema: Schema) -> list[Pat
     ]
     changed = [each.path for each in changes_between(live, wanted, schema)]
     return [path for path in changed if any(place and overlap(path, place) for place in places)]
-
-
-def stuck_pods(stateful_set: Live, pods: Iterable[Live]) -> list[Live]:
-    """Finds the pods of another revision that are not ready, which Kubernetes never replaces."""
-    revision = dig(stateful_set, "status", "updateRevision")
-    strategy = dig(stateful_set, "spec", "updateStrategy")
-    # The pods below a partition are meant to have another revision.
-    first = ordinals_of(stateful_set).start + (dig(strategy, "rollingUpdate", "partition") or 0)
-    older = {f"{Ref.of(stateful_set).name}-{n}" for n in ordinals_of(stateful_set) if n < first}
-    return [
-        pod
-        for pod in pods
-        if dig(strategy, "type") != "OnDelete"
-        and Ref.of(pod).name not in older
-        and any(
-            each["uid"] == uid_of(stateful_set)
-            for each in as_list(pod["metadata"].get("ownerReferences"))
-        )
-        and dig(pod, "metadata", "labels", "controller-revision-hash") != revision
-        and not (condition(pod, "Ready", "True") or is_terminating(pod))
-    ]
 
 
 def undo_order(histories: Sequence[History]) -> list[list[int]]:

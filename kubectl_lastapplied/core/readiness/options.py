@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_lastapplied.core.model import paths
 from kubectl_lastapplied.core.model.errors import UsageError
@@ -18,8 +18,7 @@ _FORM = regex(r'([\w.-]+):((?:[^=\[]|\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\])+)=(?!=)(
 _ANY = "*"
 
 
-@dataclass(frozen=True)
-class ReadyWhen:
+class ReadyWhen(NamedTuple):
     kind: str
     path: Path
     value: str
@@ -69,8 +68,7 @@ def _child(value: Json, step: PathStep) -> Json:
     return items[step] if step < len(items) else None
 
 
-@dataclass(frozen=True)
-class WaitOptions:
+class WaitOptions(NamedTuple):
     timeout: float = 300
     """For readiness. A delete has the timeout of the write options."""
     ready_when: tuple[ReadyWhen, ...] = ()

@@ -1,6 +1,10 @@
 """The kinds that run pods: ready when `kubectl rollout status` and kstatus both say so."""
 
-from kubectl_lastapplied.core.model.values import Object, dig
+from collections.abc import Iterable
+
+from kubectl_lastapplied.core.guard.users import ordinals_of
+from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.values import Live, Object, as_list, dig, is_terminating, uid_of
 from kubectl_lastapplied.core.readiness.status import (
     READY,
     UNSEEN,
@@ -123,3 +127,24 @@ def pod(obj: Object) -> Status:
     if dig(obj, "spec", "schedulingGates"):
         return Status(State.READY, "it has a scheduling gate, so it was not awaited")
     return waiting(f"it is {phase or 'Pending'}")
+
+
+def stuck_pods(stateful_set: Live, pods: Iterable[Live]) -> list[Live]:
+    """Finds the pods of another revision that are not ready, which Kubernetes never replaces."""
+    revision = dig(stateful_set, "status", "updateRevision")
+    strategy = dig(stateful_set, "spec", "updateStrategy")
+    # The pods below a partition are meant to have another revision.
+    first = ordinals_of(stateful_set).start + (dig(strategy, "rollingUpdate", "partition") or 0)
+    older = {f"{Ref.of(stateful_set).name}-{n}" for n in ordinals_of(stateful_set) if n < first}
+    return [
+        pod
+        for pod in pods
+        if dig(strategy, "type") != "OnDelete"
+        and Ref.of(pod).name not in older
+        and any(
+            each["uid"] == uid_of(stateful_set)
+            for each in as_list(pod["metadata"].get("ownerReferences"))
+        )
+        and dig(pod, "metadata", "labels", "controller-revision-hash") != revision
+        and not (condition(pod, "Ready", "True") or is_terminating(pod))
+    ]

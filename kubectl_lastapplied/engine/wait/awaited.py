@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_lastapplied.cluster.discovery import Resource
 from kubectl_lastapplied.cluster.session import Session
@@ -18,8 +18,7 @@ TICK_SECONDS = 0.25
 LAST_LOOK_SECONDS = 3
 
 
-@dataclass(frozen=True)
-class Awaited:
+class Awaited(NamedTuple):
     resource: Resource
     ref: Ref
     live: Live

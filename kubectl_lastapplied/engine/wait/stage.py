@@ -65,7 +65,7 @@ def carry_out_wait(
         for result in _readiness(awaited, options, state, tick, logs):
             error = result.error
             if error and wait.hint:
-                result = replace(result, error=Failure(error.code, f"{error.message}; {wait.hint}"))
+                result = result._replace(error=Failure(error.code, f"{error.message}; {wait.hint}"))
             yield result
     deleted = [
         Awaited(each.target.resource, each.target.ref, each.after)
@@ -121,4 +121,4 @@ def _with_logs(session: Session, found: Amendment) -> Amendment:
         return found
     words = ["kubectl", "logs", f"{ref.kind.lower()}/{ref.name}", "-n", ref.namespace]
     message = f"the hook is {error.message}; see `{shlex.join([*words, *session.flags])}`"
-    return replace(found, error=Failure(error.code, message))
+    return found._replace(error=Failure(error.code, message))
