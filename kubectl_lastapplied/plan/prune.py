@@ -19,11 +19,14 @@ from kubectl_lastapplied.core.model.ref import BUILT_IN_GROUPS, PVC, SECRET, Key
 from kubectl_lastapplied.core.model.values import Live, dig, is_terminating
 from kubectl_lastapplied.core.outcome import Outcome
 from kubectl_lastapplied.core.ownership.authors import labellers
-from kubectl_lastapplied.core.ownership.managers import annotation_keeper
 from kubectl_lastapplied.core.plan.history import may_be_absent
 from kubectl_lastapplied.core.plan.options import RunOptions, way_back
 from kubectl_lastapplied.core.plan.order import CONTAINERS, prune_batches, prune_order
-from kubectl_lastapplied.core.plan.prune import plan_prune, was_applied_client_side
+from kubectl_lastapplied.core.plan.prune import (
+    plan_prune,
+    was_applied_client_side,
+    was_applied_server_side,
+)
 from kubectl_lastapplied.core.plan.rollback import Origins
 from kubectl_lastapplied.core.plan.step import Step, kept
 from kubectl_lastapplied.plan.facts import FactFinder
@@ -136,7 +139,7 @@ def _by_labels(session: Session, prune: Prune) -> list[Target]:
     found = labelled(session, resources, namespaces, prune.how.selector)
     absent = [each for each in found if each.ref.key not in prune.spared]
     for each in absent:
-        if annotation_keeper(each.existing):
+        if was_applied_server_side(each.existing, prune.options.write.on_server.manager):
             cause = "it was applied server-side; prune it with --applyset, or delete it yourself"
             session.listener.note(f"{each.ref.described} is not pruned, since {cause}")
     return [each for each in absent if was_applied_client_side(each.existing)]

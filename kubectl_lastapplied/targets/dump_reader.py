@@ -41,6 +41,8 @@ class DumpReader:
         for name in self._files():
             self.file = name
             try:
+                if _is_chart(Path(name)):
+                    raise InputError(name, "it is a Helm chart; pipe `helm template` to -f -")
                 with self._open(name) as stream:
                     yield from self._objects_in(stream, name, warn, kinds)
             except OSError as error:
@@ -61,7 +63,7 @@ class DumpReader:
             raise InputError(name, "it is compressed; unpack it first")
         stream.seek(0)
         text = read_text(stream, name, "dump with -o json, which has no limit")
-        for source in _pieces(name, text):
+        for source in _pieces(name, text, may_be_other=name not in (*self._names, _STDIN)):
             if not kinds or any(kind in source.text for kind in kinds):
                 yield from (Live(each.value) for each in read_manifests(source, warn))
 
@@ -82,17 +84,23 @@ class DumpReader:
         return nullcontext(self._pipes[name])
 
 
+def _is_chart(path: Path) -> bool:
+    return (path / "Chart.yaml").exists()
+
+
 def _under(path: Path) -> Iterator[Path]:
-    """A folder that cannot be listed is given as it is, so that opening it says why."""
+    """A chart, or a folder that cannot be listed, is given as it is, for the reader to say why."""
     try:
         names = sorted(each.name for each in path.iterdir())
     except OSError:
+        names = None
+    if names is None or _is_chart(path):
         yield path
         return
     for each in (path / name for name in names):
         if each.is_dir() and not each.is_symlink():
             yield from _under(each)
-        elif each.name.endswith(EXTENSIONS) and each.stem != "kustomization":
+        elif each.name.endswith(EXTENSIONS):
             yield each
 
 
@@ -106,7 +114,7 @@ def _kept(pipe: IO[bytes], name: str) -> IO[bytes]:
     return file
 
 
-def _pieces(name: str, text: str) -> Iterator[Source]:
+def _pieces(name: str, text: str, *, may_be_other: bool) -> Iterator[Source]:
     """Makes a document of each item in a long YAML List, which is past one document's limits."""
     rest, position, line = [], 0, 1
     while len(text) > _SMALL_BYTES // 2 and (block := block_list(text, "items", position)):
@@ -118,4 +126,6 @@ def _pieces(name: str, text: str) -> Iterator[Source]:
         line += text.count("\n", position, block.items[-1][1])
         position = block.items[-1][1]
         rest.append("\n" * text.count("\n", block.items[0][0], position))
-    yield Source(name, "".join([*rest, text[position:]]), is_only_read=True)
+    yield Source(
+        name, "".join([*rest, text[position:]]), is_only_read=True, may_be_other=may_be_other
+    )

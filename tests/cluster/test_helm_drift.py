@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import time
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.support.by_hand import audit, drift, patch
 from tests.support.charts import write_chart
 from tests.support.objects import config_map, main_container
 from tests.support.proxy import Proxy
+from tests.support.user import eventually
 
 SHOP, IMAGE = "deployment/shop", "spec.template.spec.containers[name=main].image"
 RECORD = "secret/sh.helm.release.v1.shop.v1"
@@ -89,6 +91,7 @@ def test_the_later_of_an_annotation_and_the_record_counts(user, is_helm_last):
     helm(user, "install")
     user.apply(config_map(mode="applied"))
     if is_helm_last:
+        time.sleep(1)  # managedFields count in seconds.
         helm(user, "upgrade", "--set=mode=upgraded", "--force-conflicts")
     assert drift(user, "cm/settings", code=0) == {}
     patch(user, "cm/settings", {"data": {"mode": "by hand"}})
@@ -106,6 +109,22 @@ def test_a_failed_upgrade_is_no_drift_to_revert(user):
     before = user.version(SHOP)
     assert "is failed" in user.run("revert", SHOP, code=1).err and user.version(SHOP) == before
     assert "is failed" in user.run("adopt", "shop", code=1).err and not user.live("secret/shop")
+
+
+def test_an_upgrade_that_is_under_way_is_no_drift_to_revert(user):
+    helm(user, "install")
+    words = ("upgrade", "shop", "chart", "--no-hooks", "--set=image=shop:2", "--wait")
+    with user.start("helm", *words) as upgrade:
+        try:
+            eventually(lambda: main_container(user.live(SHOP))["image"] == "shop:2")
+            assert "is pending" in user.run("diff", "--drift", SHOP).err
+            hot_fix(user)
+            assert drift(user, SHOP).keys() == {f"shop {IMAGE}"}
+            for command in (["revert", SHOP], ["adopt", "shop"]):
+                assert "is pending" in user.run(*command, code=1).err
+        finally:
+            upgrade.kill()
+    assert main_container(user.live(SHOP))["image"] == "hot:fix" and not user.live("secret/shop")
 
 
 def test_a_record_that_may_not_be_read_is_unchecked(user):

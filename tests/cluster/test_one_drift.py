@@ -9,6 +9,7 @@ import yaml
 from tests.support.by_hand import audit, drift, patch
 from tests.support.objects import config_map, main_container, secret, workload
 from tests.support.running import plain
+from tests.support.user import LAST_APPLIED
 
 SHOP = "deployment/shop"
 ENV = "spec.template.spec.containers[name=main].env"
@@ -25,14 +26,42 @@ def test_a_count_that_the_manifest_leaves_to_an_autoscaler_is_no_drift(user):
     assert user.live(SHOP)["spec"]["replicas"] == 4
 
 
-def test_a_secret_whose_only_value_was_overwritten_has_drifted(user):
-    user.apply(secret() | {"stringData": None, "data": {"key": "MQ=="}}, "--server-side")
-    patch(user, "secret/login", {"stringData": {"key": "2"}})
-    assert drift(user, "secret/login").keys() == {"login data.key"}
-    assert "give its file" in user.run("revert", "secret/login", code=1).err
-    [finding] = audit(user)["findings"]
-    user.shell("sh", "-c", finding["remedy"])
-    audit(user, code=0)
+@pytest.mark.parametrize("verb", ["accept", "revert"])
+@pytest.mark.parametrize("kind", ["Secret", "ConfigMap"])
+def test_an_only_value_that_was_overwritten_is_drift_time_and_again(user, kind, verb):
+    name, file = f"{kind.lower()}/one", user.file(plain("v1", kind, "one", data={"key": "MQ=="}))
+    user.kubectl("apply", "--server-side", "-f", file)
+    for value in ("Mg==", "Mw=="):
+        patch(user, name, {"data": {"key": value}})
+        assert drift(user, name).keys() == {"one data.key"}
+        assert "give its file" in user.run("revert", name, code=1).err
+        assert [each["path"] for each in audit(user, name)["findings"]] == ["data.key"]
+        user.run(verb, "-f", file, "--field=data.key")
+        audit(user, name, code=0)
+        assert user.live(name)["data"] == {"key": value if verb == "accept" else "MQ=="}
+    user.kubectl("apply", "--server-side", "-f", file)
+
+
+def test_an_only_value_that_a_program_overwrote_is_found_with_all_managers(user):
+    user.kubectl(
+        "apply",
+        "--server-side",
+        "-f",
+        user.file(plain("v1", "Secret", "one", data={"key": "MQ=="})),
+    )
+    patch(user, "secret/one", {"data": {"key": "Mg=="}}, "--field-manager=rotator")
+    assert [e["manager"] for e in audit(user, "--all-managers")["findings"]] == ["rotator"]
+
+
+def test_a_count_that_only_the_file_shows_to_be_applied_is_reverted_by_name(user):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "shop"}
+    spec = {"scaleTargetRef": target, "maxReplicas": 9}
+    user.apply(plain("autoscaling/v2", "HorizontalPodAutoscaler", "shop", spec=spec))
+    file = user.file(workload(replicas=2))
+    user.kubectl("apply", "--server-side", "-f", file)
+    user.kubectl("scale", SHOP, "--replicas=4")
+    user.run("revert", "-f", file, "--field=spec.replicas")
+    assert user.live(SHOP)["spec"]["replicas"] == 2
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LASTAPPLIED_HAND_CHANGES", "6"))))
@@ -69,7 +98,7 @@ def test_a_baseline_accepts_the_value_that_was_reviewed(user):
     patch(user, "cm/settings", {"data": {"mode": "c"}})
     user.write("night.json", user.run("audit", "-o=json", code=1).out)
     assert standings(code=1) == standings("--combine=night.json", code=1) == ["new"]
-    user.run("audit", "--write-baseline=known.yaml")
+    assert "1 for a new value" in user.run("audit", "--write-baseline=known.yaml").err
     assert standings(code=0) == ["accepted"]
 
     # Version 0.2 wrote no hash.
@@ -82,12 +111,25 @@ def test_a_baseline_accepts_the_value_that_was_reviewed(user):
     assert standings(code=1) == ["new"]
 
 
-def test_another_programs_copy_of_a_secret_is_masked(user):
+@pytest.mark.parametrize(
+    "copy",
+    [
+        '{"data":{"key":"dummy-copy"}}',
+        '{"Data":{"key":"dummy-copy"}}',
+        "{'data': {'key': 'dummy-copy'}}",
+        "secret:\n  stringData:\n    key: dummy-copy",
+    ],
+)
+def test_another_programs_copy_of_a_secret_is_masked_and_never_recorded(user, copy):
     user.apply(secret(key="1"))
-    user.kubectl("annotate", "secret/login", 'example.com/seen={"data":{"key":"dummy-copy"}}')
+    user.kubectl("annotate", "secret/login", f"example.com/seen={copy}")
     for command in (["diff", "--drift", "secret/login"], ["audit", "--show-values", "-o=json"]):
         out = user.run(*command, code=1).out
         assert "example.com/seen" in out and "dummy-copy" not in out
+    user.run("accept", "secret/login")
+    annotations = user.live("secret/login")["metadata"]["annotations"]
+    assert annotations["example.com/seen"] == copy and "dummy-copy" not in annotations[LAST_APPLIED]
+    audit(user, code=0)
 
 
 def test_an_ordinary_folder_is_audited(user):
@@ -96,15 +138,30 @@ def test_an_ordinary_folder_is_audited(user):
         "folder/lastapplied.yaml", {"apiVersion": "kubectl-lastapplied/v1", "kind": "Project"}
     )
     old = {"apiVersion": "batch/v1beta1", "kind": "CronJob", "metadata": {"generateName": "old-"}}
-    user.write("folder/a.yaml", old)
+    user.write("folder/a.yaml", {"apiVersion": "v1", "kind": "List", "items": [old]})
+    user.write("folder/patch.yaml", "- {op: remove, path: /spec/suspend}\n")
+    user.write("folder/values.yaml", "replicas: 2\n")
     report = audit(user, "--local", "-f=folder", "--target-version=1.34")
     assert [each["name"] for each in report["findings"]] == ["old-"] and report["complete"]
+    assert (
+        "apiVersion is not set" in user.run("audit", "--local", "-f=folder/values.yaml", code=2).err
+    )
+
+    user.write("folder/chart/Chart.yaml", {"apiVersion": "v2", "name": "shop"})
+    user.write("folder/chart/templates/a.yaml", "{{ include }}: [")
+    run = user.run("audit", "--local", "-f=folder", "--target-version=1.34", code=2)
+    assert "old-" in run.out and run.err.count("error:") == 1 and "helm template" in run.err
 
 
-def test_a_prune_by_labels_names_what_was_moved_to_server_side_apply(user):
-    user.apply(config_map("moved"), "--server-side")
-    assert "configmap/moved" in user.apply(config_map(), "--prune", "--all").err
-    assert user.live("cm/moved")
+@pytest.mark.parametrize("kind", ["ConfigMap", "Secret"])
+@pytest.mark.parametrize("way", ["ours", "unrecorded", "kubectl"])
+def test_a_prune_by_labels_names_what_was_moved_to_server_side_apply(user, kind, way):
+    file = user.file(plain("v1", kind, "moved", data={"key": "MQ=="}))
+    user.run("apply", "-f", file)
+    flags = ["--server-side", *["--save-config=false"] * (way == "unrecorded")]
+    (user.kubectl if way == "kubectl" else user.run)("apply", "-f", file, *flags)
+    assert f"{kind.lower()}/moved" in user.apply(config_map(), "--prune", "--all").err
+    assert user.live(f"{kind}/moved")
 
 
 def reordered_env(user, *flags):

@@ -1,5 +1,9 @@
 """Projects, with the real Helm."""
 
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
 import pytest
 
 from tests.support.by_hand import patch
@@ -290,3 +294,30 @@ def test_one_app_alone_does_not_prune_what_has_moved_to_another(user):
     define(user, one, files(user, "two", config_map("b"), config_map("moved")))
     assert "two has it now" in user.run("apply", PROD, "--app=one").err
     assert user.live("cm/moved") and not user.live("cm/dropped")
+
+
+def test_a_remote_chart_is_deployed_in_the_version_that_the_file_names(user):
+    write_chart(user, "A")
+    for version in ("1.0.0", "2.0.0"):
+        user.write("chart/values.yaml", {"image": f"shop:{version}", "mode": "usual"})
+        user.shell("helm", "package", "chart", f"--version={version}", "--destination=repo")
+    user.shell("helm", "repo", "index", "repo")
+    handler = partial(SimpleHTTPRequestHandler, directory=user.folder / "repo")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        chart = {"chart": "shop", "repo": f"http://127.0.0.1:{server.server_port}"}
+        for version in ("1.0.0", "2.0.0"):
+            define(user, CHART | {"helm": chart | {"version": version}})
+            user.run("apply", PROD, "--expect-plan", digest(user))
+            assert main_container(user.live("deployment/shop"))["image"] == f"shop:{version}"
+        server.shutdown()
+    assert "helm" in user.run("apply", PROD, code=1).err and user.live("cm/settings")
+
+
+def test_an_unknown_field_of_a_chart_stops_its_app_before_any_write(user):
+    write_chart(user, "A", more=[config_map("odd") | {"dat": {}}])
+    define(user, CHART)
+    assert 'unknown field "dat"' in user.run("apply", PROD, code=1).err
+    assert not user.live("cm/settings")
+    user.run("apply", PROD, "--validate=false")
+    assert user.live("cm/odd")

@@ -228,6 +228,15 @@ def test_a_null_that_kubectl_stores_in_a_custom_resource_stays(user):
     assert user.live(f"{kind.plural}/office")["spec"] == stored
 
 
+def test_a_null_comes_and_goes_in_a_custom_resource_without_a_record(user):
+    kind = CustomKind()
+    user.apply(kind.definition)
+    for values in ({"size": 1}, {"size": 1, "probe": None}, {"size": 1}):
+        user.apply(kind.resource(values=values), SERVER, "--save-config=false", UNCHANGED)
+        assert user.live(f"{kind.plural}/office")["spec"]["values"] == values
+        user.apply(kind.resource(values=values), SERVER, "--save-config=false", UNCHANGED, code=2)
+
+
 def test_a_secret_recorded_as_data_does_not_differ_from_its_file(user):
     user.apply(secret(word="dummy"))
     user.apply(secret(word="dummy"), SERVER)

@@ -174,3 +174,23 @@ def test_a_baseline_may_be_larger_than_any_manifest():
 def test_a_mistake_in_the_file_is_named(old, new, problem):
     with pytest.raises(InputError, match=problem):
         BaselineFile("known.yaml", SAMPLE.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "- id: ID\n  reason: known # why",
+        "- id: ID\n  valueHash: old # why\n  reason: known",
+        "- valueHash: # why\n  id: ID\n  reason: known",
+        '- id: ID\n  valueHash: "k9s at 12:00, #1"  # why\n  reason: known',
+        "- {id: ID, reason: known} # why",
+        "- {id: ID, valueHash: old, reason: known} # why",
+    ],
+)
+def test_an_entry_for_several_clusters_accepts_the_value_of_each_and_no_other(entry):
+    seen = [replace(WEB, context=name, value_hash=f"in {name}") for name in ("prod", "staging")]
+    text = rewritten(*seen, text=EMPTY + entry.replace("ID", id_of(WEB)) + "\n")
+    found = judged(*seen, replace(WEB, value_hash="old"), text=text).findings
+    assert [each.standing for each in found] == ["accepted", "accepted", "new"]
+    assert found[0].reason == "known" and text.count(" # why") == 1
+    assert rewritten(*seen, text=text) == text

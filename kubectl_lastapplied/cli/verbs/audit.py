@@ -94,7 +94,7 @@ class ScanFlags(NamedTuple):
 
 
 def _has_any(flags: object) -> bool:
-    return vars(flags) != vars(type(flags)())
+    return flags != type(flags)()
 
 
 def audit(

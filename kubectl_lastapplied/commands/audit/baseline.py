@@ -65,9 +65,13 @@ def _write(name: str, audit: Audit, listener: Listener) -> Baseline:
             write_atomically(path, text.encode())
     except OSError as error:
         raise Failure(Code.WRITE_BACK, f"{name} cannot be written: {error.strerror}") from None
-    before, after = ({(e.context, e.id) for e in each.entries} for each in (old.baseline, new))
+    before, after = (
+        {(e.context, e.id): e.value_hashes for e in each.entries} for each in (old.baseline, new)
+    )
+    kept = before.keys() & after.keys()
+    changed = sum(bool(before[each]) and before[each] != after[each] for each in kept)
     listener.note(
-        f"{name}: {len(after - before)} added, {len(before - after)} removed, "
-        f"{len(after & before)} kept"
+        f"{name}: {len(after) - len(kept)} added, {len(before) - len(kept)} removed, "
+        f"{len(kept)} kept" + f", of which {changed} for a new value" * bool(changed)
     )
     return new

@@ -18,9 +18,10 @@ from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.paths import Path, listed, overlap, spell
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Config, Live
+from kubectl_lastapplied.core.model.values import Config, Live, dig
 from kubectl_lastapplied.core.outcome import Outcome, Result
 from kubectl_lastapplied.core.ownership.last_applied import LastApplied, last_applied_of
+from kubectl_lastapplied.core.ownership.replicas import REPLICAS
 from kubectl_lastapplied.core.ownership.secret_record import with_file_values
 from kubectl_lastapplied.core.plan.history import may_be_absent
 from kubectl_lastapplied.engine.annotation import write_each
@@ -86,8 +87,10 @@ class Drifted:
     def _drift(self, last_applied: LastApplied, live: Live, shown: DriftFilter) -> list[Change]:
         schema = self.context.schema
         drift = find_drift(last_applied.config, live, schema, shown)
-        drift = without_autoscaled(drift, shown, lambda: autoscaler_of(self.context, live))
         old = self.old_config(last_applied)
+        # Only the file can say that a server-side apply has set the count.
+        if not (self.is_hand_picked and dig(self.file, *REPLICAS) is not None):
+            drift = without_autoscaled(drift, shown, lambda: autoscaler_of(self.context, live))
         return drift if old is last_applied.config else with_old_values(drift, old, schema)
 
     def displaced_by(self, changes: list[Change], live: Live) -> list[Change]:

@@ -25,8 +25,8 @@ class Entry:
     reason: str = ""
     expires: date | None = None
     """The last day on which it holds."""
-    value_hash: str = ""
-    """Stands for the value that was reviewed. Without it, the entry accepts any."""
+    value_hashes: frozenset[str] = frozenset()
+    """Stand for the value that was reviewed, in each cluster. With none, any is accepted."""
 
     @property
     def check(self) -> str:
@@ -42,7 +42,8 @@ class Entry:
         return not self.context or not context or self.context == context
 
     def standing_of(self, finding: Finding, today: date) -> Standing:
-        is_other = finding.value_hash and self.value_hash not in ("", finding.value_hash)
+        seen, reviewed = finding.value_hash, self.value_hashes
+        is_other = seen and reviewed and seen not in reviewed
         if finding.severity > self.severity or is_other:
             return Standing.NEW
         return Standing.EXPIRED if self.expires and self.expires < today else Standing.ACCEPTED

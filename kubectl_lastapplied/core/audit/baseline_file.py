@@ -30,6 +30,8 @@ _FIELDS = (
     "reason",
     "expires",
 )
+_OR = " | "
+_VALUE = r"""("(?:[^"\\]|\\.)*"|'[^']*'|[^,}#\n]*[^,}#\s])?"""
 _MISSPELT_FROM = {"expires": 0.6, "context": 0.8}
 """How alike a name must be. `contact` is a field that people add."""
 _NO_ENTRIES = re.compile(rf"^{_LIST}:(?: *\[ *\])?(?P<rest>[ \t]*(?:#.*)?\n)", re.MULTILINE)
@@ -100,7 +102,8 @@ class BaselineFile:
         except ValueError:
             raise refused(f'expires is a date as YYYY-MM-DD, not "{text["expires"]}"') from None
         place = text["context"], text["namespace"], text["object"], text["path"]
-        return Entry(text["id"], *place, severity, text["reason"], expires, text["valueHash"])
+        hashes = frozenset(filter(None, text["valueHash"].split(_OR)))
+        return Entry(text["id"], *place, severity, text["reason"], expires, hashes)
 
     def rewritten(self, audit: Audit) -> str:
         """Returns the text with the audit's findings, and without the entries that it saw gone."""
@@ -122,7 +125,7 @@ class BaselineFile:
                 own = "" if entry in gone else text[start:end]
                 if entry in raised:
                     own = re.sub(r"(?m)(^[ -]*severity: *)\S+", rf"\1{raised[entry].word}", own)
-                if entry in values:
+                if values.get(entry, entry.value_hashes) != entry.value_hashes:
                     own = _with_value_hash(own, values[entry])
                 pieces += [text[position:start], own]
                 position = end
@@ -137,15 +140,20 @@ class BaselineFile:
 
 
 def _with_value_hash(entry: str, hashes: set[str]) -> str:
-    """An entry for several clusters with different values has none, and so accepts any."""
-    line = f"valueHash: {_scalar(min(hashes)) if len(hashes) == 1 else ''}".rstrip()
+    """An entry for several clusters has the hash of each one's value."""
+    field = f"valueHash: {_scalar(_OR.join(sorted(hashes)))}"
     changed, count = re.subn(
-        r"(?m)(^[ -]*)valueHash:[^#\n]*?(?= *(#.*)?$)", lambda m: m[1] + line, entry
+        rf"""(?m)(^[ -]*|[{{,] *)["']?valueHash["']?: *{_VALUE}""",
+        lambda m: m[1] + field + " " * m[0].endswith(" "),
+        entry,
+        count=1,
     )
-    if count or len(hashes) > 1:
+    if count:
         return changed
+    if re.match(r"[ -]*\{", entry):
+        return entry.replace("{", f"{{{field}, ", 1)
     return re.sub(
-        r"(?m)^([ -]*)id:.*\n", lambda m: f"{m[0]}{' ' * len(m[1])}{line}\n", entry, count=1
+        r"(?m)^([ -]*)id:.*\n", lambda m: f"{m[0]}{' ' * len(m[1])}{field}\n", entry, count=1
     )
 
 

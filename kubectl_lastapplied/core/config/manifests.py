@@ -64,6 +64,8 @@ class Source:
     """In an editor, a mask stands for a Secret's value that has drifted and is left alone."""
     is_only_read: bool = False
     """Nothing of it is applied, so a kustomization or a `generateName` is no mistake."""
+    may_be_other: bool = False
+    """It was found in a folder, and may be no manifest at all, as a chart's values are not."""
 
     @cached_property
     def _line_at_block(self) -> list[int]:
@@ -198,11 +200,11 @@ def _objects(document: Document) -> Iterator[Manifest]:
     value = document.value
     if value is None or (dig(value, "apiVersion"), dig(value, "kind")) == PROJECT:
         return
-    if document.source.is_only_read:
-        if str(dig(value, "apiVersion")).startswith("kustomize.config.k8s.io/"):
-            return
-        if (prefix := dig(value, "metadata", "generateName")) and not Ref.of(value).name:
-            value = with_metadata(value, name=prefix)
+    is_typed = dig(value, "apiVersion") or dig(value, "kind")
+    is_kustomizes = str(dig(value, "apiVersion")).startswith("kustomize.config.k8s.io/")
+    source = document.source
+    if (source.may_be_other and not is_typed) or (source.is_only_read and is_kustomizes):
+        return
     is_list = isinstance(value, dict) and "items" in value
     if is_list and value["items"] is None and str(value.get("kind")).endswith("List"):
         return
@@ -225,6 +227,9 @@ def _objects(document: Document) -> Iterator[Manifest]:
 def _checked(manifest: Manifest) -> Manifest:
     if (named := hooks.with_name(manifest.value)) is not manifest.value:
         manifest = replace(manifest, value=named)
+    prefix = manifest.document.source.is_only_read and dig(named, "metadata", "generateName")
+    if prefix and not Ref.of(named).name:
+        manifest = replace(manifest, value=with_metadata(named, name=prefix))
     if problem := _problem(manifest.value):
         raise InputError(manifest.place, problem)
     if not manifest.document.source.allows_masks and (

@@ -56,7 +56,7 @@ _COPIES = {
     )
 }
 _COPY_KEY = regex(r"last-?(applied|handled)(-?(config|configuration|state))?$")
-_COPY = regex(r"""(?m)(^|["{,] *)(data|stringData)\\?"? *:""")
+_COPY = regex(r"""(?im)(^|["'{,]) *(data|stringData)\\?["']? *:""")
 _BASE64 = regex(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 
 
@@ -142,7 +142,7 @@ def for_annotation(config: Config) -> Config:
     # Other tools' copies are in the metadata anyway, and masking them would make them drift.
     given = annotation.annotations_of(config).items()
     found = (((*_ANNOTATION_PATH[:2], key), text) for key, text in given)
-    copies: dict[Path, Json] = {path: text for path, text in found if _is_copy(path, text)}
+    copies: dict[Path, Json] = {path: text for path, text in found if is_copy(path, text)}
     return Config(with_values(mask(config), copies, UNKNOWN))
 
 
@@ -177,7 +177,7 @@ def mask(value: Json, path: Path = (), other: Json = MISSING, label: str = "valu
     """Hides the values in this part of a Secret. Those that differ from `other` carry `label`."""
     if is_absent(value) or path[:2] == ("metadata", "managedFields"):
         return value
-    public = None if _is_copy(path, value) else _public_fields(path)
+    public = None if is_copy(path, value) else _public_fields(path)
     # The keys of `data` are shown, and so are those of a block that may have been meant for it.
     shows_keys = public is not None or len(path) == 1 or path[-1] in VALUE_FIELDS
     if isinstance(value, dict) and shows_keys and path[:-1] not in [(f,) for f in VALUE_FIELDS]:
@@ -193,7 +193,7 @@ def mask(value: Json, path: Path = (), other: Json = MISSING, label: str = "valu
     return _mask_annotation(value) if path == _ANNOTATION_PATH else value
 
 
-def _is_copy(path: Path, value: Json) -> bool:
+def is_copy(path: Path, value: Json) -> bool:
     """Whether it is an annotation in which another program keeps the Secret as it last saw it."""
     if len(path) != 3 or path[:2] != _ANNOTATION_PATH[:2] or path == _ANNOTATION_PATH:
         return False

@@ -26,6 +26,7 @@ def as_written(
     """The changes with each live value as a person would write it: without defaults inside.
 
     An addition that is itself only a default which came along gets no value, unless it is named.
+    Nor does another program's copy of a Secret, which would put its values into our record.
     """
     trusted = {change.manager for change in changes if change.manager}
     manifest = export_of(live, schema, trusted=trusted, whole_items=True).manifest
@@ -35,6 +36,9 @@ def as_written(
         value = value_at(manifest, change.path, schema)
         if is_member or change.after is MISSING:
             return change.after
+        is_added = secrets.is_secret(live) and change.before is MISSING
+        if is_added and secrets.is_copy(change.path, change.after):
+            return MISSING
         if value is not MISSING or (change.before is MISSING and change.path not in named):
             return value
         return change.after

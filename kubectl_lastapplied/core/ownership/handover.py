@@ -9,7 +9,7 @@ from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Json, Object, with_metadata
 from kubectl_lastapplied.core.ownership import fieldset
 from kubectl_lastapplied.core.ownership.fieldset import EMPTY, FieldSet, difference, union
-from kubectl_lastapplied.core.ownership.last_applied import apply_manager
+from kubectl_lastapplied.core.ownership.last_applied import apply_manager, lost_manager
 from kubectl_lastapplied.core.ownership.managers import Manager, child_for, managers_of, step_for
 
 
@@ -17,7 +17,7 @@ def applier_of(live: Object) -> Manager | None:
     """The manager that the next apply will most likely come from."""
     managers = [each for each in managers_of(live) if not each.subresource]
     if LAST_APPLIED not in annotations_of(live):
-        return apply_manager(live)
+        return apply_manager(live) or lost_manager(live)
     keepers = sorted(
         (each for each in managers if each.keeps_the_annotation or each.is_declarative),
         key=lambda each: (not each.is_server_side, not each.keeps_the_annotation),
@@ -37,6 +37,7 @@ def hand_over(
     The defaults inside them end up with no owner, and so are no longer anybody's additions.
     """
     managers, applier = managers_of(obj), applier or applier_of(obj)
+    managers += [applier] if applier and applier not in managers else []
     paths, taken, entries = list(paths), EMPTY, []
     for manager in managers:
         fields = fieldset.of_manager(manager)

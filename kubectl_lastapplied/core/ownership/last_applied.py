@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from kubectl_lastapplied.core.config import annotation, secrets
-from kubectl_lastapplied.core.model.ref import Ref
+from kubectl_lastapplied.core.model.ref import CONFIG_MAP, SECRET, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import Config, Live, Object, as_map, dig, with_metadata
 from kubectl_lastapplied.core.ownership.helm import FromHelm
@@ -67,15 +67,18 @@ def last_applied_of(live: Live, schema: Callable[[], Schema]) -> LastApplied | N
 
 
 def lost_manager(live: Object) -> Manager | None:
-    """Stands for a Secret's server-side manager that has lost its last key, and so its entry.
+    """Stands for a server-side manager that has lost its last key of `data`, and so its entry.
 
-    Whoever creates a Secret in any other way owns its type.
+    Whoever creates a Secret or ConfigMap in any other way owns its `type`, or `data` as such.
     """
-    managers = managers_of(live) if secrets.is_secret(live) else []
-    is_changed = any(each.is_person and each.owns("data") for each in managers)
-    if not is_changed or any(each.is_server_side or each.owns("type") for each in managers):
+    managers = managers_of(live) if Ref.of(live).group_kind in (SECRET, CONFIG_MAP) else []
+    if not any(each.owns("data") for each in managers) or any(
+        each.is_server_side or each.owns("type") or "." in as_map(each.fields.get("f:data"))
+        for each in managers
+    ):
         return None
-    return Manager({"manager": SERVER_SIDE_MANAGER, "operation": "Apply"})
+    entry = {"manager": SERVER_SIDE_MANAGER, "operation": "Apply", "apiVersion": "v1"}
+    return Manager(entry | {"fieldsType": "FieldsV1"})
 
 
 def record_for(writer: str, live: Live, schema: Schema, *, server_side: bool) -> LastApplied | None:

@@ -78,7 +78,7 @@ def conflict(rows: Sequence[Row], *, is_secret: bool) -> Failure:
     return Failure(
         Code.DRIFT_CONFLICT,
         f"the file conflicts with {'; and '.join(fields)}; "
-        "put the live value into the file, or `revert` the field",
+        "put the live value into the file, `revert` the field, or give --keep-drift=false",
     )
 
 

@@ -9,7 +9,8 @@ from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.values import Live, is_terminating, uid_of
 from kubectl_lastapplied.core.ownership.authors import is_controllers_copy, labellers
-from kubectl_lastapplied.core.ownership.managers import annotation_keeper
+from kubectl_lastapplied.core.ownership.last_applied import apply_manager
+from kubectl_lastapplied.core.ownership.managers import SERVER_SIDE_MANAGER, managers_of
 from kubectl_lastapplied.core.plan.step import Operation, Step, kept
 
 
@@ -24,9 +25,16 @@ def is_member(live: Live, own_manager: str) -> bool:
     return is_by_a_tool and not is_controllers_copy(live)
 
 
+def was_applied_server_side(live: Live, manager: str = SERVER_SIDE_MANAGER) -> bool:
+    """Whether a server-side manager has the annotation, or has applied the object without one."""
+    if LAST_APPLIED not in annotations_of(live):
+        return apply_manager(live, manager) is not None
+    return any(each.is_server_side and each.keeps_the_annotation for each in managers_of(live))
+
+
 def was_applied_client_side(live: Live) -> bool:
     """Whether a prune by labels may take it. An annotation of another object was copied."""
-    if LAST_APPLIED not in annotations_of(live) or annotation_keeper(live):
+    if LAST_APPLIED not in annotations_of(live) or was_applied_server_side(live):
         return False
     last_applied = annotation.read_if_sound(live)
     return last_applied is None or annotation.is_own(last_applied, live)

@@ -15,7 +15,7 @@ from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Config, Live, Object
 from kubectl_lastapplied.core.ownership.handover import applier_of, hand_back, hand_over
 from kubectl_lastapplied.core.ownership.helm import helms_managers
-from kubectl_lastapplied.core.ownership.last_applied import LastApplied
+from kubectl_lastapplied.core.ownership.last_applied import LastApplied, lost_manager
 from kubectl_lastapplied.core.ownership.secret_record import with_file_values, with_record
 from kubectl_lastapplied.core.plan.step import Operation, Step
 
@@ -64,7 +64,8 @@ class Revert:
         # Without their author these are no longer drift.
         resolved = came_back(chosen, after, schema)
         helms = helms_managers(after) if self.last_applied.helm else []
-        applier = max(helms, key=lambda each: each.time or "", default=None) or applier_of(after)
+        applier = max(helms, key=lambda each: each.time or "", default=None)
+        applier = applier or applier_of(after) or lost_manager(before)
         if applier and (applier.is_server_side or helms):
             # We own what we have written, and the next apply would conflict with that.
             stuck = not_back(chosen, self.config, after, schema)

@@ -11,12 +11,15 @@ from kubectl_lastapplied.core.merge.merge import (
     managed_part,
     with_storable_nulls,
 )
-from kubectl_lastapplied.core.model.fields import value_at, with_values
+from kubectl_lastapplied.core.model.fields import leaves, value_at, with_values
+from kubectl_lastapplied.core.model.paths import Path
+from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     Config,
     Live,
     Object,
     is_absent,
+    omit,
     same,
     without_metadata,
 )
@@ -120,4 +123,12 @@ def _owns_all(plan: ObjectPlan, live: Live, manager: str) -> bool:
     if not fields or versions != {live["apiVersion"]} or secrets.is_secret(live):
         return False
     owned, file = owned_part(live, fields, plan.schema), managed_part(plan.file, plan.schema)
+    # The comparison takes a null for nothing, but a custom resource may store one.
+    sent = with_storable_nulls(as_sent(plan.file), plan.schema)
+    if plan.schema.custom and _nulls(sent, plan.schema) != _nulls(owned, plan.schema):
+        return False
     return not any(Comparison(live, plan.schema).differences(file, owned, extras=False))
+
+
+def _nulls(obj: Object, schema: Schema) -> set[Path]:
+    return {path for path, value in leaves(omit(obj, "metadata"), schema) if value is None}
