@@ -292,7 +292,7 @@ def test_a_server_side_object_under_two_namespaces_gets_a_patch_with_a_target(us
     user.kubectl("set", "env", "deployment/eu.shop", "B=hot")
     live = contents(user, "deployment/eu.shop")
 
-    user.run(*ACCEPT)
+    user.run(*ACCEPT, "--field=spec")
 
     [entry] = json.loads(files(user)["prod/kustomization.yaml"])["patches"]
     assert entry["target"] == {"kind": "Deployment", "name": r"eu\.shop"}

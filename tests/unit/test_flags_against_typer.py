@@ -99,8 +99,7 @@ def test_joined_letters_and_names_read_as_in_typer(line):
 
 
 def test_a_verb_gets_its_own_flags_and_each_group_whole():
-    @dataclasses.dataclass
-    class Group:
+    class Group(typing.NamedTuple):
         size: typing.Annotated[int, typer.Option("--size")] = 1
         tint: typing.Annotated[str, typer.Option("--tint")] = "red"
 

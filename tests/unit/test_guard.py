@@ -2,7 +2,6 @@
 
 import base64
 import re
-from dataclasses import replace
 
 import pytest
 
@@ -17,7 +16,7 @@ from tests.support.rollbacks import database
 from tests.support.running import job
 
 PRUNE, REPLACE, BACK = Purpose(), Purpose(replaces=True), Purpose(is_way_back=True)
-DELETE, FORCED = Purpose(is_uninstall=True), replace(BACK, force_conflicts=True)
+DELETE, FORCED = Purpose(is_uninstall=True), BACK._replace(force_conflicts=True)
 MAP, NONE, PVCS = config_map(), Facts(), Facts(pvcs=("data-db-0",))
 ARGO, FLUX = "argocd.argoproj.io/sync-options", "kustomize.toolkit.fluxcd.io/"
 US = "kubectl-client-side-apply"
@@ -74,7 +73,7 @@ STOPPED = [
     ("Holds data", Keep, "allowlist core/v1/PersistentVolumeClaim", claim(), None, PRUNE, NONE),
     (
         *("Holds data", Refuse, "destroy its data", claim(), claim()),
-        *(replace(REPLACE, allowed=[PVC], cascade="orphan"), NONE),
+        *(REPLACE._replace(allowed=[PVC], cascade="orphan"), NONE),
     ),
     ("Owns PVCs", Keep, "data-db-0", MAP, None, PRUNE, PVCS),
     ("Owns PVCs", Refuse, "data-db-0", MAP, MAP, REPLACE, PVCS),
@@ -83,7 +82,7 @@ STOPPED = [
     ("Custom resource", Refuse, "--cascade", MAP, MAP, REPLACE, Facts(is_custom=True)),
     ("Changed since", Refuse, "ci changed data", MAP, MAP, BACK, Facts({("data",): "ci"})),
     ("Others' data", Keep, "app has stored data.b", written(MAP, a=US, b="app"), None, BACK, NONE),
-    ("Others' data", Keep, "data.b", ROTATED, None, replace(BACK, removes_keys=True), NONE),
+    ("Others' data", Keep, "data.b", ROTATED, None, BACK._replace(removes_keys=True), NONE),
     ("Others' Secret key", Amend, "kubectl-patch", ROTATED, WITHOUT_B, BACK, NONE),
     (
         *("Others' Secret key", Amend, "data.b stays", OURS, WITHOUT_B),
@@ -100,7 +99,7 @@ STOPPED = [
     ("Old Job", Keep, "would run again", None, job("once"), FORCED, NONE),
     ("Old Job", Keep, "would run again", None, pod("once"), BACK, NONE),
     ("Old Job", Keep, "would run again", job("once", "2"), job("once"), BACK, NONE),
-    ("Old Job", Keep, "run again", job("a"), job("a"), replace(BACK, replaces=True), NONE),
+    ("Old Job", Keep, "run again", job("a"), job("a"), BACK._replace(replaces=True), NONE),
     ("Failed hook", Keep, "for its logs", helm("migrate", "pre-upgrade"), None, BACK, NONE),
 ]
 
@@ -127,7 +126,7 @@ def test_the_manual_and_the_cases_have_every_rule():
         (MAP, None, PRUNE, NONE),
         (claim(), None, Purpose(allowed=[PVC]), NONE),
         (MAP, MAP, REPLACE, Facts(user="web")),
-        (MAP, MAP, replace(REPLACE, cascade="orphan"), PVCS),
+        (MAP, MAP, REPLACE._replace(cascade="orphan"), PVCS),
         (MAP, None, PRUNE, Facts(is_custom=True)),
         (HELD, None, PRUNE, NONE),
         (marked("helm.sh/resource-policy", "keep"), MAP, REPLACE, NONE),
@@ -137,10 +136,10 @@ def test_the_manual_and_the_cases_have_every_rule():
         (MAP, MAP, FORCED, Facts({("data",): "ci"})),
         (ROTATED, None, PRUNE, NONE),
         (ROTATED, None, FORCED, NONE),
-        (ROTATED, None, replace(BACK, managers=["kubectl-patch"]), NONE),
+        (ROTATED, None, BACK._replace(managers=["kubectl-patch"]), NONE),
         (written(secret(), b="kube-controller-manager"), None, BACK, NONE),
         (ROTATED, WITHOUT_B, FORCED, NONE),
-        (ROTATED, WITHOUT_B, replace(BACK, removes_keys=True), NONE),
+        (ROTATED, WITHOUT_B, BACK._replace(removes_keys=True), NONE),
         (ROTATED, WITHOUT_B, BACK, Facts(copies=[secret(a="a", b="b")])),
         (OURS, WITHOUT_B, BACK, Facts(copies=[secret(a=Mask(), b=Mask())])),
         (scaled(3), scaled(4), BACK, NONE),
