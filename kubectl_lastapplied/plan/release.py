@@ -60,7 +60,8 @@ class Release:
         tasks = [task for task in tasks if task not in self._unread]
         self._finder, self._tasks, self._options = finder, tasks, options
         self._prunes, self._has_set = prunes, state is not None
-        self._hooks = {t: hook for t in tasks if (hook := hooks.hook_of(t.config))}
+        self._is_staged = is_staged
+        self._hooks = {t: hook for t in tasks if is_staged and (hook := hooks.hook_of(t.config))}
         self._namesakes: dict[Key, list[Task]] = {}
         for task in self._hooks:
             self._namesakes.setdefault(task.ref.key, []).append(task)
@@ -73,7 +74,7 @@ class Release:
         self.event = event = event or event_of(candidates, state, is_installed=is_installed)
         owed = records.owed if records else ()
         due = due_hooks(candidates, event, state, prunes=prunes, owed=owed) if self._hooks else {}
-        self._due = {t: due[each.name] for t, each in self._candidates.items() if each.name in due}
+        self._due = {t: due[name] for t in self._hooks if (name := self._candidates[t].name) in due}
         before = state or ReleaseState()
         is_remembered = bool(self._due) or (event == "install" and any(t.is_change for t in tasks))
         unfinished = event if is_remembered and not self._unread else before.unfinished
@@ -132,7 +133,7 @@ class Release:
         """Gives the task its place, or a hook each of its places."""
         hook, config = self._hooks.get(task), task.config
         if hook is None:
-            return [(Slot(Phase.SYNC, hooks.wave_of(config)), task)]
+            return [(Slot(Phase.SYNC, hooks.wave_of(config) if self._is_staged else 0), task)]
         if not (slots := self._due.get(task)):
             twins = self._namesakes[task.ref.key]
             if task is not twins[0] or any(each in self._due for each in twins):

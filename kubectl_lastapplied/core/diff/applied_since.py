@@ -53,8 +53,11 @@ def as_changed_by_hand(
     live: Live, deployed: Deployed | None, schema: Schema
 ) -> tuple[Live, list[Path]]:
     """Also returns the fields that were applied since. With none, the object stays as it is."""
-    written = annotation.read_own(live)
-    if deployed is None or written is None or annotation.is_revised(live):
+    if (
+        deployed is None
+        or annotation.is_revised(live)
+        or not (written := annotation.read_own(live))
+    ):
         return live, []
     is_secret, recorded = secrets.is_secret(live), revealed(written, live)
     if not is_secret and revisions.hash_of(written) in deployed.attempted:
