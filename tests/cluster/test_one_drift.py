@@ -53,6 +53,15 @@ def test_an_only_value_that_a_program_overwrote_is_found_with_all_managers(user)
     assert [e["manager"] for e in audit(user, "--all-managers")["findings"]] == ["rotator"]
 
 
+@pytest.mark.parametrize("kind", ["configmap", "secret generic"])
+def test_an_only_value_that_nobody_applied_is_no_drift(user, kind):
+    name = f"{kind.split()[0]}/one"
+    user.kubectl("create", *kind.split(), "one", "--from-literal=key=1", "--field-manager=kubeadm")
+    patch(user, name, {"data": {"key": "Mg=="}})
+    assert audit(user, code=0)["findings"] == []
+    assert "no last-applied annotation" in user.run("accept", name, code=1).err
+
+
 def test_a_count_that_only_the_file_shows_to_be_applied_is_reverted_by_name(user):
     target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "shop"}
     spec = {"scaleTargetRef": target, "maxReplicas": 9}
@@ -198,6 +207,54 @@ def test_the_remedy_for_an_order_spares_the_item_that_a_baseline_accepts(user, f
         f"{ENV}[name=A].value": "kubectl-patch",
         f"{ENV}[name=C]": "kubectl-patch",
     }
+
+
+@pytest.mark.parametrize("flags", [(), ("--server-side",)], ids=["client-side", "server-side"])
+def test_keep_drift_keeps_an_order_and_merges_the_items(user, flags):
+    def apply(*more, code=0, **values):
+        env = [{"name": name, "value": value} for name, value in values.items()]
+        return user.apply(workload(container={"env": env}), *flags, *more, code=code)
+
+    apply(A="1", B="1", D="1")
+    env = [{"name": "B", "value": "hot"}, {"name": "A", "value": "1"}, {"name": "D", "value": "1"}]
+    patch(
+        user,
+        SHOP,
+        [{"op": "replace", "path": "/spec/template/spec/containers/0/env", "value": env}],
+    )
+
+    assert f"kept the order of {ENV}," in apply("--keep-drift", A="2", B="1", E="1").err
+    assert env_of(user.live(SHOP)) == "B=hot A=2 E=1"
+    assert drift(user, SHOP).keys() == {f"shop {ENV}", f"shop {ENV}[name=B].value"}
+    apply("--keep-drift", "--detailed-exitcode", A="2", B="1", E="1")
+
+    assert f"with {ENV}[name=B].value," in apply("--keep-drift", A="2", B="2", E="1", code=1).err
+    assert "with the order of" in apply("--keep-drift", E="1", A="2", B="1", code=1).err
+    assert env_of(user.live(SHOP)) == "B=hot A=2 E=1"
+
+    notes = apply(*["--force-conflicts"] * len(flags), A="2", B="1", E="1").err
+    assert f"overwrote the order of {ENV}," in notes and f"overwrote {ENV}[name=B].value" in notes
+    assert env_of(user.live(SHOP)) == "A=2 B=1 E=1"
+
+
+def test_a_new_order_in_the_file_keeps_a_hot_fix_in_an_item(user):
+    env = [{"name": name, "value": "1"} for name in "AB"]
+    user.apply(workload(container={"env": env}))
+    user.kubectl("set", "env", SHOP, "A=hot")
+    user.apply(workload(container={"env": env[::-1]}), "--keep-drift")
+    assert env_of(user.live(SHOP)) == "B=1 A=hot"
+
+
+def test_revert_names_the_item_that_only_the_file_has_in_a_list_of_another_order(user):
+    env = [{"name": name, "value": "1"} for name in "ABD"]
+    file = user.file(workload(container={"env": env}))
+    user.kubectl("apply", "--server-side", "-f", file)
+    patch(
+        user,
+        SHOP,
+        [{"op": "replace", "path": "/spec/template/spec/containers/0/env", "value": env[1::-1]}],
+    )
+    assert f"only the file has {ENV}[name=D]" in user.run("revert", "-f", file).err
 
 
 def test_accepting_an_order_takes_no_item_that_is_ignored(user):

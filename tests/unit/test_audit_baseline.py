@@ -193,4 +193,4 @@ def test_an_entry_for_several_clusters_accepts_the_value_of_each_and_no_other(en
     found = judged(*seen, replace(WEB, value_hash="old"), text=text).findings
     assert [each.standing for each in found] == ["accepted", "accepted", "new"]
     assert found[0].reason == "known" and text.count(" # why") == 1
-    assert rewritten(*seen, text=text) == text
+    assert rewritten(*seen, text=text) == rewritten(seen[0], text=text) == text

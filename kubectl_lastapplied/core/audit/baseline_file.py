@@ -125,7 +125,7 @@ class BaselineFile:
                 own = "" if entry in gone else text[start:end]
                 if entry in raised:
                     own = re.sub(r"(?m)(^[ -]*severity: *)\S+", rf"\1{raised[entry].word}", own)
-                if values.get(entry, entry.value_hashes) != entry.value_hashes:
+                if not entry.value_hashes.issuperset(values.get(entry, ())):
                     own = _with_value_hash(own, values[entry])
                 pieces += [text[position:start], own]
                 position = end

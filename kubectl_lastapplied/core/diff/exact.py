@@ -1,6 +1,6 @@
 """Exact differences between two values, field by field, and the rows of a three-way diff."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from kubectl_lastapplied.core.config.annotation import (
     annotations_of,
 )
 from kubectl_lastapplied.core.model.alignment import is_shifted
-from kubectl_lastapplied.core.model.fields import children
+from kubectl_lastapplied.core.model.fields import children, value_at, with_value
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
@@ -46,6 +46,24 @@ def content(live: Object, schema: Schema) -> Object:
 
 def is_reordered(left: dict[Json, Json], right: dict[Json, Json]) -> bool:
     return [step for step in left if step in right] != [step for step in right if step in left]
+
+
+def is_order(change: Change, schema: Schema) -> bool:
+    """Whether it is only the order of a keyed list, whose items have changes of their own."""
+    are_lists = isinstance(change.before, list) and isinstance(change.after, list)
+    return are_lists and bool(schema.at(change.path).item_keys)
+
+
+def reordered(value: Object, paths: Iterable[Path], model: Object, schema: Schema) -> Object:
+    """Gives these keyed lists the model's order. An item that it lacks keeps its place."""
+    for path in paths:
+        ours, theirs = (
+            children(value_at(e, path, schema), schema.at(path)) for e in (value, model)
+        )
+        shared = (step for step in theirs if step in ours)
+        items = [ours[next(shared) if step in theirs else step] for step in ours]
+        value = with_value(value, path, items, schema) if items else value
+    return value
 
 
 def changes_between(before: Json, after: Json, schema: Schema, path: Path = ()) -> Iterator[Change]:
@@ -85,6 +103,8 @@ class Row(NamedTuple):
     wanted: Json
     manager: str | None
     time: str | None
+    is_order: bool = False
+    """It stands for the order of a keyed list, and its values are the items' names."""
 
     @property
     def change(self) -> Change:

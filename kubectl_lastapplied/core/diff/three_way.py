@@ -5,10 +5,17 @@ from collections.abc import Iterable, Iterator
 from kubectl_lastapplied.core.diff.against_live import Comparison
 from kubectl_lastapplied.core.diff.defaults import is_default
 from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
-from kubectl_lastapplied.core.diff.exact import Action, Change, Row, changes_between, content
+from kubectl_lastapplied.core.diff.exact import (
+    Action,
+    Change,
+    Row,
+    changes_between,
+    content,
+    is_order,
+)
 from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.fields import children, is_inside_whole_value, value_at
-from kubectl_lastapplied.core.model.paths import Path
+from kubectl_lastapplied.core.model.paths import Path, is_within, spell
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
     MISSING,
@@ -61,7 +68,10 @@ class ThreeWay:
         self._comparison = Comparison(live, schema, applier)
         self._is_adopting = not last_applied
         self._drift = find_drift(last_applied, live, schema, DriftFilter(all_managers=all_managers))
-        self._drifted = _Paths(change.path for change in self._drift if not change.is_own)
+        self._reordered = {change.path for change in self._drift if is_order(change, schema)}
+        self._drifted = _Paths(
+            each.path for each in self._drift if not (each.is_own or each.path in self._reordered)
+        )
 
     @property
     def own_differences(self) -> list[Path]:
@@ -71,6 +81,28 @@ class ThreeWay:
     def effects(self) -> list[Row]:
         """The fields whose stored value apply would change."""
         return [self._row(path, self._action(path)) for path in self._changing()]
+
+    def overwrites(self) -> Iterator[Row]:
+        """The effects that undo somebody's change, with a list's order apart from its items."""
+        for row in self.effects():
+            if row.action is not Action.OVERWRITE:
+                continue
+            if not is_order(row.change, self._schema):
+                yield row
+                continue
+            whole = Change(row.path, row.wanted, row.live)
+            for change in self._comparison.with_items([whole], extras=True):
+                if is_order(change, self._schema):
+                    yield from [self._order(change.path)] * (change.path in self._reordered)
+                elif not self._may_come_back(change):
+                    rows = (self._row(path, self._action(path)) for path in self._entries(change))
+                    yield from (each for each in rows if each.action is Action.OVERWRITE)
+
+    def _order(self, path: Path) -> Row:
+        row = self._row(path, Action.OVERWRITE)
+        sides = [children(e, self._schema.at(path)) for e in (row.last_applied, row.live, row.file)]
+        was, now, file = ([spell((s,)) for s in e if all(s in o for o in sides)] for e in sides)
+        return row._replace(last_applied=was, live=now, file=file, wanted=file, is_order=True)
 
     def rows(self) -> list[Row]:
         """The effects, then the fields where the three differ but apply changes nothing."""
@@ -148,7 +180,12 @@ class ThreeWay:
             self._at(self._last_applied, path) is MISSING
             and self._at(self._live, path) is not MISSING
         )
-        if self._drifted.overlap(path) or (is_theirs and self._comparison.others(path)):
+        is_reordered = any(is_within(each, path) for each in self._reordered)
+        if (
+            is_reordered
+            or self._drifted.overlap(path)
+            or (is_theirs and self._comparison.others(path))
+        ):
             return Action.OVERWRITE
         return Action.REMOVE if self._at(self._wanted, path) is MISSING else Action.SET
 

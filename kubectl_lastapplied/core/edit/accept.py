@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from kubectl_lastapplied.core.config import annotation, secrets
-from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.edit.drifted_fields import is_order, placed, reordered
+from kubectl_lastapplied.core.diff.exact import Change, is_order, reordered
+from kubectl_lastapplied.core.edit.drifted_fields import placed
 from kubectl_lastapplied.core.edit.rebase import rebase
 from kubectl_lastapplied.core.export.manifest import (
     export_of,
@@ -55,7 +55,8 @@ def with_accepted(config: Object, changes: list[Change], live: Live, schema: Sch
     for change in reversed(changes):
         if change.after is MISSING and change.before is not MISSING:
             result = without_field(result, change.path, schema)
-    return _spelled_like(reordered(result, changes, live, schema), config)
+    orders = (each.path for each in changes if is_order(each, schema))
+    return _spelled_like(reordered(result, orders, live, schema), config)
 
 
 def in_file(file: Object, before: Config, after: Object, schema: Schema) -> Object:

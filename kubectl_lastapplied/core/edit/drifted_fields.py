@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from kubectl_lastapplied.core.config import secrets
-from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.diff.exact import Change, is_order
 from kubectl_lastapplied.core.edit.forget import find_field
 from kubectl_lastapplied.core.model.errors import Code, Failure
-from kubectl_lastapplied.core.model.fields import children, value_at, whole_value_of, with_value
+from kubectl_lastapplied.core.model.fields import children, value_at, whole_value_of
 from kubectl_lastapplied.core.model.paths import Item, Path, is_within, listed, overlap, spell
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import (
@@ -14,7 +14,6 @@ from kubectl_lastapplied.core.model.values import (
     Config,
     Json,
     Live,
-    Object,
     as_list,
     as_map,
     same,
@@ -91,24 +90,6 @@ def wholly_resolved(chosen: list[Change], drift: list[Change], schema: Schema) -
     paths = [change.path for change in chosen if not is_order(change, schema)]
     open_units = {whole_value_of(each.path, schema) for each in drift if each.path not in paths}
     return [path for path in paths if whole_value_of(path, schema) not in open_units]
-
-
-def is_order(change: Change, schema: Schema) -> bool:
-    """Whether it is only the order of a keyed list, whose items have changes of their own."""
-    are_lists = isinstance(change.before, list) and isinstance(change.after, list)
-    return are_lists and bool(schema.at(change.path).item_keys)
-
-
-def reordered(value: Object, changes: list[Change], model: Object, schema: Schema) -> Object:
-    """Gives the lists of these changes the model's order. An item that it lacks keeps its place."""
-    for path in (each.path for each in changes if is_order(each, schema)):
-        ours, theirs = (
-            children(value_at(e, path, schema), schema.at(path)) for e in (value, model)
-        )
-        shared = (step for step in theirs if step in ours)
-        items = [ours[next(shared) if step in theirs else step] for step in ours]
-        value = with_value(value, path, items, schema) if items else value
-    return value
 
 
 def placed(value: Json, path: Path, new: Json, model: Json, schema: Schema) -> Json:

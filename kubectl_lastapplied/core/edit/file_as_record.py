@@ -47,7 +47,9 @@ def with_old_values(drift: list[Change], file: Config, schema: Schema) -> list[C
 
 def lacking(file: Config, live: Live, schema: Schema) -> list[Change]:
     """What the file sets and the object lacks: it was removed, or is yet to be applied."""
-    found = Comparison(live, schema).differences(managed_part(file, schema), live, extras=False)
+    comparison = Comparison(live, schema)
+    found = comparison.differences(managed_part(file, schema), live, extras=False)
+    found = comparison.with_items(found, extras=False)
     return [each for each in found if each.after is MISSING and each.path[0] != "status"]
 
 

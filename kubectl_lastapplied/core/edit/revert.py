@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from kubectl_lastapplied.core.config import secrets
 from kubectl_lastapplied.core.diff.against_live import Comparison
-from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.edit.drifted_fields import is_order, placed, reordered
+from kubectl_lastapplied.core.diff.exact import Change, is_order, reordered
+from kubectl_lastapplied.core.edit.drifted_fields import placed
 from kubectl_lastapplied.core.export.manifest import without_field
 from kubectl_lastapplied.core.merge.merge import ACCOUNT_ALIASES, managed_part, merge
 from kubectl_lastapplied.core.model.fields import value_at, with_value, with_values
@@ -112,7 +112,7 @@ def reverted(
     for change in changes:
         if change.before is not MISSING and not is_order(change, schema):
             wanted = _with_restored(wanted, change.path, applied, schema)
-    wanted = reordered(wanted, changes, applied, schema)
+    wanted = reordered(wanted, (c.path for c in changes if is_order(c, schema)), applied, schema)
     for *holder, name in (change.path for change in changes):
         if name in ACCOUNT_ALIASES and schema.at(tuple(holder)).definition == "PodSpec":
             # The server fills each of the two names from the other.

@@ -72,10 +72,10 @@ def lost_manager(live: Object) -> Manager | None:
     Whoever creates a Secret or ConfigMap in any other way owns its `type`, or `data` as such.
     """
     managers = managers_of(live) if Ref.of(live).group_kind in (SECRET, CONFIG_MAP) else []
-    if not any(each.owns("data") for each in managers) or any(
-        each.is_server_side or each.owns("type") or "." in as_map(each.fields.get("f:data"))
-        for each in managers
-    ):
+    keys = [each.fields["f:data"] for each in managers if each.owns("data")]
+    # An owner of the map and none of its keys is written without the dot.
+    is_created = any("." in each or not each for each in keys)
+    if not keys or is_created or any(m.is_server_side or m.owns("type") for m in managers):
         return None
     entry = {"manager": SERVER_SIDE_MANAGER, "operation": "Apply", "apiVersion": "v1"}
     return Manager(entry | {"fieldsType": "FieldsV1"})

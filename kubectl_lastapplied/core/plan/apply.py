@@ -8,7 +8,7 @@ from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED
 from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.config.labels import KEPT_BY_DELETE, PART_OF
 from kubectl_lastapplied.core.diff import leftovers
-from kubectl_lastapplied.core.diff.exact import Row
+from kubectl_lastapplied.core.diff.exact import Row, reordered
 from kubectl_lastapplied.core.edit.edited_fields import check_still_applied, only_edited
 from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.merge import recreate
@@ -183,11 +183,14 @@ def _merged(
     if intent.applyset and (mark := annotation.annotations_of(live).get(KEPT_BY_DELETE)):
         last_applied = Config(annotation.with_annotation(last_applied, KEPT_BY_DELETE, mark))
     secrets.check_values(file)
+    orders = tuple(row.path for row in kept if row.is_order)
+    last_applied, file = (Config(reordered(e, orders, live, schema)) for e in (last_applied, file))
     merged = merge(last_applied, file, live, schema)
     # As the very object, which makes each later comparison with it free.
     wanted = live if same(merged.wanted, live) else merged.wanted
     blanks = [] if wanted is live else left_to_others(last_applied, file, live, schema)
-    kept_paths = tuple(drift.extent_of(row.path, last_applied, file, schema) for row in kept)
+    fields = (row.path for row in kept if not row.is_order)
+    kept_paths = tuple(drift.extent_of(path, last_applied, file, schema) for path in fields)
     if blanks := [*blanks, *kept_paths, *known.held]:
         sides = (Config(secrets.as_stored(each)) for each in (last_applied, file))
         last_applied, file = (leaving_alone(each, blanks, live, schema) for each in sides)
@@ -203,7 +206,7 @@ def _merged(
     plan = ObjectPlan(
         *(intent, live, wanted, schema, last_applied, file, applier),
         left_alone=tuple(blanks),
-        kept_drift=kept_paths,
+        kept_drift=(*kept_paths, *orders),
         clashes=known.clashes,
         warnings=tuple(remarks.on_clashes(known.clashes)),
         notes=tuple(notes),

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 
 from kubectl_lastapplied.core.config import secrets
-from kubectl_lastapplied.core.diff.exact import Action, Row
+from kubectl_lastapplied.core.diff.exact import Row
 from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.fields import value_at, whole_value_of
 from kubectl_lastapplied.core.model.paths import Path, listed, spell
@@ -24,10 +24,6 @@ _LONGEST_VALUE = 80
 _MOST_CONFLICTS = 5
 
 
-def overwrites(rows: Iterable[Row]) -> list[Row]:
-    return [row for row in rows if row.action is Action.OVERWRITE]
-
-
 def may_have_drifted(last_applied: Config, live: Live) -> bool:
     """Rules drift out cheaply, for the many objects that only apply has written."""
     others = (m for m in managers_of(live) if m.subresource != "status" and not m.is_applier())
@@ -36,7 +32,7 @@ def may_have_drifted(last_applied: Config, live: Live) -> bool:
 
 def keepable(rows: Iterable[Row]) -> list[Row]:
     """Finds the drifted fields that the file has left as they were last applied."""
-    return [row for row in overwrites(rows) if same(row.last_applied, row.file)]
+    return [row for row in rows if same(row.last_applied, row.file)]
 
 
 def extent_of(path: Path, last_applied: Config, file: Config, schema: Schema) -> Path:
@@ -46,11 +42,15 @@ def extent_of(path: Path, last_applied: Config, file: Config, schema: Schema) ->
 
 
 def on_kept(row: Row) -> str:
-    return f"kept {spell(row.path)}, which {_deed(row)}; it is drift until you accept it"
+    return f"kept {_named(row)}, which {_deed(row)}; it is drift until you accept it"
 
 
 def on_overwritten(row: Row) -> str:
-    return f"overwrote {spell(row.path)}, which {_deed(row)}"
+    return f"overwrote {_named(row)}, which {_deed(row)}"
+
+
+def _named(row: Row) -> str:
+    return "the order of " * row.is_order + spell(row.path)
 
 
 def _deed(row: Row) -> str:
@@ -70,7 +70,7 @@ def conflict(rows: Sequence[Row], *, is_secret: bool) -> Failure:
         return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
 
     fields = [
-        f"{spell(row.path)}, which {_deed(row)} (last applied {shown(row.last_applied, row.path)}, "
+        f"{_named(row)}, which {_deed(row)} (last applied {shown(row.last_applied, row.path)}, "
         f"live {shown(row.live, row.path)}, file {shown(row.file, row.path)})"
         for row in rows[:_MOST_CONFLICTS]
     ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.config.comments import Revision
-from kubectl_lastapplied.core.diff.exact import Row
+from kubectl_lastapplied.core.diff.exact import Action, Row
 from kubectl_lastapplied.core.diff.three_way import ThreeWay
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema
@@ -58,7 +58,7 @@ class ObjectPlan:
     left_alone: tuple[Path, ...] = ()
     """Fields of the file or the annotation whose live value stays."""
     kept_drift: tuple[Path, ...] = ()
-    """Those of them that --keep-drift keeps. They are recorded as the file has them."""
+    """The fields and orders that --keep-drift keeps. They are recorded as the file has them."""
     clashes: tuple[Path, ...] = ()
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -83,7 +83,8 @@ class ObjectPlan:
         may = self.live and self.wanted is not self.live
         if not (may and self.live and drift.may_have_drifted(self.last_applied, self.live)):
             return []
-        return drift.overwrites(self.effects)
+        is_any = any(row.action is Action.OVERWRITE for row in self.effects)
+        return list(self.explained().overwrites()) if is_any else []
 
     @property
     def changes_records(self) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kubectl_lastapplied.core.config import secrets
-from kubectl_lastapplied.core.diff.exact import Change
-from kubectl_lastapplied.core.edit.drifted_fields import is_order, wholly_resolved
+from kubectl_lastapplied.core.diff.exact import Change, is_order
+from kubectl_lastapplied.core.edit.drifted_fields import wholly_resolved
 from kubectl_lastapplied.core.edit.revert import came_back, not_back, reverted
 from kubectl_lastapplied.core.guard.model import Purpose
 from kubectl_lastapplied.core.merge.exclusive_fields import clashing_field

@@ -78,7 +78,11 @@ def corrected(plan: ObjectPlan, intent: Intent, live: Live, options: WriteOption
         return comments.revise(obj, intent.config, schema, intent.comments, warnings.append)
 
     # These requests would have the server rewrite a record that is right, and change nothing else.
-    is_distorted = blanks or (manager == SERVER_SIDE_MANAGER and (intent.version or not is_ours))
+    is_distorted = (
+        blanks
+        or plan.kept_drift
+        or (manager == SERVER_SIDE_MANAGER and (intent.version or not is_ours))
+    )
     if (
         (is_distorted or annotation.is_revised(live))
         and not plan.effects
