@@ -12,6 +12,7 @@ from tests.support.running import plain
 from tests.support.user import LAST_APPLIED
 
 SHOP = "deployment/shop"
+SEEDS = pytest.mark.parametrize("seed", range(int(os.environ.get("LASTAPPLIED_HAND_CHANGES", "6"))))
 ENV = "spec.template.spec.containers[name=main].env"
 
 
@@ -73,7 +74,7 @@ def test_a_count_that_only_the_file_shows_to_be_applied_is_reverted_by_name(user
     assert user.live(SHOP)["spec"]["replicas"] == 2
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("LASTAPPLIED_HAND_CHANGES", "6"))))
+@SEEDS
 def test_the_remedies_leave_nothing_for_the_next_audit(user, seed):
     chance = random.Random(seed)
     env = [{"name": name, "value": "1"} for name in "ABC"]
@@ -173,16 +174,20 @@ def test_a_prune_by_labels_names_what_was_moved_to_server_side_apply(user, kind,
     assert user.live(f"{kind}/moved")
 
 
+def replace_env(user, env):
+    patch(
+        user,
+        SHOP,
+        [{"op": "replace", "path": "/spec/template/spec/containers/0/env", "value": env}],
+    )
+
+
 def reordered_env(user, *flags):
     """Somebody has swapped A and B, changed both, and added C."""
     env = [{"name": name, "value": "1"} for name in "AB"]
     user.apply(workload(container={"env": env}), *flags)
     now = [{"name": name, "value": "hot"} for name in "BCA"]
-    patch(
-        user,
-        SHOP,
-        [{"op": "replace", "path": "/spec/template/spec/containers/0/env", "value": now}],
-    )
+    replace_env(user, now)
 
 
 def env_of(deployment):
@@ -217,11 +222,7 @@ def test_keep_drift_keeps_an_order_and_merges_the_items(user, flags):
 
     apply(A="1", B="1", D="1")
     env = [{"name": "B", "value": "hot"}, {"name": "A", "value": "1"}, {"name": "D", "value": "1"}]
-    patch(
-        user,
-        SHOP,
-        [{"op": "replace", "path": "/spec/template/spec/containers/0/env", "value": env}],
-    )
+    replace_env(user, env)
 
     assert f"kept the order of {ENV}," in apply("--keep-drift", A="2", B="1", E="1").err
     assert env_of(user.live(SHOP)) == "B=hot A=2 E=1"
@@ -237,6 +238,37 @@ def test_keep_drift_keeps_an_order_and_merges_the_items(user, flags):
     assert env_of(user.live(SHOP)) == "A=2 B=1 E=1"
 
 
+@SEEDS
+def test_keep_drift_merges_a_shuffled_list_as_git_would(user, seed):
+    def changed(value, added):
+        found = dict(base)
+        for name in chance.sample([*base, added], 2):
+            found[name] = chance.choice([value, value, None])
+        return {name: each for name, each in found.items() if each}
+
+    def as_env(values):
+        return [{"name": name, "value": value} for name, value in values.items()]
+
+    def apply(values, *more, code=0):
+        flags = ["--server-side"] * (seed % 2)
+        user.apply(workload(container={"env": as_env(values)}), *flags, *more, code=code)
+        return {each["name"]: each["value"] for each in main_container(user.live(SHOP))["env"]}
+
+    chance, base = random.Random(seed), dict.fromkeys("ABCD", "1")
+    hot, file = changed("hot", "X"), changed("new", "Y")
+    hot = dict(chance.sample(list(hot.items()), len(hot)))
+    apply(base)
+    replace_env(user, as_env(hot))
+    if any(len({base[name], hot.get(name), file.get(name)}) == 3 for name in base):
+        assert as_env(apply(file, "--keep-drift", code=1)) == as_env(hot)
+        return
+    merged = apply(file, "--keep-drift")
+    for name in "ABCDXY":
+        assert merged.get(name) == (file if hot.get(name) == base.get(name) else hot).get(name)
+    assert [name for name in merged if name in hot] == [name for name in hot if name in merged]
+    apply(file, "--keep-drift", "--detailed-exitcode")
+
+
 def test_a_new_order_in_the_file_keeps_a_hot_fix_in_an_item(user):
     env = [{"name": name, "value": "1"} for name in "AB"]
     user.apply(workload(container={"env": env}))
@@ -249,11 +281,7 @@ def test_revert_names_the_item_that_only_the_file_has_in_a_list_of_another_order
     env = [{"name": name, "value": "1"} for name in "ABD"]
     file = user.file(workload(container={"env": env}))
     user.kubectl("apply", "--server-side", "-f", file)
-    patch(
-        user,
-        SHOP,
-        [{"op": "replace", "path": "/spec/template/spec/containers/0/env", "value": env[1::-1]}],
-    )
+    replace_env(user, env[1::-1])
     assert f"only the file has {ENV}[name=D]" in user.run("revert", "-f", file).err
 
 

@@ -63,7 +63,7 @@ class History(RuleBasedStateMachine):
     @rule(changes=CHANGES)
     def set(self, changes):
         before = self.values(self.live())
-        self.user.run("set", "-f", self.edited_file(changes))
+        self.user.run("set", "--create-annotation", "-f", self.edited_file(changes))
         self.recorded = dict(self.file)
         assert self.values(self.live()) == before
 
