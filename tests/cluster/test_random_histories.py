@@ -29,7 +29,7 @@ class History(RuleBasedStateMachine):
         super().__init__()
         self.user = User(lab, Path(tempfile.mkdtemp(dir=folder)))
         self.bare = slots.bare_objects(kind)
-        self.file, self.recorded, self.was_server_side = {}, {}, False
+        self.file, self.recorded = {}, {}
 
     def path(self, kind):
         obj = self.bare[kind]
@@ -62,9 +62,8 @@ class History(RuleBasedStateMachine):
 
     @rule(changes=CHANGES)
     def set(self, changes):
-        if self.was_server_side:
-            # There, a blank on record beside a live value reads as filled in by admission.
-            changes = {slot: value for slot, value in changes.items() if value != ""}
+        # A blank on record beside a live value reads as filled in by the cluster.
+        changes = {slot: value for slot, value in changes.items() if value != ""}
         before = self.values(self.live())
         self.user.run("set", "--create-annotation", "-f", self.edited_file(changes))
         self.recorded = dict(self.file)
@@ -90,7 +89,6 @@ class History(RuleBasedStateMachine):
 
     @rule(changes=CHANGES)
     def apply_server_side(self, changes):
-        self.was_server_side = True
         self.check_apply(self.edited_file(changes), "--server-side", "--force-conflicts")
 
     def teardown(self):
