@@ -207,6 +207,8 @@ def test_a_pod_with_label_keys_can_be_created_from_its_export_and_by_an_undo(use
         {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}, "--applyset=s"
     )
     stored = user.live("pod/one")["spec"]["affinity"]
+    if int(user.read("/version")["minor"]) < 31:
+        del term["mismatchLabelKeys"]  # Its feature gate is off there.
     assert exported(user, "pod/one")["spec"] == spec
 
     user.run("delete", "--applyset=s", "--wait", "--undo-file=gone.undo")

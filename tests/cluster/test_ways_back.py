@@ -24,16 +24,16 @@ def values(user, name="login"):
 @pytest.mark.parametrize("flags", [(), ("--field=spec.replicas",), ("--remove-added",)])
 def test_revert_scales_no_pvc_away_and_the_audit_advises_accept(user_with_kubelet, flags):
     user = user_with_kubelet
-    user.apply(database(policy={"whenScaled": "Delete"}, replicas=1, minReadySeconds=0), "--wait")
-    patch(user, "sts/db", {"spec": {"replicas": 2, "revisionHistoryLimit": 3}})
+    user.apply(database(policy={"whenScaled": "Delete"}, replicas=1), "--wait")
+    patch(user, "sts/db", {"spec": {"replicas": 2, "minReadySeconds": 1}})
     eventually(lambda: len(pvc_uids(user)) == 2)
     remedies = {each["path"]: each["remedy"] for each in audit(user, "statefulsets")["findings"]}
     assert " accept " in remedies["spec.replicas"]
-    assert " revert " in remedies["spec.revisionHistoryLimit"]
+    assert " revert " in remedies["spec.minReadySeconds"]
     assert "would delete PersistentVolumeClaims" in user.run("revert", "sts/db", *flags).err
     spec = user.live("sts/db")["spec"]
     assert spec["replicas"] == 2
-    assert (spec["revisionHistoryLimit"] == 3) == (flags != ("--remove-added",))
+    assert ("minReadySeconds" in spec) == (flags != ("--remove-added",))
 
 
 def test_revert_narrows_no_crd(user):
