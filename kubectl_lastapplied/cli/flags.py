@@ -71,6 +71,9 @@ Output = Annotated[
     Literal["name", "report", "yaml", "json"] | None,
     flag("--output -o", "name, report, yaml or json.", "FORMAT"),
 ]
+NameOrReport = Annotated[
+    Literal["name", "report"] | None, flag("--output -o", "name or report.", "FORMAT")
+]
 LockTimeout = Annotated[Text, flag("--timeout", "Wait this long for the set's lock (5m).", "TIME")]
 UndoFile = Annotated[Text, flag("--undo-file", "Record the changes here, for `undo`.", "FILE")]
 FieldManager = Annotated[

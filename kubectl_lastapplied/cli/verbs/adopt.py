@@ -1,10 +1,18 @@
 """The flags of `adopt`."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated
 
 from kubectl_lastapplied.cli.apply_flags import WaitFlags
-from kubectl_lastapplied.cli.flags import CommonFlags, Names, Text, WriteFlags, flag
+from kubectl_lastapplied.cli.flags import (
+    CommonFlags,
+    LockTimeout,
+    NameOrReport,
+    Names,
+    Text,
+    WriteFlags,
+    flag,
+)
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.cli.project_flags import ProjectFlags
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
@@ -21,10 +29,8 @@ def adopt(
     applyset: Annotated[
         Text, flag("--applyset", "The set to make, by default named as the release.", "NAME")
     ] = None,
-    timeout: Annotated[Text, flag("--timeout", "How long to wait for a lock (5m).", "TIME")] = None,
-    output: Annotated[
-        Literal["name", "report"] | None, flag("--output -o", "name or report.", "FORMAT")
-    ] = None,
+    timeout: LockTimeout = None,
+    output: NameOrReport = None,
 ) -> int:
     """Turn a Helm release into an ApplySet, and change nothing that runs.
 

@@ -1,7 +1,7 @@
 """The flags of `accept` and `revert`."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from kubectl_lastapplied.cli.apply_flags import WaitFlags
 from kubectl_lastapplied.cli.flags import (
@@ -10,6 +10,7 @@ from kubectl_lastapplied.cli.flags import (
     IgnoreFlags,
     LockTimeout,
     MembersOf,
+    NameOrReport,
     Names,
     ObjectFlags,
     Texts,
@@ -24,10 +25,6 @@ from kubectl_lastapplied.output.console import Console
 
 if TYPE_CHECKING:
     from kubectl_lastapplied.commands.drift.choice import Choice
-
-_Output = Annotated[
-    Literal["name", "report"] | None, flag("--output -o", "name or report.", "FORMAT")
-]
 
 
 class ChoiceFlags(NamedTuple):
@@ -54,7 +51,7 @@ def accept(
     project: ProjectFlags,
     common: CommonFlags,
     names: Names = None,
-    output: _Output = None,
+    output: NameOrReport = None,
     write_back: WriteBack = False,
     applyset: MembersOf = None,
     timeout: LockTimeout = None,
@@ -101,7 +98,7 @@ def revert(
     project: ProjectFlags,
     common: CommonFlags,
     names: Names = None,
-    output: _Output = None,
+    output: NameOrReport = None,
     remove_added: Annotated[bool, flag("--remove-added", "Also remove what was added.")] = False,
     applyset: MembersOf = None,
     timeout: LockTimeout = None,

@@ -1,12 +1,13 @@
 """The flags of `forget`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from kubectl_lastapplied.cli.apply_flags import WaitFlags
 from kubectl_lastapplied.cli.flags import (
     AllNamespaces,
     CommonFlags,
     LockTimeout,
+    NameOrReport,
     Names,
     ObjectFlags,
     Text,
@@ -30,9 +31,7 @@ def forget(
         Texts, flag("--field", "The field to forget. Can be repeated.", "PATH")
     ] = None,
     names: Names = None,
-    output: Annotated[
-        Literal["name", "report"] | None, flag("--output -o", "name or report.", "FORMAT")
-    ] = None,
+    output: NameOrReport = None,
     write_back: WriteBack = False,
     applyset: Annotated[
         Text,

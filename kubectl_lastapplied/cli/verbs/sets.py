@@ -20,6 +20,7 @@ from kubectl_lastapplied.cli.apply_flags import (
 from kubectl_lastapplied.cli.flags import (
     AllNamespaces,
     CommonFlags,
+    NameOrReport,
     SetName,
     Text,
     WriteFlags,
@@ -31,10 +32,6 @@ from kubectl_lastapplied.cli.project_flags import ProjectFlags
 from kubectl_lastapplied.core.config.applyset_parent import parent_named
 from kubectl_lastapplied.core.model.errors import Code, UsageError
 from kubectl_lastapplied.core.plan.options import ApplyOptions, DryRun
-
-_Output = Annotated[
-    Literal["name", "report"] | None, flag("--output -o", "name or report.", "FORMAT")
-]
 
 
 def history(
@@ -115,7 +112,7 @@ def rollback(
         ),
     ] = False,
     no_wait: Annotated[bool, flag("--no-wait", "Do not wait for readiness.")] = False,
-    output: _Output = None,
+    output: NameOrReport = None,
 ) -> int:
     """Apply an earlier revision of an ApplySet, prune and wait.
 
@@ -201,7 +198,7 @@ def delete(
     no_hooks: NoHooks = False,
     cascade: Cascade = None,
     prune_allowlist: Allowlist = None,
-    output: _Output = None,
+    output: NameOrReport = None,
 ) -> int:
     """Delete the members of an ApplySet, its history and its parent.
 

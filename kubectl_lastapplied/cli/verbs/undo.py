@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from kubectl_lastapplied.cli.apply_flags import Allowlist, Cascade, WaitFlags, allowed_kinds
-from kubectl_lastapplied.cli.flags import CommonFlags, Names, WriteFlags, flag
+from kubectl_lastapplied.cli.flags import CommonFlags, NameOrReport, Names, WriteFlags, flag
 from kubectl_lastapplied.cli.invocation import Invocation
 from kubectl_lastapplied.core.model.errors import UsageError
 
@@ -16,9 +16,7 @@ def undo(
     writing: WriteFlags,
     common: CommonFlags,
     names: Names = None,
-    output: Annotated[
-        Literal["name", "report"] | None, flag("--output -o", "name or report.", "FORMAT")
-    ] = None,
+    output: NameOrReport = None,
     force_conflicts: Annotated[
         bool,
         flag(

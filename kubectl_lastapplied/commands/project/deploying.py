@@ -186,12 +186,13 @@ def _moved_to_unselected(selection: Selection, apps: list[_App], own: Collection
 
 def _check_helm_has_let_go(place: Place, environment: str) -> None:
     app = place.app
-    if app.chart and isinstance(
-        release := place.session.helm_release((app.namespace, app.chart.release)), Failure
-    ):
+    if not app.chart:
+        return
+    release = place.session.helm_release((app.namespace, app.chart.release))
+    if isinstance(release, Failure):
         cause = f"it is not known whether Helm has the release {app.chart.release}"
         raise Failure(release.code, f"{cause}: {release.message}")
-    if app.chart and release:
+    if release:
         raise Failure(
             Code.APPLYSET,
             f"Helm still has the release {app.chart.release}; take it over with "

@@ -44,7 +44,6 @@ def render(
 ) -> Rendering:
     """Renders a chart as an install or an upgrade, by what the set remembers."""
     app, folder, warn = place.app, selection.folder, place.session.listener.warn
-    found = Rendering([], [])
     if app.chart:
         helm = Helm(folder, app)
         if is_offline and not selection.allows_commands:

@@ -98,7 +98,9 @@ class Subject:
     def as_applied(self) -> tuple[Live, Schema]:
         if self._as_applied is None:
             live, schema = self.facts.in_version(self.live, self.applied_version)
-            self._as_applied = self.helm.seen(live) if self.helm else live, schema
+            if self.helm and live is not self.live:
+                live = self.helm.seen(live)
+            self._as_applied = live, schema
         return self._as_applied
 
 

@@ -200,10 +200,10 @@ def _objects(document: Document) -> Iterator[Manifest]:
     value = document.value
     if value is None or (dig(value, "apiVersion"), dig(value, "kind")) == PROJECT:
         return
-    is_typed = dig(value, "apiVersion") or dig(value, "kind")
-    is_kustomizes = str(dig(value, "apiVersion")).startswith("kustomize.config.k8s.io/")
-    source = document.source
-    if (source.may_be_other and not is_typed) or (source.is_only_read and is_kustomizes):
+    source, api_version = document.source, dig(value, "apiVersion")
+    if source.may_be_other and not (api_version or dig(value, "kind")):
+        return
+    if source.is_only_read and str(api_version).startswith("kustomize.config.k8s.io/"):
         return
     is_list = isinstance(value, dict) and "items" in value
     if is_list and value["items"] is None and str(value.get("kind")).endswith("List"):

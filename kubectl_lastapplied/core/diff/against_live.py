@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from kubectl_lastapplied.core.diff import as_stored
 from kubectl_lastapplied.core.diff.defaults import is_default, is_schema_default, without_defaults
-from kubectl_lastapplied.core.diff.exact import Change, is_reordered
+from kubectl_lastapplied.core.diff.exact import Change, is_order, is_reordered
 from kubectl_lastapplied.core.merge.merge import managed_part
 from kubectl_lastapplied.core.model.alignment import is_shifted
 from kubectl_lastapplied.core.model.fields import children, members, with_value
@@ -53,11 +53,10 @@ class Comparison:
         """Follows each keyed list that is in another order with what differs in its items."""
         for change in changes:
             yield change
-            sides = change.before, change.after
-            if all(isinstance(each, list) for each in sides):
-                schema = self._schema.at(change.path)
-                items = self._compare_children(*sides, schema, change.path, extras)
-                yield from self.with_items(items, extras=extras) if schema.item_keys else ()
+            if is_order(change, self._schema):
+                schema = self._schema.at(path := change.path)
+                items = self._compare_children(change.before, change.after, schema, path, extras)
+                yield from self.with_items(items, extras=extras)
 
     def _compare(
         self, config: Json, live: Json, schema: Schema, path: Path, extras: bool

@@ -82,9 +82,9 @@ class ThreeWay:
         """The fields whose stored value apply would change."""
         return [self._row(path, self._action(path)) for path in self._changing()]
 
-    def overwrites(self) -> Iterator[Row]:
+    def overwrites(self, effects: list[Row]) -> Iterator[Row]:
         """The effects that undo somebody's change, with a list's order apart from its items."""
-        for row in self.effects():
+        for row in effects:
             if row.action is not Action.OVERWRITE:
                 continue
             if not is_order(row.change, self._schema):

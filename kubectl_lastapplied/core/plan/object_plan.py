@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kubectl_lastapplied.core.config.annotation import COMMENTS, LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.config.comments import Revision
-from kubectl_lastapplied.core.diff.exact import Action, Row
+from kubectl_lastapplied.core.diff.exact import Row
 from kubectl_lastapplied.core.diff.three_way import ThreeWay
 from kubectl_lastapplied.core.model.paths import Path
 from kubectl_lastapplied.core.model.schema import Schema
@@ -73,9 +73,13 @@ class ObjectPlan:
         return ThreeWay(*sides, self.schema, self.applier, all_managers=all_managers)
 
     @cached_property
+    def _three_way(self) -> ThreeWay:
+        return self.explained()
+
+    @cached_property
     def effects(self) -> list[Row]:
         """The fields whose stored value would change."""
-        return [] if self.live is None or self.wanted == self.live else self.explained().effects()
+        return [] if self.live is None or self.wanted == self.live else self._three_way.effects()
 
     @property
     def overwrites(self) -> list[Row]:
@@ -83,8 +87,7 @@ class ObjectPlan:
         may = self.live and self.wanted is not self.live
         if not (may and self.live and drift.may_have_drifted(self.last_applied, self.live)):
             return []
-        is_any = any(row.action is Action.OVERWRITE for row in self.effects)
-        return list(self.explained().overwrites()) if is_any else []
+        return list(self._three_way.overwrites(self.effects))
 
     @property
     def changes_records(self) -> bool:

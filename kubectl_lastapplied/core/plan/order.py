@@ -1,6 +1,5 @@
 """The order of a run: its stages, and within each the batches that go out together."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
@@ -114,15 +113,10 @@ def prune_order(objects: Sequence[Object]) -> list[list[int]]:
     with a finalizer goes before the workloads also if all of those are in later waves.
     """
 
-    def wave_of(obj: Object) -> int:
-        with contextlib.suppress(ValueError):
-            return hooks.wave_of(obj)
-        return 0
-
-    workloads = [wave_of(each) for each in objects if Ref.of(each).group == "apps"]
+    workloads = [hooks.wave_of(each) for each in objects if Ref.of(each).group == "apps"]
 
     def place(obj: Object) -> tuple[bool, int, bool]:
-        ref, wave = Ref.of(obj), wave_of(obj)
+        ref, wave = Ref.of(obj), hooks.wave_of(obj)
         is_held = ref.group not in BUILT_IN_GROUPS and dig(obj, "metadata", "finalizers")
         if is_held and wave < min(workloads, default=wave):
             wave = max(workloads)

@@ -128,9 +128,10 @@ def _owns_all(plan: ObjectPlan, live: Live, manager: str) -> bool:
         return False
     owned, file = owned_part(live, fields, plan.schema), managed_part(plan.file, plan.schema)
     # The comparison takes a null for nothing, but a custom resource may store one.
-    sent = with_storable_nulls(as_sent(plan.file), plan.schema)
-    if plan.schema.custom and _nulls(sent, plan.schema) != _nulls(owned, plan.schema):
-        return False
+    if plan.schema.custom:
+        sent = with_storable_nulls(as_sent(plan.file), plan.schema)
+        if _nulls(sent, plan.schema) != _nulls(owned, plan.schema):
+            return False
     return not any(Comparison(live, plan.schema).differences(file, owned, extras=False))
 
 
