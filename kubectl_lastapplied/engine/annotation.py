@@ -9,6 +9,7 @@ from kubectl_lastapplied.core.config import annotation, comments, secrets
 from kubectl_lastapplied.core.config.annotation import COMMENTS, annotations_of
 from kubectl_lastapplied.core.config.applyset_parent import set_of
 from kubectl_lastapplied.core.config.comments import Revision
+from kubectl_lastapplied.core.diff.drift import with_blanks_as_drift
 from kubectl_lastapplied.core.diff.exact import changes_between
 from kubectl_lastapplied.core.listener import Sink
 from kubectl_lastapplied.core.model.paths import listed
@@ -118,6 +119,7 @@ def recorded(
         )
     if last_applied is not None and wanted is not live:
         wanted = transfer.release(wanted, last_applied, config, context.schema, manager)
+        wanted = with_blanks_as_drift(wanted, last_applied, config, context.schema)
     if revision or COMMENTS in annotations_of(wanted):
         wanted = comments.revise(wanted, config, context.schema, revision, context.warn)
     if set_of(config) and wanted is not live and is_on_purpose:

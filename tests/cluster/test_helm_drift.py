@@ -89,15 +89,32 @@ def test_an_audit_finds_secrets_and_what_is_gone_and_reads_the_record_once(user)
 @pytest.mark.parametrize("is_helm_last", [True, False])
 def test_the_later_of_an_annotation_and_the_record_counts(user, is_helm_last):
     helm(user, "install")
+    time.sleep(1)  # managedFields count in seconds.
     user.apply(config_map(mode="applied"))
     if is_helm_last:
-        time.sleep(1)  # managedFields count in seconds.
+        time.sleep(1)
         helm(user, "upgrade", "--set=mode=upgraded", "--force-conflicts")
     assert drift(user, "cm/settings", code=0) == {}
     patch(user, "cm/settings", {"data": {"mode": "by hand"}})
     user.run("revert", "cm/settings")
     assert user.live("cm/settings")["data"] == {"mode": "upgraded" if is_helm_last else "applied"}
     assert user.last_applied("cm/settings")["data"] == {"mode": "applied"}
+
+
+def test_in_one_second_the_closer_record_counts_and_a_tie_reverts_nothing(user):
+    helm(user, "install")
+    user.apply(config_map(mode="applied"))
+    helm(user, "upgrade", "--set=mode=upgraded", "--force-conflicts")
+    entries = user.live("cm/settings", "--show-managed-fields")["metadata"]["managedFields"]
+    at_once = [each | {"time": "2026-01-01T00:00:00Z"} for each in entries]
+    # The server ignores a write that changes only those times.
+    metadata = {"managedFields": at_once, "labels": {"clock": "set"}}
+    patch(user, "cm/settings", {"metadata": metadata}, "--type=merge", "--field-manager=clock")
+    assert drift(user, "cm/settings", code=0) == {}
+
+    patch(user, "cm/settings", {"data": {"mode": "by hand"}})
+    assert "in the same second" in user.run("revert", "cm/settings", code=1).err
+    assert user.live("cm/settings")["data"] == {"mode": "by hand"}
 
 
 def test_a_failed_upgrade_is_no_drift_to_revert(user):

@@ -2,9 +2,10 @@
 
 import json
 
+import pytest
 import yaml
 
-from tests.support.objects import CustomKind, config_map, workload
+from tests.support.objects import CustomKind, config_map, main_container, workload
 from tests.support.user import LAST_APPLIED
 
 
@@ -95,3 +96,16 @@ def test_a_custom_resource_is_set_like_any_other(user):
     name = f"{kind.plural}/office"
     assert user.live(name)["spec"] == {"litres": 1, "lid": True}
     assert user.last_applied(name)["spec"] == {"litres": 2}
+
+
+@pytest.mark.parametrize("flags", [(), ("--server-side",)], ids=["client-side", "server-side"])
+def test_a_blank_that_is_recorded_over_an_applied_value_is_still_applied(user, flags):
+    user.apply(workload(container={"workingDir": "/old"}), *flags)
+    file = user.file(workload(container={"workingDir": ""}))
+    user.run("set", "-f", file)
+    assert main_container(user.live("deployment/shop"))["workingDir"] == "/old"
+    assert "workingDir" in user.run("diff", "--three-way", "-f", file, *flags, code=1).out
+    if flags:
+        assert "--force-conflicts" in user.run("apply", "-f", file, *flags, code=1).err
+    user.run("apply", "-f", file, *flags, *["--force-conflicts"] * len(flags))
+    assert "workingDir" not in main_container(user.live("deployment/shop"))

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from kubectl_lastapplied.core.config import labels, secrets
 from kubectl_lastapplied.core.config.annotation import LAST_APPLIED, annotations_of
 from kubectl_lastapplied.core.diff.against_live import Comparison
+from kubectl_lastapplied.core.diff.as_stored import means_unset
 from kubectl_lastapplied.core.diff.default_table import BROUGHT_ALONG
 from kubectl_lastapplied.core.diff.defaults import is_default
-from kubectl_lastapplied.core.diff.exact import Change, content
+from kubectl_lastapplied.core.diff.exact import Change, changes_between, content
 from kubectl_lastapplied.core.merge.merge import COUNTERS, managed_part
 from kubectl_lastapplied.core.model.fields import (
     children,
@@ -22,6 +23,7 @@ from kubectl_lastapplied.core.model.paths import Path, Pattern, is_within, liste
 from kubectl_lastapplied.core.model.ref import RBAC, Ref
 from kubectl_lastapplied.core.model.schema import Schema
 from kubectl_lastapplied.core.model.values import MISSING, Config, Json, Live, Object, as_map
+from kubectl_lastapplied.core.ownership.handover import hand_to
 from kubectl_lastapplied.core.ownership.last_applied import apply_manager
 from kubectl_lastapplied.core.ownership.managers import Manager, Owners, managers_of
 from kubectl_lastapplied.core.ownership.placeholders import CA_BUNDLE, RESTARTED_AT, left_to_others
@@ -104,6 +106,22 @@ def without_autoscaled(
     added = [each for each in changes if each.path == REPLICAS and each.before is MISSING]
     is_theirs = added and not drift_filter.all_managers and is_autoscaled()
     return [each for each in changes if each not in added] if is_theirs else changes
+
+
+def with_blanks_as_drift(obj: Object, old: Config, new: Config, schema: Schema) -> Object:
+    """Takes from the applier each value that its record now blanks, though nothing is applied.
+
+    Otherwise the value would look filled in by the cluster, and the next apply would leave it.
+    """
+    blanked = [
+        each.path
+        for each in ([] if schema.custom else changes_between(old, new, schema))
+        if each.before is not MISSING
+        and each.before
+        and (each.after == [] or means_unset(each.path[-1], each.after))
+        and each.path[-1] in schema.at(each.path[:-1]).properties
+    ]
+    return hand_to("kubectl-lastapplied-set", obj, blanked, schema) if blanked else obj
 
 
 def notes_on_other_versions(live: Live, schema: Schema) -> Iterator[str]:

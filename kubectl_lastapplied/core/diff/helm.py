@@ -6,9 +6,10 @@ from kubectl_lastapplied.core.config import annotation
 from kubectl_lastapplied.core.config.helm import HelmRelease, release_named_by
 from kubectl_lastapplied.core.diff.drift import DriftFilter, find_drift
 from kubectl_lastapplied.core.diff.exact import Change
+from kubectl_lastapplied.core.model.errors import Code, Failure
 from kubectl_lastapplied.core.model.ref import Ref
 from kubectl_lastapplied.core.model.schema import Schema
-from kubectl_lastapplied.core.model.values import Live, Object
+from kubectl_lastapplied.core.model.values import Live, Object, same
 from kubectl_lastapplied.core.ownership.authors import is_applied_since_helm
 from kubectl_lastapplied.core.ownership.helm import FromHelm, helms_managers
 from kubectl_lastapplied.core.ownership.managers import managers_of
@@ -34,10 +35,21 @@ def from_helm(
         live, schema = whole()
         seen = found.seen(live)
         ours, helms = (
-            len(find_drift(revealed(annotation.require(each), each), each, schema, DriftFilter()))
+            {
+                change.path: change.before
+                for change in find_drift(
+                    revealed(annotation.require(each), each), each, schema, DriftFilter()
+                )
+            }
             for each in (live, seen)
         )
-        return found if helms < ours else None
+        if len(ours) == len(helms) and not same(ours, helms):
+            raise Failure(
+                Code.CONFLICT,
+                f"an apply and {release.described} wrote it in the same second, so it is not "
+                "known which came last; apply it again, or upgrade the release",
+            )
+        return found if len(helms) < len(ours) else None
     return found
 
 
